@@ -1,0 +1,1 @@
+"""One adapter per chat. Each is imported only when its chat is configured."""

@@ -1,0 +1,4 @@
+"""Settings. `sources` finds and merges them, and `settings` checks them.
+
+Nothing is imported here, so that commands which only need to find the ledger start quickly.
+"""

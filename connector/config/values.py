@@ -1,0 +1,92 @@
+"""The kinds of value that settings have."""
+
+import ipaddress
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    SecretStr,
+    ValidationInfo,
+)
+
+from connector.rules.units import parse_duration, parse_size
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        str_strip_whitespace=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+def _positive(span: timedelta) -> timedelta:
+    if not span:
+        raise ValueError("must be longer than zero")
+    return span
+
+
+def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / path.expanduser()
+
+
+def _listed(value: object) -> object:
+    """Flags and variables give a list as one text with commas."""
+    if isinstance(value, str | int):
+        return [item for item in str(value).split(",") if item.strip()]
+    return value
+
+
+def _trimmed(value: object) -> object:
+    return value.strip() if isinstance(value, str) else value
+
+
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _token(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value()
+    if not text or not text.isascii() or not text.isprintable():
+        raise ValueError("is empty or holds a character that no token has; copy it again")
+    return secret
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be a web address that starts with https://")
+    if parts.username:
+        raise ValueError("must not hold a user name or a password")
+    return url
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Interval = Annotated[Duration, AfterValidator(_positive)]
+Size = Annotated[int, BeforeValidator(parse_size)]
+Location = Annotated[Path, BeforeValidator(_trimmed), AfterValidator(_from_config_folder)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Token = Annotated[SecretStr, BeforeValidator(_trimmed), AfterValidator(_token)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+AnyCase = BeforeValidator(_lowered)
+
+
+class ChatSection(Section):
+    channels: Names = ()  # empty serves all that the bot is in

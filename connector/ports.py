@@ -1,0 +1,282 @@
+"""What the pipeline asks of a chat and of an agent.
+
+`Chat` and `Agent` are all that an adapter must be. The smaller protocols are abilities that it may
+add, and the pipeline finds them with `isinstance`: it asks what an adapter can do, never which it
+is.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from connector.rules.message import Attachment, Message, Opaque, Withdrawal
+from connector.rules.outcome import Outcome, Transcript
+from connector.rules.question import Decision, Question
+
+# Chats
+
+
+class ChatError(Exception):
+    """The message goes to the log and to `status`, so it never holds a secret."""
+
+
+class Unavailable(ChatError):
+    """Worth trying again. A write may have happened all the same."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Throttled(Unavailable):
+    """A rate limit turned the call away, so it is known that nothing happened."""
+
+
+class Refused(ChatError):
+    """This one thing will never work: the room is gone, the message is too large."""
+
+
+class SignInRefused(ChatError):
+    """Nothing works until the operator acts. The message says what to do."""
+
+
+class Notes(Protocol):
+    """A chat's own durable, private JSON values, such as a login that it renewed."""
+
+    async def get(self, key: str) -> Any: ...
+
+    async def put(self, key: str, value: Any) -> None:
+        """Store `value`, or forget the key if it is None."""
+
+
+class Feed(Protocol):
+    """Where a chat hands in what it reads."""
+
+    @property
+    def checkpoint(self) -> Opaque | None:
+        """The last one delivered. None on the first run, which starts at the present."""
+
+    async def deliver(
+        self,
+        events: Sequence[Message | Withdrawal],
+        checkpoint: Opaque | None = None,
+        *,
+        more: bool = False,
+    ) -> None:
+        """Store the events, oldest first, and the checkpoint in one transaction.
+
+        Repeats are harmless. Pushed events come with no checkpoint. Every good poll is delivered,
+        even an empty one, and `more` says that it has not reached the present yet: resumed work
+        waits for that, in case someone said "stop" meanwhile. Hand in unaddressed messages too,
+        from people and other bots alike; they may be follow-ups or answers to a question.
+        """
+
+    def turning(self) -> None:
+        """Say that the loop is alive, at least once a minute when there is nothing to deliver."""
+
+    async def allows(self, sender: str) -> bool:
+        """For invitations only. Whether a mention is admitted is not a chat's business."""
+
+    async def threads(self, since: datetime) -> list[tuple[str, str]]:
+        """Each (channel, thread) in which a request was made since then."""
+
+    async def report_gap(self, what: str) -> None:
+        """Tell the operator of a stretch of the feed that can no longer be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """The message that we respond to."""
+
+    channel: str
+    thread: str | None  # None for a scheduled prompt, which is answered in the channel itself
+    message_id: str
+    sender: str
+    ref: Opaque
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Post:
+    """One chat message of ours."""
+
+    to: Address
+    key: str  # unique to this message and the same at each try: the idempotency key, or the marker
+    text: str  # Markdown from `Chat.split`. Nothing in it may ping anyone or act as HTML
+    created_at: datetime  # by our clock; no copy of it is older
+    notify: bool = False  # ping `to.sender` on purpose
+    expects_reply: bool = False  # `Sent.made_at` is needed
+    file: File | None = None  # only for a chat that `CarriesFiles`; `text` is then its name
+    claimed: frozenset[str] = frozenset()  # for `find`: our other posts in this thread
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    message_id: str
+    made_at: datetime | None = None  # by the chat's clock
+
+
+class Chat(Protocol):
+    """Constructing one does no I/O. Any method may be called first, and several at once.
+
+    Each makes one try and raises a `ChatError`: waiting and trying again is the pipeline's job.
+    """
+
+    async def listen(self, feed: Feed) -> None:
+        """Read everything after the checkpoint, then what comes, until cancelled or broken.
+
+        It is called again after an error and after the machine slept, and must then use new
+        connections. An event that makes no sense is logged and skipped.
+        """
+
+    async def history(self, before: Address, limit: int) -> list[Message]:
+        """The last `limit` messages of the thread before this one, oldest first, ours included.
+
+        What opened the thread always comes first, however long the thread is.
+        """
+
+    def split(self, markdown: str) -> list[str]:
+        """Cut text into parts that each fit one message, sent or edited. Called off the loop."""
+
+    async def send(self, post: Post) -> Sent: ...
+
+    async def find(self, post: Post) -> Sent | None:
+        """Look for a post whose sending may have worked. None means that `send` is safe."""
+
+    async def aclose(self) -> None: ...
+
+
+@runtime_checkable
+class LooksUp(Protocol):
+    async def look_up(self, pointer: Message) -> Message | None:
+        """The whole message, with the same channel and id. None if it is nothing to us."""
+
+
+@runtime_checkable
+class Edits(Protocol):
+    edit_interval: float  # the least seconds between two updates of progress, across the chat
+
+    async def edit(self, post: Post, message_id: str) -> None: ...
+
+
+class Signal(StrEnum):
+    WAITING = "waiting"
+    WORKING = "working"
+
+
+@runtime_checkable
+class Reacts(Protocol):
+    async def react(self, to: Address, signal: Signal) -> None:
+        """Mark the message. Doing so twice leaves one mark."""
+
+
+@runtime_checkable
+class CarriesFiles(Protocol):
+    """Such a chat also sends and finds a `Post` that has a `file`."""
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        """Raises `TooLarge` as soon as that is plain, and `Refused` if it is not the file."""
+
+
+class TooLarge(Refused):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One line of `connector doctor`."""
+
+    check: str
+    ok: bool
+    detail: str
+    fix: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    id: str
+    name: str
+
+
+@runtime_checkable
+class Inspects(Protocol):
+    """What `init` and `doctor` ask of a remote chat. None of it changes anything there."""
+
+    async def whoami(self) -> Person: ...
+
+    async def check(self) -> list[Finding]:
+        """What is particular to this chat, such as the token's scopes."""
+
+    async def server_time(self) -> datetime | None: ...
+
+    async def person(self, person_id: str) -> Person | None: ...
+
+    async def search_people(self, name: str) -> list[Person]: ...
+
+
+# Agents
+
+
+class Turn(Protocol):
+    """One attempt at one request, as its agent sees it."""
+
+    @property
+    def prompt(self) -> str:
+        """Starts with our words, never the chat's, and ends with the request's own text."""
+
+    @property
+    def line(self) -> Mapping[str, Any]:
+        """The request line."""
+
+    @property
+    def thread_id(self) -> int:
+        """The ledger's number for the thread: unique across chats, and safe in a file name."""
+
+    @property
+    def transcript(self) -> Transcript | None:
+        """The one to resume, or None to start one."""
+
+    @property
+    def credentials(self) -> Mapping[str, str] | None:
+        """A person's own variables. Where these are given, no shared login may be reachable."""
+
+    @property
+    def folder(self) -> Path:
+        """Holds the files that the prompt names. The agent may read and write it unasked."""
+
+    @property
+    def max_output(self) -> int:
+        """Bytes of answer past which the agent is ended."""
+
+    @property
+    def max_cost(self) -> float | None:
+        """US dollars that this attempt may spend."""
+
+    async def remember(self, transcript: Transcript) -> None:
+        """Store a new transcript's id, before the prompt goes in, so that a crash can resume it."""
+
+    def show(self, text: str, tool: str | None = None) -> None:
+        """Replace the draft: the whole answer so far, and what the agent is doing. Cheap."""
+
+    async def ask(self, question: Question) -> Decision:
+        """Ask the thread and wait. Silence is a refusal. Cancelling withdraws the question."""
+
+
+class Agent(Protocol):
+    keeps_transcripts: bool  # if not, each prompt quotes the whole thread
+
+    async def take_turn(self, turn: Turn) -> Outcome:
+        """Do the work. Cancelling it ends the agent and its tools within two seconds."""
+
+    async def check(self) -> list[Finding]:
+        """Is the program there, and signed in? Costs no tokens and changes nothing."""
+
+    async def aclose(self) -> None: ...

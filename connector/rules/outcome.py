@@ -1,0 +1,85 @@
+"""The ways in which an attempt can end."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """Only the agent that made it looks inside."""
+
+    id: str
+    mark: str | None = None  # whatever proves that it holds our last finished turn
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Of one attempt alone, never a running total."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0  # US dollars
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    transcript: Transcript | None = None
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    detail: str  # for the log and `why`, never the chat; holds no secret
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TimedOut:
+    usage: Usage | None = None
+
+
+class Limit(StrEnum):
+    OUTPUT = "output"
+    COST = "cost"
+
+
+@dataclass(frozen=True, slots=True)
+class OverLimit:
+    limit: Limit
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Interruption:
+    """The agent died of a signal that we did not send."""
+
+    detail: str
+    usage: Usage | None = None
+
+
+class HoldCause(StrEnum):
+    LOGIN = "login"
+    USAGE_LIMIT = "usage_limit"
+    OUTAGE = "outage"
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """The agent cannot work just now, through no fault of the request."""
+
+    cause: HoldCause
+    resets_at: datetime | None = None
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TranscriptLost:
+    """The transcript to resume is missing, broken, too large or stale. No work was done."""
+
+    why: str
+    usage: Usage | None = None
+
+
+Outcome = Answer | Failure | TimedOut | OverLimit | Interruption | Held | TranscriptLost
