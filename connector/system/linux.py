@@ -1,0 +1,104 @@
+"""Every call that only Linux has. Elsewhere the files are absent, and nothing happens.
+
+Only the standard library is used, since the supervisor imports this.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+PROC = Path("/proc")
+
+
+class Cgroup(NamedTuple):
+    limit: int
+    used: int  # without the cache that the kernel would drop rather than kill anything
+
+
+class _Dialect(NamedTuple):
+    """What one version of cgroups calls things."""
+
+    limit: str
+    usage: str
+    reclaimable: tuple[str, ...]  # lines of memory.stat
+    events: str
+
+
+_V1 = _Dialect(
+    "memory.limit_in_bytes",
+    "memory.usage_in_bytes",
+    ("total_active_file", "total_inactive_file"),
+    "memory.oom_control",
+)
+_V2 = _Dialect(
+    "memory.max",
+    "memory.current",
+    ("active_file", "inactive_file", "slab_reclaimable"),
+    "memory.events",
+)
+_UNLIMITED = 2**62  # version 1 has no word for it, only a number near 2**63
+
+
+def prefer_as_oom_victim(pid: int, proc: Path = PROC) -> None:
+    """Have the kernel kill this process, and those it starts from now on, before us."""
+    with suppress(OSError):
+        (proc / str(pid) / "oom_score_adj").write_text("1000")
+
+
+def limited_cgroups(proc: Path = PROC) -> list[Cgroup]:
+    """Our cgroup and those around it, where they limit memory. Any of them can run out."""
+    found = []
+    for folder, dialect in _cgroups(proc):
+        limit, usage = _number(folder / dialect.limit), _number(folder / dialect.usage)
+        if limit is not None and usage is not None and limit < _UNLIMITED:
+            stat = _counters(folder / "memory.stat")
+            cache = sum(stat.get(name, 0) for name in dialect.reclaimable)
+            found.append(Cgroup(limit, max(0, usage - cache)))
+    return found
+
+
+def oom_kills(proc: Path = PROC) -> int | None:
+    """A running count of kills for lack of memory: our cgroup's, or else the machine's."""
+    for folder, dialect in _cgroups(proc):
+        if (count := _counters(folder / dialect.events).get("oom_kill")) is not None:
+            return count
+    return _counters(proc / "vmstat").get("oom_kill")
+
+
+def _cgroups(proc: Path) -> Iterator[tuple[Path, _Dialect]]:
+    """Our memory cgroup's folder, then each parent that we can see."""
+    ours = {}
+    for line in _read(proc / "self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        ours |= dict.fromkeys(controllers.split(","), Path(path))
+    for line in _read(proc / "self/mountinfo").splitlines():
+        _, _, _, root, mount, *_, kind, _, options = line.split(" ")
+        if kind == "cgroup" and "memory" in options.split(",") and "memory" in ours:
+            own, dialect = ours["memory"], _V1
+        elif kind == "cgroup2" and "" in ours and "memory" not in ours:
+            own, dialect = ours[""], _V2
+        else:
+            continue
+        # A container mounts only its own part of the tree.
+        below = own.relative_to(root) if own.is_relative_to(root) else Path()
+        for part in (below, *below.parents):
+            yield mount / part, dialect
+        return
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _number(path: Path) -> int | None:
+    text = _read(path).strip()
+    return int(text) if text.isdecimal() else None
+
+
+def _counters(path: Path) -> dict[str, int]:
+    pairs = (line.partition(" ") for line in _read(path).splitlines())
+    return {name: int(value) for name, _, value in pairs if value.isdecimal()}

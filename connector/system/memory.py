@@ -1,0 +1,45 @@
+"""Is there room for another agent?"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import psutil
+
+from connector.rules.units import size
+from connector.system import linux
+
+
+class Budget(NamedTuple):
+    """Memory that can run out: the machine's, or a cgroup's share of it."""
+
+    available: int
+    total: int
+    owner: str = "the machine"
+
+
+def available() -> tuple[int, int]:
+    """The available and the total bytes of whichever budget has least left."""
+    tightest = min(budgets())
+    return tightest.available, tightest.total
+
+
+def pressure(min_fraction: float, min_bytes: int) -> str | None:
+    """Why no further agent should start, or None."""
+    return shortage(budgets(), min_fraction, min_bytes)
+
+
+def shortage(budgets: Iterable[Budget], min_fraction: float, min_bytes: int) -> str | None:
+    """It takes both floors: a tenth of a large machine is plenty, and a small one has no 4 GiB."""
+    for left, total, owner in sorted(budgets):
+        if left < total * min_fraction and left < min_bytes:
+            return f"memory is low: {size(left)} of {owner}'s {size(total)} is available"
+    return None
+
+
+def budgets() -> list[Budget]:
+    machine = psutil.virtual_memory()
+    return [Budget(machine.available, machine.total)] + [
+        Budget(max(0, limit - used), limit, "the cgroup")
+        for limit, used in linux.limited_cgroups()
+        if limit < machine.total
+    ]
