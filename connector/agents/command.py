@@ -1,0 +1,74 @@
+"""Any program as an agent: the prompt on its standard input, the answer on its standard output."""
+
+import asyncio
+import codecs
+import json
+
+from connector.agents.environment import agent_environment, find_program
+from connector.agents.exits import unexpected_exit
+from connector.agents.host import Host
+from connector.config.agent import AgentSettings
+from connector.ports import Finding, Turn
+from connector.rules.outcome import Answer, Failure, Limit, Outcome, OverLimit
+
+CHUNK = 1 << 20
+
+
+class Flood(Exception):
+    pass
+
+
+class CommandAgent:
+    keeps_transcripts = False
+
+    def __init__(self, settings: AgentSettings, host: Host) -> None:
+        self._settings = settings
+        self._host = host
+        self._argv = [find_program(settings.command[0], settings), *settings.command[1:]]
+
+    async def take_turn(self, turn: Turn) -> Outcome:
+        request = {key: value for key, value in turn.line.items() if key != "text"}
+        env = agent_environment(self._settings, self._host, turn.credentials) | {
+            "CONNECTOR_REQUEST": json.dumps(request),
+            "CONNECTOR_OUTBOX": str(turn.folder / "out"),
+        }
+        outcome: Outcome
+        try:
+            outcome = await self._run(turn, env)
+        except* Flood:
+            outcome = OverLimit(Limit.OUTPUT)
+        except* OSError as errors:
+            outcome = Failure(f"the agent could not be started: {errors.exceptions[0]}")
+        return outcome
+
+    async def check(self) -> list[Finding]:
+        return [Finding("agent", True, f"the command {self._argv[0]}")]
+
+    async def aclose(self) -> None:
+        pass
+
+    async def _run(self, turn: Turn, env: dict[str, str]) -> Outcome:
+        # The reading ends last: only when a background child is gone does the pipe close.
+        async with (
+            asyncio.TaskGroup() as tasks,
+            self._host.processes.spawn(self._argv, env=env, cwd=self._settings.workdir) as child,
+        ):
+            answer = tasks.create_task(_read(child.stdout, turn))
+            child.stdin.write(turn.prompt.encode(errors="replace"))
+            child.stdin.close()
+            await child.exited.wait()
+        if child.returncode:
+            return unexpected_exit(child.returncode, self._host.redact(child.errors, env))
+        return Answer(answer.result().rstrip())
+
+
+async def _read(output: asyncio.StreamReader, turn: Turn) -> str:
+    decoder = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
+    text, size = "", 0
+    while chunk := await output.read(CHUNK):
+        size += len(chunk)
+        if size > turn.max_output:
+            raise Flood
+        text += decoder.decode(chunk)
+        turn.show(text)
+    return text + decoder.decode(b"", final=True)

@@ -1,0 +1,74 @@
+"""The few variables that an agent is given, and the program that it runs as."""
+
+import os
+import shutil
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
+
+from connector.agents.host import Host
+from connector.config.agent import AgentSettings
+from connector.errors import UsageError
+
+INHERITED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ"),
+    *("LANG", "LANGUAGE", "LC_*", "XDG_*", "DBUS_SESSION_BUS_ADDRESS"),
+    *("SSH_AUTH_SOCK", "GNUPGHOME", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_CONFIG_GLOBAL"),
+    *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
+    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
+)
+
+# Whatever signs in to a model, or tells an agent to use the machine's cloud account.
+MODEL_CREDENTIALS = (
+    *("*_API_KEY", "ANTHROPIC_*TOKEN*", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_PROFILE"),
+    *("CLAUDE_CODE_OAUTH_*", "CLAUDE_SECURESTORAGE_CONFIG_DIR"),
+    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
+    *("AWS_BEARER_TOKEN_BEDROCK", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_GENAI_USE_*"),
+    *("CODEX_ACCESS_TOKEN", "OPENCODE_AUTH_CONTENT"),
+)
+
+UNMISTAKABLE = 16  # characters. A shorter secret may be part of a path by chance
+
+
+def agent_environment(
+    settings: AgentSettings,
+    host: Host,
+    credentials: Mapping[str, str] | None = None,
+    inherit: Collection[str] = (),
+) -> dict[str, str]:
+    """Our own variables that `INHERITED` or `inherit` match, then `agent.env`.
+
+    A person's `credentials` take the place of every shared model credential.
+    """
+    patterns = (*INHERITED, *inherit)
+    env = {name: value for name, value in os.environ.items() if matches(name, patterns)}
+    env |= settings.env
+    env = {name: value for name, value in env.items() if not _reveals(value, host.secrets)}
+    if credentials is None:
+        return env
+    shared = {name: value for name, value in env.items() if not matches(name, MODEL_CREDENTIALS)}
+    return {**shared, **credentials}
+
+
+def find_program(name: str, settings: AgentSettings) -> str:
+    """Look where the agent's own shell would: on its PATH, or from its working folder."""
+    where = str(settings.workdir / os.path.expanduser(name)) if "/" in name else name  # noqa: PTH111
+    if program := shutil.which(where, path=settings.env.get("PATH")):
+        return os.path.abspath(program)  # noqa: PTH100 (`resolve` would leave a virtual environment)
+    raise UsageError(
+        f"The agent's program {where!r} was not found, or is not executable. Install it, "
+        "give its full path in `agent.command`, or set PATH in `agent.env`."
+    )
+
+
+def matches(name: str, patterns: Collection[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _reveals(value: str, secrets: Collection[str]) -> bool:
+    return any(
+        secret in value if len(secret) >= UNMISTAKABLE else secret == value
+        for secret in filter(None, secrets)
+    )

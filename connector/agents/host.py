@@ -1,0 +1,26 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from connector.clock import Clock
+from connector.system.processes import Processes
+
+SECRET_NAMES = ("KEY", "TOKEN", "SECRET", "PASSWORD", "HEADERS")
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """What the connector lends to an agent."""
+
+    processes: Processes
+    clock: Clock
+    state_dir: Path
+    private: tuple[Path, ...] = ()  # files and folders that the agent's file tools are denied
+    secrets: tuple[str, ...] = ()  # values that must reach no log and no agent
+
+    def redact(self, text: str, env: Mapping[str, str]) -> str:
+        """Make an agent's error fit for the log: without our secrets, or those in its `env`."""
+        own = (value for name, value in env.items() if name.upper().endswith(SECRET_NAMES))
+        for secret in sorted(filter(None, {*self.secrets, *own}), key=len, reverse=True):
+            text = text.replace(secret, "[secret]")
+        return text
