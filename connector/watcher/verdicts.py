@@ -1,0 +1,71 @@
+"""What the supervisor makes of what it sees. Pure: the facts and the seconds are passed in."""
+
+import signal
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from connector.errors import AlreadyRunning, UsageError
+
+LONGEST_PAUSE = 60.0  # seconds
+STEADY_AFTER = 60.0  # a run that was well for this long starts the count of deaths afresh
+FORGET_AFTER = 600.0  # and so does this long without any supervisor
+
+
+class Health(StrEnum):
+    WELL = "well"
+    FROZEN = "frozen"
+    STALLED = "stalled"
+
+
+class Deaths(NamedTuple):
+    in_a_row: int = 0
+    last_at: float = 0.0  # seconds since the epoch
+
+
+def time_awake(elapsed: float, tick: float) -> float:
+    """How much of a wait counts against the run.
+
+    A wait far longer than we asked for means that we stood still too: the machine slept, or
+    someone pressed Ctrl-Z. Not every system's monotonic clock leaves that out.
+    """
+    return min(elapsed, 2 * tick)
+
+
+def health(silent_for: float, stalled: Sequence[str], frozen_after: float) -> Health:
+    if silent_for > frozen_after:
+        return Health.FROZEN
+    return Health.STALLED if stalled else Health.WELL
+
+
+def is_final(status: int, *, had_the_state: bool) -> bool:
+    """Whether starting again is pointless.
+
+    A lock that was ours a moment ago may just be slow to go, so that is worth another try.
+    """
+    if status == AlreadyRunning.exit_code:
+        return not had_the_state
+    return status == UsageError.exit_code
+
+
+def cause_of_death(status: int, oom_before: int | None, oom_after: int | None) -> str:
+    """`status` is negative for a signal. The counts are the system's, from either side of it."""
+    if status >= 0:
+        return f"exit code {status}"
+    if status == -signal.SIGKILL and oom_before is not None and (oom_after or 0) > oom_before:
+        return "out of memory"
+    names = {member.value: member.name for member in signal.Signals}
+    return names.get(-status, f"signal {-status}")
+
+
+def pause(in_a_row: int) -> float:
+    """None after the first death, then 1, 2, 4… seconds."""
+    return 0.0 if in_a_row < 2 else min(LONGEST_PAUSE, 2.0 ** min(in_a_row - 2, 10))
+
+
+def carried_over(deaths: Deaths, now: float) -> tuple[Deaths, float]:
+    """What a new supervisor keeps of the last one's count, and what is left of its pause."""
+    since = max(0.0, now - deaths.last_at)
+    if since > FORGET_AFTER:
+        return Deaths(), 0.0
+    return deaths, max(0.0, pause(deaths.in_a_row) - since)

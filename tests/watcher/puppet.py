@@ -1,0 +1,46 @@
+"""The real supervisor at a quick tick, over a stand-in for `run` that does as a file says."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from connector.system import linux
+from connector.system.pulse import write_pulse
+from connector.watcher.log import Log
+from connector.watcher.records import Lock
+from connector.watcher.supervisor import Supervisor
+
+
+def supervise(state, frozen_after, steady_after):
+    Supervisor.tick, Supervisor.grace, Supervisor.steady_after = 0.05, 1, float(steady_after)
+    linux.oom_kills = lambda: int((state / "oom").exists())
+    command = [sys.executable, __file__, "run", str(state)]
+    return Supervisor(state, command, float(frozen_after), Log(as_json=True)).keep_alive()
+
+
+def run(state):
+    log = Log(as_json=True)
+    if not Lock(state / "run.lock").take():
+        return 4
+    order = (state / "order").read_text()
+    if order.isdigit():
+        return int(order)
+
+    def stop(*_):
+        log("info", "puppet stopped", pid=os.getpid())
+        sys.exit(0)
+
+    signal.signal(signal.SIGTERM, signal.SIG_IGN if order == "stubborn" else stop)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, lambda *_: log("info", "puppet reloaded", pid=os.getpid()))
+    log("info", "puppet running", pid=os.getpid())
+    while True:
+        write_pulse(state, ["matrix feed"] if order == "stall" else [])
+        time.sleep(0.02)
+
+
+if __name__ == "__main__":
+    role, folder, *rest = sys.argv[1:]
+    sys.exit({"supervise": supervise, "run": run}[role](Path(folder), *rest))
