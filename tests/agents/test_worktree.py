@@ -1,0 +1,214 @@
+import asyncio
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from connector.agents import open_agent
+from connector.agents.worktree import IDLE_AGENTS, InWorktree, prune_worktrees
+from connector.config.agent import AgentSettings
+from connector.errors import UsageError
+from connector.rules.outcome import Answer, Failure, Interruption
+from tests.support.turn import FakeTurn, make_host
+
+
+def git(folder, *args):
+    done = subprocess.run(["git", *args], cwd=folder, capture_output=True, text=True, check=True)
+    return done.stdout.strip()
+
+
+def commit(folder, name):
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_text(name)
+    git(folder, "add", name)
+    git(folder, "commit", "-m", name)
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    (tmp_path / "gitconfig").write_text("[user]\nname = Ana\nemail = ana@example.org\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    git(tmp_path, "init", "-b", "trunk", "the repo")
+    commit(tmp_path / "the repo", "app/code.py")
+    return tmp_path / "the repo"
+
+
+@pytest.fixture
+def host(tmp_path):
+    return make_host(tmp_path)
+
+
+@pytest.fixture
+def work(repo, host, tmp_path):
+    """One turn of a newly started agent that runs the request as a shell script."""
+
+    async def work(script="pwd", thread=1, workdir=repo, setup=None):
+        settings = AgentSettings(
+            kind="command",
+            command=["sh"],
+            workdir=workdir,
+            worktree=True,
+            setup=["sh", "-c", setup] if setup else [],
+        )
+        agent = open_agent(settings, host)
+        try:
+            turn = FakeTurn(script, tmp_path / "turn", thread_id=thread, header="")
+            return await agent.take_turn(turn)
+        finally:
+            await agent.aclose()
+
+    return work
+
+
+@pytest.fixture
+async def tree(work):
+    return Path((await work()).text)
+
+
+async def test_each_thread_has_its_own_files_and_branch_and_keeps_them(work, repo):
+    await asyncio.gather(*(work(f"echo {n} > app/code.py", thread=n) for n in (1, 2)))
+    for n in (1, 2):
+        answer = await work("cat app/code.py; git branch --show-current", thread=n)
+        assert answer == Answer(f"{n}\nconnector-thread-{n}")
+    assert git(repo, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(("folder", "files"), [("app", "code.py"), ("not in git", "")])
+async def test_a_workdir_below_the_root_stays_below_it(work, repo, folder, files):
+    (repo / folder).mkdir(exist_ok=True)
+    answer = await work("git rev-parse --show-prefix; ls", workdir=repo / folder)
+    assert answer.text == f"{folder}/\n{files}".strip()
+
+
+async def test_someone_elses_branch_of_that_name_is_left_alone(work, repo):
+    git(repo, "branch", "connector-thread-1")
+    assert await work("git branch --show-current") == Answer("connector-thread-1-2")
+
+
+async def test_setup_runs_once_and_is_told_of_the_checkout(work, repo):
+    for _ in range(2):
+        answer = await work("cat log", setup='echo "$CONNECTOR_CHECKOUT" >> log')
+        assert answer == Answer(str(repo))
+
+
+@pytest.mark.parametrize(
+    ("setup", "outcome"),
+    [
+        ("echo no disk >&2; exit 3", Failure("`agent.setup` exited with code 3: no disk")),
+        ("kill -9 $$", Interruption("`agent.setup` was ended by signal 9 (Killed)")),
+    ],
+)
+async def test_setup_that_did_not_finish_runs_again(work, setup, outcome):
+    assert await work(setup=setup) == outcome
+    assert await work("cat log", setup="echo done > log") == Answer("done")
+
+
+async def test_a_half_made_worktree_is_made_again(work, tree, repo):
+    record = tree.with_suffix(".json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"stage": "branched"}))
+    git(repo, "worktree", "lock", "--reason", "initializing", tree)
+    shutil.rmtree(tree / "app")
+    answer = await work("cat app/code.py; echo; git branch --show-current")
+    assert answer == Answer("app/code.py\nconnector-thread-1")
+
+
+async def test_a_worktree_removed_by_hand_comes_back_with_its_commits(work, tree):
+    commit(tree, "saved")
+    shutil.rmtree(tree)
+    assert await work("cat saved log", setup="echo ' and set up' > log") == Answer(
+        "saved and set up"
+    )
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_text("{")])
+async def test_without_its_record_a_worktree_is_never_touched(work, tree, host, damage):
+    (tree / "notes").write_text("mine")
+    damage(tree.with_suffix(".json"))
+    assert str(tree) in (await work()).detail
+    assert await prune_worktrees(host.state_dir, keep=[]) == 0
+    assert (tree / "notes").read_text() == "mine"
+
+
+@pytest.mark.parametrize("is_repository", [False, True], ids=["no repository", "no commit"])
+async def test_a_workdir_that_cannot_have_worktrees_is_refused_at_once(
+    work, tmp_path, is_repository
+):
+    if is_repository:
+        git(tmp_path, "init")
+    with pytest.raises(UsageError, match=r"`agent\.worktree` needs git"):
+        await work(workdir=tmp_path)
+
+
+async def test_s14_only_a_few_idle_agents_stay_open(repo, host, tmp_path):
+    open_in = set()
+
+    class Agent:
+        keeps_transcripts = True
+
+        def __init__(self, workdir):
+            self.workdir = workdir
+
+        async def take_turn(self, turn):
+            open_in.add(self.workdir)
+            return Answer("")
+
+        async def aclose(self):
+            open_in.discard(self.workdir)
+
+    agent = InWorktree(Agent, AgentSettings(workdir=repo), host)
+    for thread in range(IDLE_AGENTS + 2):
+        await agent.take_turn(FakeTurn("", tmp_path, thread_id=thread))
+    assert (agent.keeps_transcripts, len(open_in)) == (True, IDLE_AGENTS)
+    await agent.aclose()
+    assert not open_in
+
+
+async def test_an_unchanged_worktree_is_pruned_with_its_branch(work, tree, host, repo):
+    assert await prune_worktrees(host.state_dir, keep=[1]) == 0
+    assert await prune_worktrees(host.state_dir, keep=[2]) == 1
+    assert (list(tree.parent.iterdir()), git(repo, "branch")) == ([], "* trunk")
+    assert await work() == Answer(str(tree))
+
+
+async def test_a_worktree_is_pruned_once_its_work_is_merged(tree, host, repo):
+    commit(tree, "fix")
+    assert await prune_worktrees(host.state_dir, keep=[]) == 0
+    git(repo, "merge", "connector-thread-1")
+    assert await prune_worktrees(host.state_dir, keep=[]) == 1
+
+
+async def test_what_is_left_of_a_deleted_worktree_is_pruned(tree, host, repo):
+    shutil.rmtree(tree)
+    assert await prune_worktrees(host.state_dir, keep=[]) == 1
+    assert len(git(repo, "worktree", "list").splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo x >> app/code.py",
+        "git config status.showUntrackedFiles no; touch new",
+        "git switch -c feature; git commit --allow-empty -m x",
+        "git switch --detach; git commit --allow-empty -m x",
+        "git commit --allow-empty -m x; git switch --detach trunk",
+        "git commit --allow-empty -m x; git update-ref refs/remotes/origin/pushed HEAD",
+        "git worktree lock .",
+    ],
+)
+async def test_unsaved_or_unmerged_work_is_never_pruned(work, tree, host, script):
+    assert isinstance(await work(script), Answer)
+    assert await prune_worktrees(host.state_dir, keep=[]) == 0
+    assert (tree / "app/code.py").exists()
+
+
+async def test_a_worktree_in_use_is_not_pruned(repo, host, tmp_path):
+    settings = AgentSettings(kind="command", command=["sh"], workdir=repo, worktree=True)
+    turn = FakeTurn("echo working; sleep 60", tmp_path / "turn", header="")
+    working = asyncio.create_task(open_agent(settings, host).take_turn(turn))
+    await turn.until(lambda: "working\n" in turn.drafts)
+    assert await prune_worktrees(host.state_dir, keep=[]) == 0
+    working.cancel()
+    await asyncio.wait([working])
+    assert await prune_worktrees(host.state_dir, keep=[]) == 1
