@@ -1,0 +1,49 @@
+"""The adapter's parts, put together behind the ports."""
+
+from connector import markup
+from connector.chats.matrix import content
+from connector.chats.matrix.client import Client
+from connector.chats.matrix.inspection import Inspection
+from connector.chats.matrix.poster import Poster
+from connector.chats.matrix.reader import Reader
+from connector.chats.matrix.sync import Sync
+from connector.ports import Address, Feed, Post, Sent, Signal
+from connector.rules.message import Attachment, Message
+
+
+class MatrixChat(Inspection):
+    follow_ups = True
+
+    def __init__(self, client: Client) -> None:
+        super().__init__(client)
+        self.edit_interval = client.settings.edit_interval.total_seconds()
+        self._client = client
+        self._reader = Reader(client)
+        self._poster = Poster(client)
+
+    async def listen(self, feed: Feed) -> None:
+        await Sync(self._client, feed).run()
+
+    async def history(self, before: Address, limit: int) -> list[Message]:
+        return await self._reader.history(before, limit)
+
+    def split(self, markdown: str) -> list[str]:
+        return markup.split(markdown, content.fits)
+
+    async def send(self, post: Post) -> Sent:
+        return await self._poster.send(post)
+
+    async def find(self, post: Post) -> Sent | None:
+        return await self._poster.find(post)
+
+    async def edit(self, post: Post, message_id: str) -> None:
+        await self._poster.edit(post, message_id)
+
+    async def react(self, to: Address, signal: Signal) -> None:
+        await self._poster.react(to, signal)
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await self._client.media.download(attachment, max_bytes)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()

@@ -1,0 +1,84 @@
+"""The content of the events that we send."""
+
+import hashlib
+import json
+
+from connector import markup
+from connector.chats.matrix.events import MARKER, Json, storable
+from connector.ports import Address, Post
+
+# An event may have 65,536 bytes. Encryption adds a third, and the envelope takes some.
+_MAX_CONTENT = 42_000
+_FALLBACK = 500  # characters of an edit for clients that cannot show edits
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def id_of(post: Post) -> str:
+    """Its transaction id and its marker.
+
+    A server silently drops a send whose id it has seen. Taking in the message that we answer keeps
+    that from happening when a new ledger counts from 1 again.
+    """
+    return digest(post.to.message_id, post.key)
+
+
+def thread_root(to: Address) -> str | None:
+    """None for the room's own timeline, whose thread is named after the room."""
+    return None if to.thread == to.channel else to.thread
+
+
+def text(markdown: str, *, notify: bool = False) -> Json:
+    markdown = storable(markdown)
+    return {
+        # Other bots leave a notice alone, but default push rules silence even a mention in one.
+        "msgtype": "m.text" if notify else "m.notice",
+        "body": markdown,
+        "format": "org.matrix.custom.html",
+        "formatted_body": markup.to_html(markdown),
+    }
+
+
+def message(post: Post, body: Json) -> Json:
+    content = body | _labels(post)
+    if root := thread_root(post.to):
+        content["m.relates_to"] = {
+            "rel_type": "m.thread",
+            "event_id": root,
+            "is_falling_back": True,
+            "m.in_reply_to": {"event_id": post.to.message_id},
+        }
+    return content
+
+
+def edit(post: Post, message_id: str) -> Json:
+    return _replacing(message_id, text(post.text, notify=post.notify) | _labels(post))
+
+
+def reaction(message_id: str, emoji: str) -> Json:
+    return {"m.relates_to": {"rel_type": "m.annotation", "event_id": message_id, "key": emoji}}
+
+
+def fits(markdown: str) -> bool:
+    """As an edit, which is the larger form."""
+    if 2 * len(markdown) > _MAX_CONTENT:
+        return False
+    return len(json.dumps(_replacing("", text(markdown)))) <= _MAX_CONTENT
+
+
+def _labels(post: Post) -> Json:
+    # Without `m.mentions`, even an empty one, the server pings whoever the text names.
+    pings = post.notify and post.to.sender.startswith("@")
+    return {"m.mentions": {"user_ids": [post.to.sender]} if pings else {}, MARKER: id_of(post)}
+
+
+def _replacing(message_id: str, new: Json) -> Json:
+    return {
+        "msgtype": "m.notice",
+        "body": f"* {new['body'][:_FALLBACK]}",
+        "m.mentions": {},
+        "m.new_content": new,
+        "m.relates_to": {"rel_type": "m.replace", "event_id": message_id},
+    }

@@ -1,0 +1,172 @@
+"""Our device's keys: matrix-nio's Olm machine, which does no I/O but to its store, on our HTTP.
+
+Devices are trusted as the homeserver lists them, just as senders are in a plain room.
+"""
+
+import asyncio
+import logging
+import secrets
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import peewee  # type: ignore[import-untyped]
+import structlog
+from nio import (
+    EncryptionError,
+    KeysClaimResponse,
+    KeysQueryResponse,
+    KeysUploadResponse,
+    MegolmEvent,
+    ToDeviceEvent,
+)
+from nio.crypto import Olm, decrypt_attachment, encrypt_attachment
+from nio.store import SqliteStore
+
+from connector.chats.matrix.content import digest
+from connector.chats.matrix.cross_signing import cross_sign
+from connector.chats.matrix.events import ENCRYPTED, MESSAGE, Event, Json, dig
+from connector.chats.matrix.homeserver import Homeserver, Login
+from connector.chats.matrix.transport import path
+from connector.ports import Notes, Refused, Unavailable
+
+log = structlog.get_logger()
+logging.getLogger("nio").setLevel(logging.CRITICAL)  # its warnings quote what it decrypted
+
+_NEW_DEVICE = "it needs to sign in with `user`, `password` and a new name in `chat.matrix.device`"
+
+
+class Device:
+    def __init__(self, server: Homeserver, login: Login, folder: Path) -> None:
+        self.id = login.device
+        self._user = login.user
+        self._server = server
+        self._readers: dict[str, set[tuple[str, str]]] = {}  # of each room's present key
+        self._busy = asyncio.Lock()
+        name = f"keys-{digest(login.user, login.device)}.db"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / name).touch(mode=0o600)
+            store = SqliteStore(login.user, login.device, str(folder), database_name=name)
+            self._olm = Olm(login.user, login.device, store)
+        except (OSError, peewee.OperationalError) as error:
+            raise Unavailable(f"cannot open the encryption keys in {folder}: {error}") from error
+        except (peewee.DatabaseError, sqlite3.DatabaseError) as error:
+            raise Refused(f"the bot's store of keys is damaged; {_NEW_DEVICE}") from error
+
+    def close(self) -> None:
+        self._olm.store.database.close()
+
+    async def publish(self, notes: Notes) -> None:
+        """See to it that the server lists our keys, and never replace another program's."""
+        listed = await self._query([self._user])
+        ours = dig(listed, dict, "device_keys", self._user, self.id)
+        if not ours:
+            self._olm.account.shared = False
+            await self._upload_keys()
+            listed = await self._query([self._user])
+            ours = dig(listed, dict, "device_keys", self._user, self.id)
+        if (
+            dig(ours, str, "keys", f"ed25519:{self.id}")
+            != self._olm.account.identity_keys["ed25519"]
+        ):
+            raise Refused(
+                f"the bot's device has keys that are lost or another program's; {_NEW_DEVICE}"
+            )
+        await cross_sign(self._server, notes, ours, listed)
+
+    async def observe(self, answer: Json, keys: list[Json]) -> None:
+        for raw in keys:
+            try:
+                self._olm.handle_to_device_event(ToDeviceEvent.parse_event(raw))
+            except peewee.OperationalError as error:
+                raise Unavailable(f"cannot store an encryption key: {error}") from error
+            except Exception as error:  # anyone can send one, and nio raises what it meets
+                log.warning(
+                    "skipped a malformed key", by=raw.get("sender"), why=type(error).__name__
+                )
+        changed = dig(answer, list, "device_lists", "changed")
+        if stale := changed + dig(answer, list, "device_lists", "left"):
+            async with self._busy:
+                self._olm.tracked_users.difference_update(stale)
+        # Each device that first writes to us uses up one of our one-time keys.
+        if "device_one_time_keys_count" in answer:
+            left = dig(answer, int, "device_one_time_keys_count", "signed_curve25519")
+            if left < self._olm.account.max_one_time_keys:
+                self._olm.uploaded_key_count = left
+                try:
+                    await self._upload_keys()
+                except (Unavailable, Refused) as error:
+                    log.warning("could not publish more one-time keys", why=str(error))
+
+    def has_key(self, room: str, session: str) -> bool:
+        by_sender = self._olm.inbound_group_store[room]
+        return any(session in sessions for sessions in by_sender.values())
+
+    def decrypt(self, room: str, event: Event) -> Event:
+        if not self.has_key(room, dig(event.content, str, "session_id")):
+            return event
+        try:
+            plain = self._olm.decrypt_megolm_event(MegolmEvent.from_dict(event.raw), room).source
+        except Exception as error:  # as above
+            log.warning("could not decrypt a message", id=event.id, why=type(error).__name__)
+            return event
+        outside = {key: event.content[key] for key in ("m.relates_to",) if key in event.content}
+        # Only a message is taken from inside: the server has not checked a deletion there.
+        kind = MESSAGE if dig(plain, str, "type") == MESSAGE else ""
+        return replace(event, type=kind, content=dig(plain, dict, "content") | outside)
+
+    async def encrypt(self, room: str, members: frozenset[str], content: Json) -> Json:
+        async with self._busy:
+            if unknown := members - self._olm.tracked_users:
+                listed = await self._query(sorted(unknown))
+                self._olm.handle_response(KeysQueryResponse(dig(listed, dict, "device_keys"), {}))
+            devices = self._olm.device_store.active_user_devices
+            readers = {(user, device.id) for user in members for device in devices(user)}
+            # A new key whenever the readers change, so that whoever left reads no further.
+            if readers != self._readers.get(room) or self._olm.should_share_group_session(room):
+                await self._share_new_key(room, sorted(members))
+                self._readers[room] = readers
+            locked: Json = self._olm.group_encrypt(room, {"type": MESSAGE, "content": content})
+            return locked
+
+    @staticmethod
+    def encrypt_file(data: bytes) -> tuple[bytes, Json]:
+        locked, keys = encrypt_attachment(data)
+        return locked, keys
+
+    @staticmethod
+    def decrypt_file(data: bytes, keys: Mapping[str, str]) -> bytes:
+        try:
+            return bytes(decrypt_attachment(data, keys["key"], keys["hash"], keys["iv"]))
+        except (EncryptionError, ValueError) as error:
+            raise Refused("the file is damaged, or is not the one that was sent") from error
+
+    async def _share_new_key(self, room: str, members: list[str]) -> None:
+        if missing := self._olm.get_missing_sessions(members):
+            wanted = {
+                user: dict.fromkeys(ids, "signed_curve25519") for user, ids in missing.items()
+            }
+            answer = await self._server.call(
+                "POST", "v3/keys/claim", json={"one_time_keys": wanted}
+            )
+            self._olm.handle_response(KeysClaimResponse(dig(answer, dict, "one_time_keys"), {}))
+        self._olm.create_outbound_group_session(room)
+        for _, messages in self._olm.share_group_session_parallel(
+            room, members, ignore_unverified_devices=True
+        ):
+            target = path("v3/sendToDevice/{}/{}", ENCRYPTED, secrets.token_hex(16))
+            await self._server.call("PUT", target, json=messages)
+        self._olm.outbound_group_sessions[room].mark_as_shared()
+
+    async def _query(self, users: list[str]) -> Json:
+        wanted: Json = {"device_keys": {user: [] for user in users}}
+        return await self._server.call("POST", "v3/keys/query", json=wanted)
+
+    async def _upload_keys(self) -> None:
+        keys = self._olm.share_keys()
+        self._olm.save_account()  # the private halves, before anyone can use the public ones
+        answer = await self._server.call("POST", "v3/keys/upload", json=keys)
+        count = dig(answer, int, "one_time_key_counts", "signed_curve25519")
+        self._olm.handle_response(KeysUploadResponse(0, count))

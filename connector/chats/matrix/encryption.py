@@ -1,0 +1,107 @@
+"""Encrypted rooms, as the rest of the adapter sees them.
+
+`device` does the work. It needs the extra `e2ee`, and is imported only once a room is encrypted.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+
+from connector.chats.matrix.events import ENCRYPTED, Event, Json, dig
+from connector.chats.matrix.homeserver import Homeserver, Login
+from connector.ports import Notes, Refused
+
+if TYPE_CHECKING:
+    from connector.chats.matrix.device import Device
+
+log = structlog.get_logger()
+
+NOT_INSTALLED = (
+    "the connector was installed without encryption; whoever runs it can add that with"
+    " `pip install 'chat-connector[e2ee]'`"
+)
+
+
+def is_installed() -> bool:
+    return all(find_spec(name) for name in ("nio", "vodozemac"))
+
+
+class Encryption:
+    def __init__(self, server: Homeserver, notes: Notes, folder: Path) -> None:
+        self.obstacle: str | None = None  # why it cannot work, once that is known
+        self._server = server
+        self._notes = notes
+        self._folder = folder
+        self._device: Device | None = None
+        self._prepared_for: Login | None = None
+        self._preparing = asyncio.Lock()
+
+    async def prepare(self) -> "Device | None":
+        """Our device with its keys published, or None if there is an `obstacle`."""
+        login = await self._server.login()
+        async with self._preparing:
+            # The end of a login takes the device's keys off the server.
+            if login is not self._prepared_for:
+                try:
+                    self._device, self.obstacle = await self._open(login), None
+                except Refused as error:
+                    self.close()
+                    self.obstacle = str(error)
+                    log.warning("encrypted rooms cannot be used", why=self.obstacle)
+                self._prepared_for = login
+        return self._device
+
+    async def observe(self, answer: Json, *, needed: bool) -> None:
+        """Store the keys in a sync. The server deletes them once we ask for the next."""
+        sent = dig(answer, list, "to_device", "events")
+        keys = [event for event in sent if dig(event, str, "type") == ENCRYPTED]
+        if (needed or keys or self._device) and (device := await self.prepare()):
+            await device.observe(answer, keys)
+
+    async def has_key(self, room: str, session: str) -> bool:
+        device = await self.prepare()
+        return device is not None and device.has_key(room, session)
+
+    async def unlock(self, room: str, event: Event) -> Event:
+        """The event decrypted, or as it was."""
+        if event.is_locked and (device := await self.prepare()):
+            return device.decrypt(room, event)
+        return event
+
+    async def lock(self, room: str, members: frozenset[str], content: Json) -> Json:
+        return await (await self._working()).encrypt(room, members, content)
+
+    async def unlock_file(self, data: bytes, keys: Mapping[str, str]) -> bytes:
+        return await asyncio.to_thread((await self._working()).decrypt_file, data, keys)
+
+    async def lock_file(self, data: bytes) -> tuple[bytes, Json]:
+        return await asyncio.to_thread((await self._working()).encrypt_file, data)
+
+    def close(self) -> None:
+        if self._device:
+            self._device.close()
+        self._device = self._prepared_for = None
+
+    async def _working(self) -> "Device":
+        if device := await self.prepare():
+            return device
+        raise Refused(f"the room is encrypted, and {self.obstacle}")
+
+    async def _open(self, login: Login) -> "Device":
+        if not is_installed():
+            raise Refused(NOT_INSTALLED)
+        if not login.device:
+            raise Refused("the bot's token has no device; it needs `user` and `password` instead")
+        await asyncio.to_thread(import_module, "connector.chats.matrix.device")
+        from connector.chats.matrix.device import Device
+
+        if not self._device or self._device.id != login.device:
+            self.close()
+            self._device = Device(self._server, login, self._folder)
+        await self._device.publish(self._notes)
+        return self._device

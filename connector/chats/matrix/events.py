@@ -1,0 +1,123 @@
+"""Matrix events. A server checks their envelope, but anyone can put anything in their content."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+import structlog
+
+log = structlog.get_logger()
+Json = dict[str, Any]
+T = TypeVar("T")
+
+MESSAGE = "m.room.message"
+ENCRYPTED = "m.room.encrypted"
+REDACTION = "m.room.redaction"
+MEMBER = "m.room.member"
+ENCRYPTION = "m.room.encryption"
+
+# In the content of everything that a connector posts: which post it is.
+MARKER = "chat_connector.post"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def dig(value: object, kind: type[T], *keys: str) -> T:
+    """What lies under `keys` if it is a `kind`, or else an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
+def storable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: str
+    type: str
+    sender: str
+    made_at: datetime
+    content: Json  # empty once deleted
+    raw: Json
+
+    @property
+    def relation(self) -> str:
+        return dig(self.content, str, "m.relates_to", "rel_type")
+
+    def target(self, relation: str) -> str | None:
+        """The event that this one has that relation to."""
+        target = dig(self.content, str, "m.relates_to", "event_id")
+        return _event_id(target) if self.relation == relation else None
+
+    @property
+    def replies_to(self) -> str | None:
+        return _event_id(dig(self.content, str, "m.relates_to", "m.in_reply_to", "event_id"))
+
+    @property
+    def deletes(self) -> str | None:
+        # Before room version 11 only the outer field is checked by the server.
+        return _event_id(dig(self.raw, str, "redacts") or dig(self.content, str, "redacts"))
+
+    @property
+    def is_locked(self) -> bool:
+        """Still encrypted, and perhaps a message."""
+        return self.type == ENCRYPTED and bool(self.content) and self.relation != "m.annotation"
+
+    @property
+    def is_message(self) -> bool:
+        """Something said, as opposed to an edit of it."""
+        has_body = isinstance(self.content.get("body"), str)
+        return self.type == MESSAGE and has_body and self.relation != "m.replace"
+
+    def edits(self, original: "Event") -> bool:
+        """Servers pass on an edit of someone else's message."""
+        return (
+            self.type == MESSAGE
+            and self.target("m.replace") == original.id
+            and self.sender == original.sender
+            and isinstance(self.new_content.get("body"), str)
+        )
+
+    @property
+    def new_content(self) -> Json:
+        return dig(self.content, dict, "m.new_content")
+
+    def is_membership_of(self, user: str) -> bool:
+        return self.type == MEMBER and self.raw.get("state_key") == user
+
+    @property
+    def earlier_membership(self) -> str:
+        return dig(self.raw, str, "unsigned", "prev_content", "membership")
+
+    def is_arrival_of(self, user: str) -> bool:
+        """A change of name or picture is a "join" too."""
+        joined = self.is_membership_of(user) and self.content.get("membership") == "join"
+        return joined and self.earlier_membership != "join"
+
+
+def _event_id(text: str) -> str | None:
+    return text if text.startswith("$") and text.isascii() and len(text) <= 255 else None
+
+
+def parse(raws: Iterable[Any]) -> list[Event]:
+    """Those that make sense."""
+    events = []
+    for raw in raws:
+        try:
+            event_id, kind, sender = (_text(raw, key) for key in ("event_id", "type", "sender"))
+            made_at = _EPOCH + timedelta(milliseconds=raw["origin_server_ts"])
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            log.warning("skipped a malformed event", id=dig(raw, str, "event_id"), why=repr(error))
+        else:
+            events.append(Event(event_id, kind, sender, made_at, dig(raw, dict, "content"), raw))
+    return events
+
+
+def _text(raw: object, key: str) -> str:
+    if text := dig(raw, str, key):
+        return text
+    raise KeyError(key)

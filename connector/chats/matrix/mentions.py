@@ -1,0 +1,90 @@
+"""What a message's content says, and whether it says it to the bot."""
+
+import html
+import re
+from urllib.parse import unquote
+
+from connector import markup
+from connector.chats.matrix.events import MARKER, Json, dig, storable
+from connector.rules.message import Attachment
+
+_FILES = ("m.file", "m.image", "m.audio", "m.video")
+_LINK = re.compile(r"<a\s(?P<attributes>[^<>]*+)>[^<]*+</a>[:,]? ?")
+_PILL = re.compile(r"""href=["']https://matrix\.to/#/(?P<user>[^"'?]*+)""")
+_QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
+_REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*+")
+
+
+def mentions(content: Json, user: str) -> bool:
+    if user in dig(content, list, "m.mentions", "user_ids"):
+        return True
+    # A client that lists its mentions has the last word on pills: a forwarded one is not listed.
+    if "m.mentions" not in content:
+        links = _LINK.finditer(_html(content))
+        if any(_is_pill(link, user) for link in links):
+            return True
+    return bool(_typed_id(user).search(_QUOTED_LINE.sub("", _body(content))))
+
+
+def text_of(content: Json, user: str) -> str:
+    """What readers see, as Markdown, without mentions of `user` or the quote in a reply."""
+    if formatted := _html(content):
+        rest = _LINK.sub(lambda link: "" if _is_pill(link, user) else link[0], formatted)
+        # Most mentions are a pill and plain words, which need no HTML parser.
+        plain = "<" not in rest and "&#" not in rest
+        text = html.unescape(rest) if plain else markup.to_markdown(rest)
+    else:
+        text = _body(content)
+    return storable(_typed_id(user).sub("", text).strip())
+
+
+def may_start_with_name(content: Json) -> bool:
+    """Without HTML, clients write a mention as the bare display name."""
+    return bool(dig(content, list, "m.mentions", "user_ids")) and not _html(content)
+
+
+def without_name(text: str, name: str) -> str:
+    return re.sub(rf"\A@?{re.escape(name)}(?:[:,]\s*|\s+|\Z)", "", text, flags=re.IGNORECASE)
+
+
+def is_from_bot(content: Json) -> bool:
+    return content.get("msgtype") == "m.notice" or MARKER in content
+
+
+def attachments_of(content: Json) -> tuple[Attachment, ...]:
+    if content.get("msgtype") not in _FILES:
+        return ()
+    name = dig(content, str, "filename") or dig(content, str, "body")
+    if locked := dig(content, dict, "file"):
+        keys = {
+            "key": dig(locked, str, "key", "k"),
+            "iv": dig(locked, str, "iv"),
+            "hash": dig(locked, str, "hashes", "sha256"),
+        }
+        ref: Json = {"url": dig(locked, str, "url"), "keys": keys}
+    else:
+        ref = {"url": dig(content, str, "url")}
+    return (Attachment(storable(name), dig(content, int, "info", "size") or None, ref),)
+
+
+def _body(content: Json) -> str:
+    body = dig(content, str, "body")
+    if content.get("msgtype") in _FILES and dig(content, str, "filename") in ("", body):
+        return ""  # the file's name, not a caption
+    return _REPLY_FALLBACK.sub("", body)
+
+
+def _html(content: Json) -> str:
+    if content.get("format") != "org.matrix.custom.html":
+        return ""
+    return dig(content, str, "formatted_body").rpartition("</mx-reply>")[2]
+
+
+def _is_pill(link: re.Match[str], user: str) -> bool:
+    pill = _PILL.search(link["attributes"])
+    return pill is not None and unquote(pill["user"]) == user
+
+
+def _typed_id(user: str) -> re.Pattern[str]:
+    """The whole id: not the start of a longer server name, nor a part of a link."""
+    return re.compile(rf"(?<![\w/]){re.escape(user)}(?![\w-]|[.:]\w)[:,]? ?", re.IGNORECASE)

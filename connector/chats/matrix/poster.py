@@ -1,0 +1,90 @@
+"""Sending, and finding what we sent.
+
+A repeated transaction id makes no second event, but only on one device and for about a day. So each
+post also carries a marker that `find` can look for.
+"""
+
+import secrets
+from datetime import timedelta
+
+from connector.chats.matrix import content
+from connector.chats.matrix.client import Client
+from connector.chats.matrix.events import ENCRYPTED, MARKER, MESSAGE, Json
+from connector.chats.matrix.homeserver import required
+from connector.chats.matrix.transport import Rejected, path
+from connector.ports import Address, Post, Sent, Signal, Throttled, Unavailable
+
+_CLOCK_SKEW = timedelta(minutes=15)
+_EMOJI = {Signal.WAITING: "⏳", Signal.WORKING: "👀"}
+
+
+class Poster:
+    def __init__(self, client: Client) -> None:
+        self._server = client.server
+        self._rooms = client.rooms
+        self._timeline = client.timeline
+        self._encryption = client.encryption
+        self._media = client.media
+
+    async def send(self, post: Post) -> Sent:
+        room = post.to.channel
+        if post.file:
+            body = await self._media.upload(post.file, await self._rooms.is_encrypted(room))
+        else:
+            body = content.text(post.text, notify=post.notify)
+        event_id = await self._say(room, content.id_of(post), content.message(post, body))
+        if not post.expects_reply:
+            return Sent(event_id)
+        try:
+            event = await self._timeline.event(room, event_id)
+        except Throttled as error:  # which would tell the pipeline that nothing was posted
+            raise Unavailable(str(error), error.retry_after) from error
+        return Sent(event_id, event.made_at if event else None)
+
+    async def find(self, post: Post) -> Sent | None:
+        me, marker = await self._server.me(), content.id_of(post)
+        async for event in self._timeline.backwards(post.to.channel, content.thread_root(post.to)):
+            if event.sender != me:
+                # Only our own server's clock is trusted to end the search.
+                if event.sender.partition(":")[2] != me.partition(":")[2]:
+                    continue
+            elif event.content.get(MARKER) == marker:
+                return Sent(event.id, event.made_at)
+            if event.made_at < post.created_at - _CLOCK_SKEW:
+                break
+        return None
+
+    async def edit(self, post: Post, message_id: str) -> None:
+        # Repeating an edit is harmless, while repeating its id would drop the new text.
+        await self._say(post.to.channel, secrets.token_hex(16), content.edit(post, message_id))
+
+    async def react(self, to: Address, signal: Signal) -> None:
+        """Never encrypted: all of a reaction is its relation, which stays outside in any case."""
+        reaction = content.reaction(to.message_id, _EMOJI[signal])
+        try:
+            await self._put(
+                to.channel, "m.reaction", content.digest(to.message_id, signal), reaction
+            )
+        except Rejected as error:
+            if error.code != "M_DUPLICATE_ANNOTATION":
+                raise
+
+    async def announce(self, room: str, topic: str, text: str) -> None:
+        """Our own fixed words about encryption: the one thing sent in the clear if need be."""
+        body: Json = content.text(text) | {"m.mentions": {}}
+        if self._encryption.obstacle:
+            await self._put(room, MESSAGE, content.digest(room, topic), body)
+        else:
+            await self._say(room, content.digest(room, topic), body)
+
+    async def _say(self, room: str, transaction: str, body: Json) -> str:
+        if not await self._rooms.is_encrypted(room):
+            return await self._put(room, MESSAGE, transaction, body)
+        locked = await self._encryption.lock(room, await self._rooms.members(room), body)
+        # The server needs the relation, and `find` needs no key for the marker.
+        outside = {key: body[key] for key in ("m.relates_to", MARKER) if key in body}
+        return await self._put(room, ENCRYPTED, transaction, locked | outside)
+
+    async def _put(self, room: str, kind: str, transaction: str, body: Json) -> str:
+        target = path("v3/rooms/{}/send/{}/{}", room, kind, transaction)
+        return required(await self._server.call("PUT", target, json=body), "event_id")

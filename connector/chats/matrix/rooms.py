@@ -1,0 +1,132 @@
+"""What we know of each room. The sync loop keeps it true, so a mention costs no look-up."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from typing import Generic, TypeVar
+
+from connector.chats.matrix.events import ENCRYPTION, MEMBER, Event, Json, dig, storable
+from connector.chats.matrix.homeserver import Homeserver
+from connector.chats.matrix.transport import Rejected, path
+
+V = TypeVar("V")
+
+
+class _Cache(Generic[V]):
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._values: dict[Hashable, V] = {}
+        self._changes = 0
+        self._loading = asyncio.Lock()
+
+    async def get(self, key: Hashable, load: Callable[[], Awaitable[V]]) -> V:
+        if key in self._values:
+            return self._values[key]
+        async with self._loading:
+            if key in self._values:
+                return self._values[key]
+            before = self._changes
+            value = await load()
+            if self._changes == before:  # or else the feed may know better by now
+                self.put(key, value)
+            return self._values.get(key, value)
+
+    def put(self, key: Hashable, value: V) -> None:
+        self.forget(key)
+        self._values[key] = value
+        if len(self._values) > self._size:
+            del self._values[next(iter(self._values))]
+
+    def forget(self, key: Hashable) -> None:
+        self._changes += 1
+        self._values.pop(key, None)
+
+    def clear(self) -> None:
+        self._changes += 1
+        self._values.clear()
+
+
+class Rooms:
+    def __init__(self, server: Homeserver) -> None:
+        self._server = server
+        self._following = False
+        self._names = _Cache[str](5000)
+        self._encrypted = _Cache[bool](5000)
+        self._members = _Cache[frozenset[str]](500)
+        self._direct = _Cache[frozenset[str]](1)
+
+    def follow(self, following: bool) -> None:
+        """While no sync tells us of changes, whatever guards a secret is asked afresh each time."""
+        if following != self._following:
+            self._following = following
+            self._encrypted.clear()
+            self._members.clear()
+            self._direct.clear()
+
+    def observe(self, room: str, events: Iterable[Event], *, after_gap: bool) -> None:
+        if after_gap:
+            self._members.forget(room)
+        for event in events:
+            if event.type == ENCRYPTION:
+                self._encrypted.put(room, True)
+            elif event.type == MEMBER:
+                self._members.forget(room)
+                self._names.put((room, dig(event.raw, str, "state_key")), _name_in(event.content))
+
+    async def name(self, room: str, user: str) -> str:
+        async def load() -> str:
+            try:
+                return _name_in(await self._server.get(_state(room, MEMBER, user)))
+            except Rejected:
+                return ""
+
+        return await self._names.get((room, user), load) or user
+
+    async def is_encrypted(self, room: str) -> bool:
+        async def load() -> bool:
+            return await self._server.get_or_none(_state(room, ENCRYPTION, "")) is not None
+
+        return await (self._encrypted.get(room, load) if self._following else load())
+
+    async def members(self, room: str) -> frozenset[str]:
+        async def load() -> frozenset[str]:
+            answer = await self._server.get(path("v3/rooms/{}/joined_members", room))
+            return frozenset(dig(answer, dict, "joined"))
+
+        return await (self._members.get(room, load) if self._following else load())
+
+    async def is_direct(self, room: str) -> bool:
+        """It was opened as a direct chat, and nobody has been added."""
+
+        async def load() -> frozenset[str]:
+            chats = await self._direct_chats()
+            return frozenset(str(room) for user in chats for room in dig(chats, list, user))
+
+        if room not in await self._direct.get(None, load):
+            return False
+        try:
+            return len(await self.members(room)) <= 2
+        except Rejected:  # we were removed
+            return False
+
+    async def mark_direct(self, room: str, user: str) -> None:
+        """Only the invitation says so. Clients keep the fact in the account, and so do we."""
+        chats = await self._direct_chats()
+        if room not in (known := dig(chats, list, user)):
+            await self._server.call(
+                "PUT", await self._direct_path(), json=chats | {user: [*known, room]}
+            )
+        self._direct.clear()
+
+    async def _direct_chats(self) -> Json:
+        return await self._server.get_or_none(await self._direct_path()) or {}
+
+    async def _direct_path(self) -> str:
+        return path("v3/user/{}/account_data/m.direct", await self._server.me())
+
+
+def _state(room: str, kind: str, key: str) -> str:
+    return path("v3/rooms/{}/state/{}/{}", room, kind, key)
+
+
+def _name_in(member: Json) -> str:
+    return storable(dig(member, str, "displayname")[:256])
