@@ -1,0 +1,40 @@
+"""Form posts to Basecamp's sign-in server. The SDK has no agent grants, and its others block."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+from basecamp.errors import error_from_response
+
+from connector import __version__
+from connector.ports import Refused, Throttled, Unavailable
+
+# Basecamp wants a name and a way to find out who is calling.
+USER_AGENT = f"connector/{__version__} (self-hosted; contact the account's owner)"
+
+
+class Declined(Refused):
+    """An OAuth error. The message is its code, such as `invalid_client`."""
+
+
+async def post_form(url: str, form: Mapping[str, str | None]) -> Any:
+    """Follows no redirect, so a secret goes nowhere else."""
+    headers = {"User-Agent": USER_AGENT, "Accept": "application/json"}
+    try:
+        async with httpx.AsyncClient(timeout=30, headers=headers) as http:
+            response = await http.post(url, data={k: v for k, v in form.items() if v})
+    except httpx.HTTPError as error:
+        raise Unavailable(f"cannot reach Basecamp's sign-in ({type(error).__name__})") from None
+    try:
+        body = response.json()
+    except ValueError:
+        body = None
+    if response.is_success and body is not None:
+        return body
+    status = response.status_code
+    code = body.get("error") if isinstance(body, dict) else None
+    if status == 401 or (response.is_client_error and status != 429 and code):
+        raise Declined(str(code or "unauthorized")[:100])
+    wait = error_from_response(status, None, dict(response.headers)).retry_after
+    kind = Throttled if status == 429 else Unavailable
+    raise kind(f"Basecamp's sign-in gave no usable answer (HTTP {status})", wait)

@@ -1,0 +1,111 @@
+"""The fast lane: Action Cable pushes each row at once. Whatever it misses, a poll brings later."""
+
+import json
+import random
+from typing import Any
+
+import aiohttp
+import structlog
+
+from connector.chats.basecamp.api import Api
+from connector.chats.basecamp.issuer import USER_AGENT
+from connector.chats.basecamp.payloads import Garbled, Ticket
+from connector.chats.basecamp.sources import Source
+from connector.clock import Clock
+from connector.config.values import is_loopback
+from connector.ports import ChatError, Feed, Refused, Unavailable
+
+log = structlog.get_logger()
+
+# In seconds.
+HANDSHAKE = 20
+SILENCE = 7.5  # Basecamp pings every 3
+LIFETIME = 3600  # a socket hears only the projects that the bot was in when it subscribed
+LONGEST_WAIT = 60
+STEADY = 30  # a socket that lasted this long ends a run of failures
+
+
+class _Hopeless(Refused):
+    """Basecamp would say the same to every new socket."""
+
+
+class LiveStream:
+    def __init__(self, api: Api, source: Source, feed: Feed, clock: Clock) -> None:
+        self._api = api
+        self._source = source
+        self._feed = feed
+        self._clock = clock
+
+    async def run(self) -> None:
+        """Never raises: polling goes on whatever happens here."""
+        failures = 0
+        while True:
+            started = self._clock.monotonic()
+            try:
+                await self._connect()
+            except _Hopeless as error:
+                log.warning("basecamp's live stream is off; polling only", cause=str(error))
+                return
+            except Exception as error:
+                failures = 1 if self._clock.monotonic() - started > STEADY else failures + 1
+                # Other errors' messages may quote the address, and that holds the ticket.
+                cause = str(error) if isinstance(error, ChatError) else type(error).__name__
+                report = log.warning if failures == 3 else log.debug
+                report("basecamp's live stream is down; polling goes on", cause=cause)
+                asked = error.retry_after if isinstance(error, Unavailable) else None
+                backoff = min(2 ** min(failures - 1, 10), LONGEST_WAIT) * random.uniform(0.5, 1)
+                await self._clock.sleep(asked or backoff)
+
+    async def _connect(self) -> None:
+        ticket = await self._api.call(lambda a: a.event_feed.create_stream_ticket())
+        url = Ticket.read(ticket).url
+        if not url.startswith("wss://") and not is_loopback(url):
+            raise _Hopeless("its address is not encrypted")
+        headers = {"User-Agent": USER_AGENT}
+        async with aiohttp.ClientSession(headers=headers, trust_env=True) as session:
+            async with self._clock.timeout(HANDSHAKE):
+                socket = await session.ws_connect(url, protocols=["actioncable-v1-json"])
+                await self._subscribe(socket)
+            log.debug("basecamp's live stream is up")
+            until = self._clock.monotonic() + LIFETIME
+            while self._clock.monotonic() < until:
+                async with self._clock.timeout(SILENCE):
+                    frame = await _receive(socket)
+                await self._store(frame)
+
+    async def _subscribe(self, socket: "aiohttp.ClientWebSocketResponse[bool]") -> None:
+        while (await _receive(socket)).get("type") != "welcome":
+            pass
+        inbox = {"inbox": True} if self._source.inbox else {}
+        identifier = json.dumps({"channel": "EventsChannel", **inbox, **self._source.filters})
+        await socket.send_json({"command": "subscribe", "identifier": identifier})
+        while (frame := await _receive(socket)).get("type") != "confirm_subscription":
+            await self._store(frame)
+
+    async def _store(self, frame: dict[str, Any]) -> None:
+        if "type" in frame:
+            return
+        try:
+            row = self._source.read(frame.get("message"))
+        except Garbled as error:
+            log.warning("skipped a pushed basecamp event", cause=str(error))
+            return
+        if row.event.event_type in self._source.types and self._source.concerns_us(row):
+            await self._feed.deliver([row.as_pointer(self._clock.now())])
+
+
+async def _receive(socket: "aiohttp.ClientWebSocketResponse[bool]") -> dict[str, Any]:
+    message = await socket.receive()
+    if message.type is not aiohttp.WSMsgType.TEXT:
+        raise Unavailable("the socket closed")
+    match message.json():
+        case {"type": "reject_subscription"}:
+            raise _Hopeless("the subscription was rejected")
+        case {"type": "disconnect", "reason": "invalid_event_stream_command"}:
+            raise _Hopeless("the subscription was not understood")
+        case {"type": "disconnect"} as frame:
+            raise Unavailable(f"disconnected: {frame.get('reason')}")
+        case dict() as frame:
+            return frame
+        case _:
+            raise Garbled("a frame is not an object")

@@ -1,0 +1,181 @@
+"""The parts of Basecamp's JSON that we rely on. Other fields are ignored."""
+
+from typing import Any, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+
+from connector.ports import Unavailable
+
+
+class Garbled(Unavailable):
+    """An answer lacks what it should hold."""
+
+
+class Payload(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @classmethod
+    def read(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            # Pydantic's own message quotes the input, which may hold a token or someone's words.
+            field = ".".join(map(str, error.errors()[0]["loc"])) or "body"
+            raise Garbled(f"Basecamp's answer has no usable {field}") from None
+
+
+class Member(Payload):
+    id: str
+    name: str = ""
+    personable_type: str | None = None
+
+    @property
+    def is_agent(self) -> bool:
+        return self.personable_type == "Agent"
+
+    @property
+    def is_bot(self) -> bool:
+        return self.personable_type in ("Agent", "Integration", "LocalPerson")
+
+
+class Event(Payload):
+    id: int
+    event_type: str
+    created_at: AwareDatetime
+    bucket_id: int
+    recording_id: int
+    creator_id: str
+    performed_by_id: str | None = None
+
+
+class InboxItem(Payload):
+    addressing_id: int
+    reason: str
+    event: Event
+
+
+class Page(Payload):
+    """Rows stay raw, so that a bad one does not spoil the rest."""
+
+    rows: list[Any]
+    position: str
+    next: str | None = None
+
+
+class Ticket(Payload):
+    url: str
+
+
+class Link(Payload):
+    id: int
+    type: str = ""
+
+
+class Upload(Payload):
+    filename: str
+    byte_size: int
+    download_url: str
+
+
+class Recording(Payload):
+    id: int
+    type: str
+    status: str = "active"
+    created_at: AwareDatetime
+    updated_at: AwareDatetime | None = None
+    creator: Member
+    bucket: Link
+    parent: Link | None = None
+    app_url: str = ""
+    title: str | None = None
+    content: str | None = None
+    description: str | None = None
+    comments_count: int | None = None
+    assignees: list[Member] | None = None
+    attachments: list[Upload] | None = None
+    content_attachments: list[Upload] | None = None
+    description_attachments: list[Upload] | None = None
+
+    @property
+    def is_line(self) -> bool:
+        return self.type.startswith("Chat::Lines::")
+
+    @property
+    def is_reply(self) -> bool:
+        """Its thread is its parent, and its title is not of anyone's writing."""
+        return self.is_line or self.type == "Comment"
+
+    @property
+    def is_rich(self) -> bool:
+        """In other lines, what looks like markup is only text."""
+        return not self.is_line or self.type.endswith(("::RichText", "::Integration"))
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in ("active", "archived")
+
+    @property
+    def body(self) -> str:
+        # A to-do's `content` is its title.
+        return (self.type != "Todo" and self.content) or self.description or ""
+
+    @property
+    def files(self) -> list[Upload]:
+        return self.attachments or self.content_attachments or self.description_attachments or []
+
+
+class _Details(Payload):
+    added_person_ids: list[str] | None = None
+
+
+class Change(Payload):
+    """An entry in one recording's own log."""
+
+    id: int
+    action: str
+    created_at: AwareDatetime
+    creator: Member
+    details: _Details | None = None
+
+    @property
+    def edits_words(self) -> bool:
+        return self.action in {
+            f"{field}_changed" for field in ("content", "description", "subject", "title")
+        }
+
+    def assigns(self, person_id: str) -> bool:
+        added = self.details and self.details.added_person_ids
+        return self.action == "assignment_changed" and person_id in (added or ())
+
+
+class Ping(Payload):
+    people: list[Member]  # all but the caller
+
+
+class _Tool(Payload):
+    id: int
+    name: str
+    enabled: bool = True
+
+
+class Project(Payload):
+    dock: list[_Tool]
+
+    @property
+    def campfire_id(self) -> int | None:
+        return next((tool.id for tool in self.dock if tool.name == "chat" and tool.enabled), None)
+
+
+class Created(Payload):
+    id: int
+    created_at: AwareDatetime
+
+
+class Stored(Payload):
+    attachable_sgid: str
+
+
+class Boost(Payload):
+    id: int
+    content: str
+    booster: Member

@@ -1,0 +1,189 @@
+"""Our comments, lines and boosts, each of which must appear once."""
+
+import asyncio
+import mimetypes
+import uuid
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from functools import partial
+from html import escape
+from typing import Any, TypeVar
+
+from basecamp import AsyncAccountClient, UsageError, mention_markup, with_mentions
+
+from connector import markup
+from connector.chats.basecamp import richtext
+from connector.chats.basecamp.api import Api, Rejected
+from connector.chats.basecamp.payloads import Boost, Created, Project, Recording, Stored
+from connector.chats.basecamp.reading import Origin
+from connector.chats.basecamp.recordings import Recordings, Thread
+from connector.clock import Clock
+from connector.ports import Address, File, Post, Refused, Sent, Signal, SignInRefused, Unavailable
+
+T = TypeVar("T")
+
+MAX_HTML = 9_000  # Basecamp states no limit; its own clients split at 10,000 characters
+UUID_LIFE = timedelta(hours=23)  # Basecamp remembers a line's uuid for a day
+IN_FLIGHT = 120  # seconds for which a refused line may be waiting on its own first try
+CLOCK_SLACK = timedelta(minutes=1)
+BOOSTS = {Signal.WAITING: "⏳", Signal.WORKING: "👀"}
+READ_ONLY = "this sign-in may only read; give it full access in Basecamp and restart"
+
+
+def split(markdown: str) -> list[str]:
+    return markup.split(markdown, lambda part: len(markup.to_html(part)) <= MAX_HTML)
+
+
+class Poster:
+    def __init__(self, api: Api, recordings: Recordings, clock: Clock) -> None:
+        self._api = api
+        self._recordings = recordings
+        self._clock = clock
+        self._refused_since: dict[str, float] = {}
+        self._boosting = asyncio.Lock()
+
+    async def send(self, post: Post) -> Sent:
+        thread = await self._thread(post.to)
+        if post.file:
+            reply = await self._send_file(thread, post.file)
+        elif thread.is_campfire:
+            reply = await self._write(post, thread, lambda html: self._line(post, thread, html))
+        else:
+            reply = await self._write(post, thread, lambda html: self._comment(thread, html))
+        created = Created.read(reply)
+        return Sent(str(created.id), created.created_at)
+
+    async def find(self, post: Post) -> Sent | None:
+        """Comments and uploads take no idempotency key, so we look for one that reads the same."""
+        thread = await self._thread(post.to)
+        age = self._clock.now() - post.created_at
+        if thread.is_campfire and not post.file and age < UUID_LIFE:
+            return None
+        me = (await self._api.me()).id
+        earliest = (await self._api.server_time() or self._clock.now()) - age - CLOCK_SLACK
+        async for reply in self._recordings.newest_first(thread):
+            if reply.created_at < earliest:
+                break
+            unclaimed = reply.creator.id == me and str(reply.id) not in post.claimed
+            if unclaimed and _is_copy(reply, post):
+                return Sent(str(reply.id), reply.created_at)
+        return None
+
+    async def edit(self, post: Post, message_id: str) -> None:
+        thread, number = await self._thread(post.to), int(message_id)
+
+        def update(account: AsyncAccountClient, html: str) -> Awaitable[object]:
+            request: Awaitable[object] = (
+                account.campfires.update_line(campfire_id=thread.id, line_id=number, content=html)
+                if thread.is_campfire
+                else account.comments.update(comment_id=number, content=html)
+            )
+            return request
+
+        await self._write(post, thread, lambda html: self._change(lambda a: update(a, html)))
+
+    async def react(self, to: Address, signal: Signal) -> None:
+        """One boost, which changes as the request moves on."""
+        if to.thread is None:
+            return
+        me, content = (await self._api.me()).id, BOOSTS[signal]
+        on = Origin.read(to.ref).recording
+        async with self._boosting:
+            rows = await self._api.call(lambda a: a.boosts.list_recording_boosts(recording_id=on))
+            ours = next((boost for boost in map(Boost.read, rows) if boost.booster.id == me), None)
+            if ours is None:
+                await self._change(
+                    lambda a: a.boosts.create_recording_boost(recording_id=on, content=content)
+                )
+            elif ours.content != content:
+                await self._change(
+                    lambda a: a.boosts.update_boost(boost_id=ours.id, content=content)
+                )
+
+    async def _thread(self, to: Address) -> Thread:
+        if to.thread is not None:
+            return Thread.named(to.thread)
+        if not to.channel.isdecimal():
+            raise Refused(f"{to.channel!r} is not a project's id, the number in its address")
+        project = await self._api.call(lambda a: a.projects.get(project_id=int(to.channel)))
+        campfire = Project.read(project).campfire_id
+        if campfire is None:
+            raise Refused(f"project {to.channel} has its Campfire switched off")
+        return Thread(campfire, is_campfire=True)
+
+    async def _write(self, post: Post, thread: Thread, put: Callable[[str], Awaitable[T]]) -> T:
+        """Basecamp may forbid a mention, and the words matter more than the mention does."""
+        html = markup.to_html(post.text)
+        if post.notify and (person := await self._mentionable(post.to.sender, thread)):
+            try:
+                return await put(with_mentions(html, [person]))
+            except Rejected as error:
+                if error.status != 403:
+                    raise
+        return await put(html)
+
+    async def _mentionable(self, person_id: str, thread: Thread) -> Any:
+        if not person_id.isdecimal() or (thread.is_campfire and (await self._api.me()).is_agent):
+            return None
+        try:
+            person = await self._api.call(lambda a: a.people.get(person_id=int(person_id)))
+            mention_markup(person)
+        except (Refused, UsageError):
+            return None
+        return person
+
+    async def _comment(self, thread: Thread, html: str) -> Any:
+        return await self._change(lambda a: a.comments.create(recording_id=thread.id, content=html))
+
+    async def _line(self, post: Post, thread: Thread, html: str) -> Any:
+        """In a project's Campfire, where many talk at once, it quotes the line that it answers."""
+        key = uuid.uuid5(uuid.NAMESPACE_URL, f"{post.to.message_id}/{post.key}")
+        line = {"content": html, "content_type": "text/html", "uuid": str(key)}
+        tries: list[dict[str, Any]] = [line]
+        if post.to.thread is not None and not (origin := Origin.read(post.to.ref)).in_ping:
+            tries.insert(0, {**line, "original_id": origin.recording})
+        for body in tries:
+            try:
+                return await self._change(partial(_post_line, thread.id, body))
+            except Rejected as error:
+                if error.status != 422:
+                    raise
+                refusal = error
+        # With no quoted line to blame, a 422 may mean that the same uuid is still being stored.
+        now = self._clock.monotonic()
+        if now - self._refused_since.setdefault(post.key, now) < IN_FLIGHT:
+            raise Unavailable(str(refusal))
+        del self._refused_since[post.key]
+        raise refusal
+
+    async def _send_file(self, thread: Thread, file: File) -> Any:
+        kind = mimetypes.guess_type(file.name)[0] or "application/octet-stream"
+        upload = {"content": file.content, "content_type": kind, "name": file.name}
+        if thread.is_campfire:
+            return await self._change(
+                lambda a: a.campfires.create_upload(campfire_id=thread.id, **upload)
+            )
+        stored = Stored.read(await self._change(lambda a: a.attachments.create(**upload)))
+        sgid = escape(stored.attachable_sgid)
+        return await self._comment(thread, f'<bc-attachment sgid="{sgid}"></bc-attachment>')
+
+    async def _change(self, request: Callable[[AsyncAccountClient], Awaitable[T]]) -> T:
+        try:
+            return await self._api.call(request)
+        except Rejected as error:
+            if error.status == 403 and self._api.sign_in.read_only:
+                raise SignInRefused(READ_ONLY) from None
+            raise
+
+
+async def _post_line(campfire: int, body: dict[str, Any], account: AsyncAccountClient) -> Any:
+    """The SDK's own method can send neither `uuid` nor `original_id`."""
+    path = account.account_path(f"/chats/{campfire}/lines.json")
+    return (await account.http.post(path, json_body=body)).json()
+
+
+def _is_copy(reply: Recording, post: Post) -> bool:
+    if post.file:  # by size, since Basecamp may have tidied the name
+        return [file.byte_size for file in reply.files] == [len(post.file.content)]
+    written = richtext.letters(markup.to_html(post.text))
+    return not reply.files and richtext.letters(reply.body) == written

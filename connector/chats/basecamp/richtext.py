@@ -1,0 +1,62 @@
+"""Basecamp's HTML, in which mentions and files are `bc-attachment` elements."""
+
+from typing import TYPE_CHECKING
+
+from basecamp import mentioned_person_ids, person_id_from_sgid
+
+from connector.markup import to_markdown
+
+if TYPE_CHECKING:
+    from bs4 import BeautifulSoup, Tag
+
+
+def names(html: str, person_id: str) -> bool:
+    """Is the person mentioned anywhere, quotations included?"""
+    return int(person_id) in mentioned_person_ids(html)
+
+
+def addresses(html: str, person_id: str) -> bool:
+    """Is the person mentioned in the writer's own words?"""
+    if not names(html, person_id):
+        return False
+    return any(
+        _person_in(tag) == person_id and not tag.find_parent(["blockquote", "q"])
+        for tag in _parse(html).find_all("bc-attachment")
+    )
+
+
+def as_markdown(html: str, without: str) -> str:
+    """Mentions become `@Name`, except those of the person `without`, which are left out."""
+    page = _parse(html)
+    for tag in page.find_all("bc-attachment"):
+        person = _person_in(tag)
+        if person is None:
+            tag.replace_with(str(tag.get("caption") or _embedded_link(tag)))
+        else:
+            tag.replace_with("" if person == without else f"@{tag.get_text(strip=True)}")
+    return to_markdown(str(page))
+
+
+def letters(html: str) -> str:
+    """What survives Basecamp's rewriting of the markup, for telling whether two texts are one."""
+    page = _parse(html)
+    for tag in page.find_all("bc-attachment"):
+        tag.extract()
+    return "".join(page.get_text().split())
+
+
+def _person_in(tag: "Tag") -> str | None:
+    person = person_id_from_sgid(str(tag.get("sgid", "")))
+    return None if person is None else str(person)
+
+
+def _embedded_link(tag: "Tag") -> str:
+    """A pasted link may have become a preview. A file is passed on as an attachment instead."""
+    return "" if tag.get("filename") else str(tag.get("href") or tag.get("url") or "")
+
+
+def _parse(html: str) -> "BeautifulSoup":
+    from bs4 import BeautifulSoup
+
+    # The wrapper keeps the parser from warning that a bare address is not HTML.
+    return BeautifulSoup(f"<div>{html}</div>", "html.parser")

@@ -1,0 +1,94 @@
+"""Which rows we ask Basecamp for, and how a row becomes a pointer."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import AwareDatetime
+
+from connector.chats.basecamp.payloads import Event, InboxItem, Payload
+from connector.rules.message import Message
+
+# These matter even when they do not address the bot: "yes" may answer its question.
+REPLIES = ("comment.created", "chat.line.created")
+TYPES = (
+    *REPLIES,
+    "message.created",
+    "todo.created",
+    "card.created",
+    "question.answer.created",
+    "todo.assignment_changed",
+    "card.assignment_changed",
+    "comment.content_changed",
+    "message.content_changed",
+    "todo.description_changed",
+    "card.content_changed",
+)
+# Titles hold no markup. Only the inbox knows whether a name typed into one means the bot.
+TITLE_TYPES = ("message.subject_changed", "todo.content_changed", "card.title_changed")
+REASONS = ("mentioned", "assigned", "pinged", "subscribed")
+
+
+class Pointer(Payload):
+    """The `ref` of a message that is yet to be looked up."""
+
+    event: Event
+    reason: str | None = None
+    seen_at: AwareDatetime  # by our clock
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int  # what `since` counts in
+    event: Event
+    reason: str | None = None
+
+    def as_pointer(self, now: datetime) -> Message:
+        event = self.event
+        return Message(
+            channel=str(event.bucket_id),
+            thread=str(event.recording_id),
+            # The event and not the inbox item: a mention inside a Ping makes two of those.
+            message_id=str(event.id),
+            sender=event.creator_id,
+            sender_name="",
+            text="",
+            made_at=event.created_at,
+            ref=Pointer(event=event, reason=self.reason, seen_at=now).model_dump(mode="json"),
+            pointer=True,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """An agent's inbox, or the whole account's event feed."""
+
+    inbox: bool
+    me: str
+
+    @property
+    def name(self) -> str:
+        """A position or a row number means nothing to a source of another name."""
+        return f"{'inbox' if self.inbox else 'events'}:{self.me}"
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return TYPES + TITLE_TYPES if self.inbox else TYPES
+
+    @property
+    def filters(self) -> dict[str, str]:
+        narrowing = {"reasons": ",".join(REASONS)} if self.inbox else {"exclude_performers": "self"}
+        return {"types": ",".join(self.types), **narrowing}
+
+    def read(self, data: Any) -> Row:
+        if self.inbox:
+            item = InboxItem.read(data)
+            return Row(item.addressing_id, item.event, item.reason)
+        event = Event.read(data)
+        return Row(event.id, event)
+
+    def concerns_us(self, row: Row) -> bool:
+        event = row.event
+        if self.me in (event.creator_id, event.performed_by_id):
+            return False
+        return row.reason != "subscribed" or event.event_type in REPLIES

@@ -1,0 +1,151 @@
+"""Comments, lines, boosts and files."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import httpx
+import pytest
+import respx
+
+from connector.chats.basecamp.posting import IN_FLIGHT
+from connector.ports import File, Refused, Signal, SignInRefused, Throttled, Unavailable
+from tests.support.clock import FakeClock
+from tests.support.feed import address_of
+
+
+async def ask(rig, where="comment"):
+    if where == "comment":
+        rig.mention()
+    else:
+        rig.account.line(rig.project, rig.ana, rig.bot.tag)
+    (asked,) = await rig.requests()
+    return asked
+
+
+@pytest.mark.parametrize("where", ["comment", "campfire"])
+@pytest.mark.parametrize("file", [None, File("a.txt", b"abc")], ids=["words", "file"])
+async def test_s18_a_post_that_landed_unheard_appears_once_even_days_later(user, where, file):
+    post = user.post(await ask(user, where), "**Done** & `a < b`\n\n- one\n- two", file=file)
+    user.server.lose_response("POST .*(comments|lines|uploads)")
+    with pytest.raises(Unavailable):
+        await user.chat.send(post)
+
+    for pause in (0, 2 * 86400):
+        user.clock.advance(pause)
+        sent = await user.chat.find(post) or await user.chat.send(post)
+        assert [p.message_id for p in await user.world.posts()] == [sent.message_id]
+
+
+async def test_an_older_comment_a_different_one_or_a_persons_is_not_our_post(user):
+    asked = await ask(user)
+    await user.chat.send(user.post(asked, "Done"))
+    user.clock.advance(600)
+    post = user.post(asked, "Done")
+    await user.chat.send(user.post(asked, "Not done"))
+    await user.world.say("Done", thread=asked.thread, mention=False)
+
+    assert await user.chat.find(post) is None
+
+
+async def test_our_comment_is_found_in_a_long_thread_though_our_clock_is_ahead(user):
+    asked = await ask(user)
+    for _ in range(20):
+        await user.world.say("chatter", thread=asked.thread, mention=False)
+    post = user.post(asked, "Done", notify=True)
+    sent = await user.chat.send(post)
+    ahead = FakeClock(user.clock.now() + timedelta(hours=1))
+
+    assert await user.open(clock=ahead).find(replace(post, created_at=ahead.now())) == sent
+
+
+async def test_a_campfire_answer_quotes_the_question_unless_that_is_gone(rig):
+    asked = await ask(rig, "campfire")
+    (question,) = rig.account.replies_to(rig.project.campfire)
+    await rig.chat.send(rig.post(asked, "First"))
+    question.status = "trashed"
+    second = await rig.chat.send(rig.post(asked, "Second"))
+    await rig.chat.edit(rig.post(asked, "Second, edited"), second.message_id)
+
+    lines = rig.account.replies_to(rig.project.campfire)
+    assert [line.original_id for line in lines] == [question.id, None]
+    assert [p.text for p in await rig.world.posts()] == ["First", "Second, edited"]
+
+
+async def test_a_refused_line_may_be_in_flight_at_first_and_is_then_refused_for_good(rig):
+    post = rig.post(await ask(rig, "campfire"), "Done")
+    rig.server.fail("POST .*lines", 422, times=4)
+
+    with pytest.raises(Unavailable):
+        await rig.chat.send(post)
+    rig.clock.advance(IN_FLIGHT)
+    with pytest.raises(Refused):
+        await rig.chat.send(post)
+
+
+@pytest.mark.parametrize("where", ["comment", "campfire"])
+async def test_where_an_agent_may_not_mention_the_words_go_without(rig, where):
+    rig.server.resources.agents_may_mention = False
+
+    await rig.chat.send(rig.post(await ask(rig, where), "Finished", notify=True))
+
+    assert [(p.text, p.pings) for p in await rig.world.posts()] == [("Finished", ())]
+
+
+async def test_s27_markup_in_an_answer_is_only_text(user):
+    text = f"{user.ben.tag} <script>x()</script> [a](javascript:x()) ![b](https://example.org/b)"
+
+    sent = await user.chat.send(user.post(await ask(user), text))
+
+    stored = user.account.recordings[int(sent.message_id)]
+    assert stored.mentioned == set()
+    assert "&lt;script&gt;x()" in stored.content
+    assert 'href="javascript' not in stored.content
+    assert "<img" not in stored.content
+
+
+async def test_s8_each_failure_of_a_send_is_one_try_and_names_its_kind(user):
+    post = user.post(await ask(user), "Done")
+    faults = [
+        (httpx.Response(429, headers={"Retry-After": "9"}), Throttled),
+        (httpx.Response(503), Unavailable),
+        (httpx.ReadTimeout("slow"), Unavailable),
+        (httpx.Response(201, text="<html>"), Unavailable),
+        (httpx.Response(403), Refused),
+        (httpx.Response(507), Refused),
+    ]
+    with respx.mock() as http:
+        route = http.post(path__regex="comments").mock(side_effect=[fault for fault, _ in faults])
+        for tries, (_, kind) in enumerate(faults, 1):
+            with pytest.raises(kind) as raised:
+                await user.chat.send(post)
+            assert (type(raised.value) is Throttled, route.call_count) == (kind is Throttled, tries)
+
+
+async def test_a_read_only_agent_is_told_so_and_its_answer_is_not_given_up(start):
+    rig = await start(first_run=False)
+    rig.server.logins.scope = "read"
+    await rig.catch_up()
+
+    with pytest.raises(SignInRefused, match="may only read"):
+        await rig.chat.send(rig.post(await ask(rig), "Done"))
+    assert [f.check for f in await rig.chat.check() if not f.ok] == ["scope"]
+
+
+async def test_one_boost_shows_waiting_and_then_working(rig):
+    event = rig.mention()
+    (asked,) = await rig.requests()
+    event.recording.boosts.append({"id": 1, "content": "👀", "booster": rig.ben})
+
+    await rig.chat.react(address_of(asked), Signal.WAITING)
+    assert [boost["content"] for boost in event.recording.boosts] == ["👀", "⏳"]
+    await rig.chat.react(address_of(asked), Signal.WORKING)
+    assert [boost["content"] for boost in event.recording.boosts] == ["👀", "👀"]
+
+
+async def test_s32_a_page_in_place_of_a_file_is_not_passed_off_as_it(rig):
+    await rig.world.say("Read this", file=("notes.txt", b"notes"))
+    (asked,) = await rig.requests()
+    rig.server.fail("/storage/", 200, text="<html>Sign in</html>")
+
+    with pytest.raises(Refused):
+        await rig.chat.download(asked.attachments[0], 1000)

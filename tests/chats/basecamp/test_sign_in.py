@@ -1,0 +1,187 @@
+"""Tokens, the settings that choose among them, and connecting an agent."""
+
+import asyncio
+from dataclasses import asdict
+
+import httpx
+import pytest
+import respx
+from pydantic import ValidationError
+
+from connector.chats.basecamp import connect_agent
+from connector.config.basecamp import BasecampSettings
+from connector.errors import LedgerError
+from connector.ports import SignInRefused, Throttled, Unavailable
+from tests.support.clock import FakeClock
+
+
+async def test_an_agent_shares_one_token_and_renews_it_ahead_of_expiry(start):
+    rig = await start(first_run=False)
+    await asyncio.gather(*(rig.chat.server_time() for _ in range(3)))
+    rig.clock.advance(50 * 60)
+    await rig.chat.server_time()
+    assert rig.server.logins.grants == 1
+
+    rig.clock.suspend(6 * 60)
+    await rig.chat.server_time()
+    assert rig.server.logins.grants == 2
+
+
+@pytest.mark.parametrize("sign_in", ["agent", "refresh_token"])
+async def test_a_token_that_ends_early_is_replaced_unnoticed(start, sign_in):
+    rig = await start(sign_in, first_run=False)
+    await rig.chat.server_time()
+    rig.server.logins.tokens.clear()
+
+    assert await rig.chat.server_time()
+
+
+@pytest.mark.parametrize("sign_in", ["agent", "refresh_token", "token"])
+async def test_s29_a_revoked_sign_in_names_the_fix_and_a_new_one_catches_up(start, sign_in):
+    rig = await start(sign_in)
+    logins = rig.server.logins
+    for issued in (logins.tokens, logins.clients, logins.refresh_tokens):
+        issued.clear()
+    rig.mention()
+
+    with pytest.raises(SignInRefused, match="restart") as raised:
+        await rig.chat.listen(rig.feed)
+    assert "bc_" not in str(raised.value)
+
+    rig.chat = rig.open(**rig.world.credentials(sign_in))
+    assert len(await rig.requests()) == 1
+
+
+async def test_a_sign_in_server_that_is_down_is_no_refusal_and_no_redirect_is_followed(start):
+    rig = await start(first_run=False)
+    faults = [
+        (httpx.Response(429, headers={"Retry-After": "5"}, json={"error": "slow"}), Throttled),
+        (httpx.Response(502, text="<h1>401</h1>"), Unavailable),
+        (httpx.Response(307, headers={"Location": f"{rig.server.url}/elsewhere"}), Unavailable),
+        (httpx.Response(200, json={"refresh_token": "bc_rt_secret"}), Unavailable),
+        (httpx.ConnectError("down"), Unavailable),
+    ]
+    with respx.mock() as http:
+        http.post(path="/oauth/tokens").mock(side_effect=[fault for fault, _ in faults])
+        for _, kind in faults:
+            with pytest.raises(kind) as raised:
+                await rig.chat.whoami()
+            assert "bc_" not in str(raised.value)
+
+    assert (await rig.chat.whoami()).name == "Bot"
+
+
+async def test_a_rotated_refresh_token_outlasts_restarts_and_is_spent_once_by_two(start):
+    rig = await start("refresh_token", first_run=False)
+    run = rig.chat
+    for rounds in (1, 2, 3):
+        doctor = rig.open()
+        assert all(await asyncio.gather(run.server_time(), doctor.server_time()))
+        assert rig.server.logins.grants == rounds
+        rig.clock.advance(3600)
+
+
+async def test_a_new_refresh_token_wins_and_does_not_disturb_a_run_on_the_old_one(start):
+    rig = await start("refresh_token", first_run=False)
+    await rig.chat.whoami()
+
+    newer = rig.open(refresh_token=rig.server.logins.refresh_token(rig.ben))
+
+    assert (await newer.whoami()).name == "Ben Okafor"
+    rig.clock.advance(3600)
+    assert await rig.chat.server_time()
+
+
+async def test_a_rotated_token_survives_a_cancelled_call_and_a_failed_write(start, monkeypatch):
+    rig = await start("refresh_token", first_run=False)
+    put = rig.notes.put
+
+    async def fail(key, value):
+        raise LedgerError("the disk is full")
+
+    async def cancel_the_caller(key, value):
+        call.cancel()
+        await asyncio.sleep(0)
+        await put(key, value)
+
+    monkeypatch.setattr(rig.notes, "put", fail)
+    with pytest.raises(LedgerError):
+        await rig.chat.whoami()
+    monkeypatch.setattr(rig.notes, "put", cancel_the_caller)
+    call = asyncio.create_task(rig.chat.whoami())
+    await asyncio.wait([call])
+    await rig.chat.aclose()
+
+    assert (await rig.open().whoami()).name == "Bot"
+
+
+async def test_launchpad_is_refreshed_in_its_own_dialect(start):
+    rig = await start("refresh_token", first_run=False)
+    client = {"client_id": "app", "client_secret": "s"}
+    chat = rig.open(issuer="https://launchpad.37signals.com", refresh_token="r", **client)
+    reply = {"access_token": rig.server.logins.access_token(rig.bot), "expires_in": 1209600}
+
+    with respx.mock() as http:
+        http.post(
+            "https://launchpad.37signals.com/authorization/token",
+            data={"type": "refresh", "refresh_token": "r", **client},
+        ).respond(json=reply)
+        http.route(host="127.0.0.1").pass_through()
+        assert (await chat.whoami()).name == "Bot"
+
+
+@pytest.mark.parametrize(
+    ("table", "complaint"),
+    [
+        ({}, "needs `client_id`"),
+        ({"client_id": "a"}, "needs `client_id`"),
+        ({"token": "t", "refresh_token": "r"}, "keep only one"),
+        ({"token": "t", "base_url": "http://basecamp.example"}, "https://"),
+        ({"token": "t", "base_url": "https://3.basecampapi.com/999"}, "must end after"),
+        (
+            {"client_id": "a", "client_secret": "s", "issuer": "https://launchpad.37signals.com"},
+            "for an agent, remove `issuer`",
+        ),
+    ],
+)
+def test_settings_that_cannot_work_say_why(table, complaint):
+    with pytest.raises(ValidationError, match=complaint):
+        BasecampSettings.model_validate({"account": 999, **table})
+
+
+class HastyClock(FakeClock):
+    async def sleep(self, seconds):
+        self.advance(seconds)
+
+
+async def test_connecting_an_agent_waits_for_approval_and_gives_a_working_secret(start):
+    rig, clock, shown = await start(first_run=False), HastyClock(), []
+    rig.server.logins.approvals = ["authorization_pending", "slow_down", rig.bot]
+
+    login = await connect_agent(rig.server.url, lambda *pair: shown.append(pair), clock)
+
+    assert shown == [(f"{rig.server.url}/connect?user_code=WDJB-MJHT", "WDJB-MJHT")]
+    assert clock.monotonic() == 1 + 1 + 6
+    assert login.client_secret not in repr(login)
+    assert (await rig.open(**asdict(login)).whoami()).name == "Bot"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "complaint"), [("access_denied", "not approved"), ("expired_token", "expired")]
+)
+async def test_a_connection_that_is_not_approved_says_so(start, outcome, complaint):
+    rig = await start(first_run=False)
+    rig.server.logins.approvals = [outcome]
+
+    with pytest.raises(SignInRefused, match=complaint):
+        await connect_agent(rig.server.url, print, HastyClock())
+
+
+async def test_the_device_code_goes_to_the_issuer_alone():
+    offer = {"device_code": "d", "user_code": "u", "verification_uri": "https://issuer.example/v"}
+    with respx.mock() as http:
+        http.post("https://issuer.example/oauth/agent_connections").respond(
+            json={**offer, "token_uri": "https://other.example/t"}
+        )
+        with pytest.raises(SignInRefused, match="another server"):
+            await connect_agent("https://issuer.example", print, HastyClock())

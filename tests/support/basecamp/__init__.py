@@ -1,0 +1,5 @@
+"""A stand-in for Basecamp on loopback, written from its API reference."""
+
+from tests.support.basecamp.world import BasecampWorld, basecamp_world
+
+__all__ = ["BasecampWorld", "basecamp_world"]

@@ -1,0 +1,98 @@
+from contextlib import asynccontextmanager
+from html import escape
+
+from bs4 import BeautifulSoup
+
+from connector.clock import Clock
+from tests.support.basecamp.account import ACCOUNT
+from tests.support.basecamp.server import StandIn
+from tests.support.world import BotPost, Said
+
+
+class BasecampWorld:
+    """A project. Each thread is a message with its comments, and the channel is the Campfire."""
+
+    name = "basecamp"
+
+    def __init__(self, server, sign_in, poll):
+        self.server = server
+        self.account = account = server.account
+        self.ana, self.ben = account.person("Ana Lima"), account.person("Ben Okafor")
+        self.bot = account.person("Bot", "Agent" if sign_in == "agent" else "User")
+        self.project = account.bucket(self.ana, self.ben, self.bot)
+        self.channel = str(self.project.id)
+        self.people = {"ana": str(self.ana.id), "ben": str(self.ben.id)}
+        self.settings = {
+            "account": ACCOUNT,
+            "base_url": server.url,
+            "issuer": server.url,
+            "poll": poll,
+            **self.credentials(sign_in),
+        }
+
+    def credentials(self, sign_in):
+        logins = self.server.logins
+        if sign_in == "agent":
+            return logins.client(self.bot)
+        if sign_in == "refresh_token":
+            return {"refresh_token": logins.refresh_token(self.bot)}
+        return {"token": logins.access_token(self.bot, life=365 * 86400)}
+
+    async def say(self, text, *, by="ana", thread=None, mention=True, file=None):
+        account = self.account
+        person = account.people[int(self.people[by])]
+        html = f"{self.bot.tag} " if mention else ""
+        html += escape(text).replace("\n", "<br>")
+        if file:
+            html += account.blob(*file).tag
+        if thread is None:
+            subject = text[:20].partition("\n")[0].strip()
+            event = account.create("Message", self.project, person, subject, html)
+        else:
+            event = account.comment(account.recordings[int(thread)], person, html)
+        return Said(self.channel, thread or str(event.recording.id), str(event.id))
+
+    async def posts(self, bucket=None):
+        return [
+            self._as_read(recording)
+            for recording in self.account.recordings.values()
+            if recording.creator is self.bot
+            and recording.bucket is (bucket or self.project)
+            and recording.is_reply
+        ]
+
+    async def reactions(self, said):
+        event = next(e for e in self.account.events if str(e.id) == said.message_id)
+        return [b["content"] for b in event.recording.boosts if b["booster"] is self.bot]
+
+    async def remove_bot(self):
+        self.project.members.discard(self.bot)
+
+    async def stop(self):
+        """The service goes away. People can still `say` things, which it has when it is back."""
+        await self.server.stop()
+
+    async def start(self):
+        await self.server.start()
+
+    def _as_read(self, recording):
+        blob = recording.upload or next(iter(self.account.blobs_in(recording)), None)
+        page = BeautifulSoup(recording.content, "html.parser")
+        return BotPost(
+            thread=None if recording.is_line else str(recording.parent.id),
+            message_id=str(recording.id),
+            text=page.get_text().strip(),
+            pings=tuple(map(str, sorted(recording.mentioned))),
+            file=blob and blob.content,
+        )
+
+
+@asynccontextmanager
+async def basecamp_world(*, sign_in="agent", clock=None, lag=0.1, poll=0.1):
+    """`sign_in` is "agent", "refresh_token" or "token". The real lag and poll are both 30 s."""
+    server = StandIn(clock or Clock(), lag)
+    await server.start()
+    try:
+        yield BasecampWorld(server, sign_in, poll)
+    finally:
+        await server.stop()
