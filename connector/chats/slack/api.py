@@ -1,0 +1,218 @@
+"""The Web API through the official client: one try per call, and failures in the port's words."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from connector.clock import Clock
+from connector.config.slack import SlackSettings
+from connector.config.values import is_loopback
+from connector.ports import ChatError, Refused, SignInRefused, Throttled, Unavailable
+
+Json = dict[str, Any]
+Call = Callable[..., Awaitable[Json]]
+
+PAGE = 200
+DEFAULT_RETRY_AFTER = 30.0
+
+_BAD_TOKEN = {
+    "account_inactive",
+    "invalid_auth",
+    "not_allowed_token_type",
+    "not_authed",
+    "token_expired",
+    "token_revoked",
+}
+_PASSING = {
+    "fatal_error",
+    "internal_error",
+    "invalid_cursor",
+    "org_login_required",
+    "request_timeout",
+    "service_unavailable",
+    "team_added_to_org",
+}
+# The bot can still answer without the scopes that these need.
+_EXTRAS = ("files.", "reactions.", "users.info", "users.list")
+
+
+class Declined(Refused):
+    """A refusal with Slack's own code for it."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """The bot, as `auth.test` describes it."""
+
+    user_id: str
+    bot_id: str = ""
+    name: str = ""
+    workspace_url: str = ""
+    scopes: frozenset[str] | None = None  # None where Slack did not say
+
+    @classmethod
+    def of(cls, answer: Json, scopes: str | None = None) -> "Identity":
+        return cls(
+            required(answer, "user_id", str),
+            answer.get("bot_id") or "",
+            answer.get("user") or "",
+            answer.get("url") or "",
+            frozenset(scopes.replace(",", " ").split()) if scopes else None,
+        )
+
+
+class Api:
+    """Owns one pool of connections, opened at the first call."""
+
+    def __init__(self, settings: SlackSettings, clock: Clock) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._identity: Identity | None = None
+        # The client's own retry posts twice when a connection drops after the request.
+        self._client = AsyncWebClient(
+            settings.bot_token.get_secret_value(), settings.base_url, retry_handlers=[]
+        )
+        # It also takes a proxy from the environment without regard to NO_PROXY.
+        if self._client.proxy and (
+            is_loopback(settings.base_url) or proxy_bypass(urlsplit(settings.base_url).netloc)
+        ):
+            self._client.proxy = None
+
+    @property
+    def session(self) -> aiohttp.ClientSession:
+        """Carries no credentials of its own."""
+        if self._client.session is None:
+            self._client.session = aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(total=30), cookie_jar=aiohttp.DummyCookieJar()
+            )
+        return self._client.session
+
+    @property
+    def proxy(self) -> str | None:
+        return self._client.proxy
+
+    async def call(self, method: str, **arguments: Any) -> Json:
+        return _body(await self._respond(method, arguments))
+
+    async def identity(self) -> Identity:
+        if self._identity is None:
+            await self.time()
+        assert self._identity
+        return self._identity
+
+    async def time(self) -> datetime:
+        """Slack's clock, rounded down to the second. Ours may be minutes away from it."""
+        response = await self._respond("auth.test", {})
+        self._identity = Identity.of(_body(response), response.headers.get("X-OAuth-Scopes"))
+        try:
+            return parsedate_to_datetime(response.headers.get("Date", "")).replace(tzinfo=UTC)
+        except ValueError:
+            return self._clock.now()
+
+    async def socket_url(self) -> str:
+        """Works once, and is a secret."""
+        token = self._settings.app_token.get_secret_value()
+        return str(required(await self.call("apps.connections.open", app_token=token), "url", str))
+
+    async def aclose(self) -> None:
+        session, self._client.session = self._client.session, None
+        if session:
+            await session.close()
+
+    async def _respond(self, method: str, arguments: Json) -> AsyncSlackResponse:
+        self._client.session = self.session
+        request = getattr(self._client, method.replace(".", "_"))
+        try:
+            with reaching(method):
+                response: AsyncSlackResponse = await request(**arguments)
+        except SlackApiError as error:
+            raise _failure(method, error.response) from None
+        except (AttributeError, TypeError, ValueError) as error:
+            # The client takes every body for a JSON object, and trips over any other.
+            raise Unavailable(f"Slack's answer to {method} made no sense") from error
+        return response
+
+
+@contextmanager
+def reaching(what: str) -> Iterator[None]:
+    """Names a network failure by its kind alone, since its text may hold a secret address."""
+    try:
+        yield
+    except (aiohttp.ClientError, OSError) as error:
+        raise Unavailable(f"could not reach Slack for {what} ({type(error).__name__})") from None
+
+
+def required(answer: Json, key: str, kind: type) -> Any:
+    if not isinstance(answer.get(key), kind):
+        raise Unavailable(f"Slack's answer lacks `{key}`")
+    return answer[key]
+
+
+async def pages(call: Call, method: str, key: str, **arguments: Any) -> AsyncIterator[Json]:
+    """Every item of a paged list. Only the lack of a cursor ends it: a short page does not."""
+    cursor = None
+    while True:
+        page = await call(method, limit=PAGE, cursor=cursor, **arguments)
+        for item in required(page, key, list):
+            if isinstance(item, dict):
+                yield item
+        cursor = (page.get("response_metadata") or {}).get("next_cursor")
+        if not cursor:
+            return
+
+
+def http_failure(what: str, status: int, headers: Mapping[str, str]) -> Unavailable:
+    if status != 429:
+        return Unavailable(f"Slack gave no usable answer to {what} (HTTP {status})")
+    wait = headers.get("Retry-After", "")
+    return Throttled(
+        f"Slack is rate-limiting {what}", float(wait) if wait.isdecimal() else DEFAULT_RETRY_AFTER
+    )
+
+
+def _body(response: AsyncSlackResponse) -> Json:
+    return response.data if isinstance(response.data, dict) else {}
+
+
+def _failure(method: str, response: AsyncSlackResponse | aiohttp.ClientResponse) -> ChatError:
+    if isinstance(response, aiohttp.ClientResponse):  # its body was broken JSON
+        return http_failure(method, response.status, response.headers)
+    body = _body(response)
+    code = str(body.get("error") or "")
+    if code in ("ratelimited", "rate_limited"):
+        return http_failure(method, 429, response.headers)
+    if not code or response.status_code == 429 or response.status_code >= 500:
+        return http_failure(method, response.status_code, response.headers)
+    if code in _PASSING:
+        return Unavailable(f"Slack failed at {method} ({code})")
+    if method == "apps.connections.open":
+        return SignInRefused(
+            f"Slack refused the app token ({code}): switch Socket Mode on, and set"
+            " chat.slack.app_token to an app-level token with connections:write"
+        )
+    if code in _BAD_TOKEN or method == "auth.test":
+        return SignInRefused(
+            f"Slack refused the bot token ({code}): set chat.slack.bot_token to the one on the"
+            " app's OAuth & Permissions page"
+        )
+    if code == "missing_scope":
+        advice = (
+            f"the Slack app lacks the scope {body.get('needed') or 'for ' + method}:"
+            " add it under OAuth & Permissions and reinstall the app"
+        )
+        return Declined(advice, code) if method.startswith(_EXTRAS) else SignInRefused(advice)
+    return Declined(f"Slack refused {method} ({code})", code)

@@ -1,0 +1,165 @@
+"""The chat port, for Slack."""
+
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from datetime import datetime, timedelta
+from typing import Any
+
+from connector import markup
+from connector.chats.slack import outgoing
+from connector.chats.slack.api import Api, Declined, Json, pages, required
+from connector.chats.slack.checks import check_app
+from connector.chats.slack.files import Files
+from connector.chats.slack.incoming import is_ours, people_in, to_message
+from connector.chats.slack.listener import Listener
+from connector.chats.slack.payloads import Posted, parse_message
+from connector.chats.slack.people import People
+from connector.chats.slack.timestamps import from_ts, to_ts
+from connector.clock import Clock
+from connector.config.slack import SlackSettings
+from connector.ports import Address, Feed, Finding, Person, Post, Sent, Signal
+from connector.rules.message import Attachment, Message
+
+# Old posts are found by this name, so it stays. With a dot in it, Slack would drop the metadata.
+MARKER = "connector_post"
+SEARCH_MARGIN = timedelta(minutes=5)
+
+_EMOJI = {Signal.WAITING: "hourglass_flowing_sand", Signal.WORKING: "eyes"}
+_BAD_LAYOUT = ("invalid_blocks", "msg_blocks_too_long", "msg_blocks_too_many")
+
+
+class SlackChat:
+    follow_ups = True
+    edit_interval = 1.5  # Slack allows 50 updates a minute
+
+    def __init__(self, settings: SlackSettings, clock: Clock) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._api = Api(settings, clock)
+        self._people = People(self._api, clock)
+        self._files = Files(self._api, settings)
+
+    async def listen(self, feed: Feed) -> None:
+        async with aclosing(Api(self._settings, self._clock)) as api:  # for new connections
+            await Listener(self._settings, api, self._people, self._clock, feed).run()
+
+    async def history(self, before: Address, limit: int) -> list[Message]:
+        if before.thread in (None, before.message_id) or limit < 1:
+            return []
+        opener: list[Posted] = []
+        replies: deque[Posted] = deque(maxlen=limit)
+        async for posted in self._read(before, latest=before.message_id):
+            if posted.spoken and posted.ts == before.thread:
+                opener = [posted]
+            elif posted.spoken and posted.written_at < from_ts(before.message_id):
+                replies.append(posted)
+        if opener and len(replies) == limit:
+            replies.popleft()
+        said = [*opener, *replies]
+        people = (person for posted in said for person in people_in(posted))
+        names = await self._people.names(people, patience=5.0)
+        bot = await self._api.identity()
+        return [to_message(posted, bot, names) for posted in said]
+
+    def split(self, markdown: str) -> list[str]:
+        return markup.split(markdown, outgoing.fits)
+
+    async def send(self, post: Post) -> Sent:
+        if post.file:
+            return Sent(await self._files.upload(post.file, post.to))
+        answer = await self._write(
+            "chat.postMessage",
+            post,
+            thread_ts=post.to.thread,
+            metadata={"event_type": MARKER, "event_payload": {"key": post.key}},
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+        ts = required(answer, "ts", str)
+        return Sent(ts, from_ts(ts))
+
+    async def find(self, post: Post) -> Sent | None:
+        now = await self._api.time()
+        bot = await self._api.identity()
+        age = max(self._clock.now() - post.created_at, timedelta(0))
+        async for posted in self._read(
+            post.to,
+            oldest=to_ts(now - age - SEARCH_MARGIN),
+            latest=to_ts(now + SEARCH_MARGIN),
+            include_all_metadata=True,
+        ):
+            # Any app can copy our marker, so the author counts too.
+            if is_ours(posted, bot) and (found := _as_copy_of(post, posted)):
+                return Sent(found, posted.written_at)
+        return None
+
+    async def edit(self, post: Post, message_id: str) -> None:
+        await self._write("chat.update", post, ts=message_id)
+
+    async def react(self, to: Address, signal: Signal) -> None:
+        try:
+            await self._api.call(
+                "reactions.add", channel=to.channel, timestamp=to.message_id, name=_EMOJI[signal]
+            )
+        except Declined as error:
+            if error.code != "already_reacted":
+                raise
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await self._files.download(attachment, max_bytes)
+
+    async def whoami(self) -> Person:
+        bot = await self._api.identity()
+        return Person(bot.user_id, bot.name)
+
+    async def check(self) -> list[Finding]:
+        return await check_app(self._api, self._settings.channels)
+
+    async def server_time(self) -> datetime | None:
+        return await self._api.time()
+
+    async def person(self, person_id: str) -> Person | None:
+        return await self._people.person(person_id)
+
+    async def search_people(self, name: str) -> list[Person]:
+        return await self._people.search(name)
+
+    async def aclose(self) -> None:
+        await self._people.aclose()
+        await self._api.aclose()
+
+    async def _write(self, method: str, post: Post, **arguments: Any) -> Json:
+        arguments["channel"] = post.to.channel
+        try:
+            return await self._api.call(method, **outgoing.content(post), **arguments)
+        except Declined as error:
+            if error.code not in _BAD_LAYOUT:
+                raise
+        # Nothing was written, and an unformatted answer is better than none.
+        return await self._api.call(method, **outgoing.content(post, plain=True), **arguments)
+
+    async def _read(self, place: Address, **arguments: Any) -> AsyncIterator[Posted]:
+        """The thread, or the channel itself where there is none."""
+        method = "conversations.history"
+        if place.thread:
+            method, arguments["ts"] = "conversations.replies", place.thread
+        found = pages(self._api.call, method, "messages", channel=place.channel, **arguments)
+        try:
+            async for raw in found:
+                if posted := parse_message(raw, place.channel):
+                    yield posted
+        except Declined as error:
+            if error.code != "thread_not_found":
+                raise
+
+
+def _as_copy_of(post: Post, posted: Posted) -> str | None:
+    """The id that `send` would have given, if this message of ours is that post."""
+    if post.file:
+        # An upload takes no marker: it is the one of that name and size that no other post claims.
+        wanted = (post.file.name, len(post.file.content))
+        alike = (file.id for file in posted.files if (file.name, file.size) == wanted)
+        return next((file_id for file_id in alike if file_id not in post.claimed), None)
+    marker = posted.metadata.get("event_type"), posted.metadata.get("event_payload")
+    return posted.ts if marker == (MARKER, {"key": post.key}) else None

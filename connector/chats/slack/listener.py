@@ -1,0 +1,136 @@
+"""Joins the two lanes. The socket is quick but loses events, so only a sweep moves the checkpoint.
+
+The checkpoint holds two of Slack's timestamps: `since`, when we first ran, before which nothing
+is ours to answer, and `swept`, when the last complete sweep began.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import structlog
+from apscheduler.triggers.interval import IntervalTrigger
+
+from connector.chats.slack.api import Api
+from connector.chats.slack.incoming import is_ours, people_in, to_message
+from connector.chats.slack.live import Live
+from connector.chats.slack.payloads import Posted, parse_event
+from connector.chats.slack.people import People
+from connector.chats.slack.sweep import HEARTBEAT, Sweeper
+from connector.chats.slack.timestamps import from_ts, to_ts
+from connector.clock import Clock
+from connector.config.slack import SlackSettings
+from connector.ports import Feed
+from connector.rules.message import Message, Opaque, Withdrawal
+
+log = structlog.get_logger()
+
+OVERLAP = timedelta(seconds=60)  # a message can reach history a little after its timestamp
+NAME_PATIENCE = 0.25  # seconds, and only the first time that we see a person
+
+
+class Listener:
+    """One call of `listen`."""
+
+    _since: datetime
+    _swept: datetime
+    _newest: datetime  # of the messages that either lane has brought
+
+    def __init__(
+        self, settings: SlackSettings, api: Api, people: People, clock: Clock, feed: Feed
+    ) -> None:
+        self._api = api
+        self._people = people
+        self._clock = clock
+        self._feed = feed
+        self._interval = settings.sweep
+        self._sweep_due = asyncio.Event()
+        self._sweeper = Sweeper(api, clock, feed, settings.horizon)
+        self._live = Live(api, clock, self._store_pushed, self._sweep_due.set)
+
+    async def run(self) -> None:
+        if checkpoint := self._feed.checkpoint:
+            self._since, self._swept = from_ts(checkpoint["since"]), from_ts(checkpoint["swept"])
+            await self._api.identity()
+        else:
+            self._since = self._swept = await self._sweeper.present()
+            await self._feed.deliver([], self._checkpoint(), more=True)
+        self._newest = self._since
+        try:
+            async with asyncio.TaskGroup() as lanes:
+                lanes.create_task(self._live.run())
+                lanes.create_task(self._keep_sweeping())
+        except ExceptionGroup as failures:
+            failure: Exception = failures
+            while isinstance(failure, ExceptionGroup):
+                failure = failure.exceptions[0]
+            raise failure from failure.__cause__
+
+    async def _keep_sweeping(self) -> None:
+        timer = IntervalTrigger(
+            seconds=self._interval.total_seconds(), start_date=self._clock.now(), timezone=UTC
+        )
+        watched = None  # the socket that was open when the sweep before this one began
+        while True:
+            # The first wait ends as soon as the socket has opened, or has failed to.
+            await self._wait(timer)
+            connection, refusal = self._live.connection, self._live.refusal
+            found_unheard = await self._sweep()
+            if refusal:
+                raise refusal  # only now, so that each try still answers what was asked
+            if found_unheard and connection and connection is watched:
+                log.warning(
+                    "a sweep found what Slack's socket did not bring, so the socket is replaced;"
+                    " if this repeats, check the app's Event Subscriptions"
+                )
+                connection.spent.set()
+            watched = connection
+
+    async def _wait(self, timer: IntervalTrigger) -> None:
+        """The timer only says when. The waiting is done on our own clock."""
+        now = self._clock.now()
+        tick = timer.get_next_fire_time(None, now + timedelta(milliseconds=1))
+        until = self._clock.monotonic() + min(tick - now, self._interval).total_seconds()
+        while not self._sweep_due.is_set() and (left := until - self._clock.monotonic()) > 0:
+            self._feed.turning()
+            with suppress(TimeoutError):
+                async with self._clock.timeout(min(left, HEARTBEAT)):
+                    await self._sweep_due.wait()
+        self._sweep_due.clear()
+
+    async def _sweep(self) -> bool:
+        """Says whether it found anything newer than all that the socket has brought."""
+        began = await self._sweeper.time()
+        floor = max(self._since, min(self._swept, began) - OVERLAP)
+        newest = self._since
+        async for found in self._sweeper.read(floor, began):
+            if messages := await self._to_messages(found, patience=5.0):
+                await self._feed.deliver(messages, more=True)
+                newest = max(newest, messages[-1].made_at)
+        found_unheard = newest > self._newest
+        self._swept, self._newest = began, max(self._newest, newest)
+        await self._feed.deliver([], self._checkpoint())
+        return found_unheard
+
+    async def _store_pushed(self, payloads: list[Any]) -> None:
+        parsed = [parse_event(payload) for payload in payloads]
+        posted = [event for event in parsed if isinstance(event, Posted)]
+        self._newest = max([self._newest, *(message.changed_at for message in posted)])
+        events: list[Message | Withdrawal] = [*await self._to_messages(posted, NAME_PATIENCE)]
+        events += [event for event in parsed if isinstance(event, Withdrawal)]
+        if events:
+            await self._feed.deliver(events)
+
+    async def _to_messages(self, found: Sequence[Posted], patience: float) -> list[Message]:
+        bot = await self._api.identity()
+        found = [posted for posted in found if posted.spoken and not is_ours(posted, bot)]
+        people = (person for posted in found for person in people_in(posted))
+        names = await self._people.names(filter(bot.user_id.__ne__, people), patience)
+        messages = (to_message(posted, bot, names) for posted in found)
+        # Slack retries events for a day at most, so some may be from before our first run.
+        return sorted((m for m in messages if m.made_at > self._since), key=lambda m: m.made_at)
+
+    def _checkpoint(self) -> Opaque:
+        return {"since": to_ts(self._since), "swept": to_ts(self._swept)}

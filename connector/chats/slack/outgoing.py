@@ -1,0 +1,58 @@
+"""Turns a `Post` into a message's content: Markdown that Slack renders, and that pings nobody."""
+
+import re
+from html import escape
+
+from connector.chats.slack.api import Json
+from connector.ports import Post
+
+MAX_MARKDOWN = 11_900  # Slack takes 12,000, and does not say in what unit: we count UTF-16
+MAX_SUMMARY_BYTES = 3_900
+MAX_SECTION = 1_500  # characters, which is at most 3,000 in UTF-16
+MAX_BREAKS = 22  # each can add two blocks once Slack expands the Markdown, and 50 is its limit
+
+_BREAK = re.compile(r"^ {0,3}(?:#{1,6} |```|~~~|[-*_|:][-*_|: ]{2,}$)", re.MULTILINE)
+_PING = re.compile(
+    r"""
+    # What opens <!channel> or <@U1>, in any way that Markdown can spell it, or links to one.
+    # Comments and doctypes are no pings, and code should stay fit to copy.
+      (?: < | &lt; | &\#0*60; | &\#x0*3c; | \]\( )
+      (?= \\?@ | \\?!(?!--|\[|doctype) | &(?:\#|excl;|commat;) )
+    | (?: @ | &commat; | &\#0*64; | &\#x0*40; ) (?= (?:here|channel|everyone|group) (?![a-z0-9]) )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def defuse(text: str) -> str:
+    """Break each ping with a zero-width space. How Slack reads escapes in Markdown is unknown."""
+    return _PING.sub("\\g<0>\u200b", text)
+
+
+def fits(markdown: str) -> bool:
+    units = len(defuse(markdown).encode("utf-16-le", "replace")) // 2
+    return units <= MAX_MARKDOWN and len(_BREAK.findall(markdown)) <= MAX_BREAKS
+
+
+def content(post: Post, *, plain: bool = False) -> Json:
+    """The arguments that posting and updating share. `text` is what notifications show."""
+    text = defuse(post.text) if post.text.strip() else "\u200b"
+    blocks: list[Json] = [{"type": "markdown", "text": text}]
+    if plain:
+        pieces = (text[at : at + MAX_SECTION] for at in range(0, len(text), MAX_SECTION))
+        blocks = [_section({"type": "plain_text", "text": piece}) for piece in pieces]
+    summary = _summary(text)
+    if post.notify and post.to.sender:
+        ping = f"<@{post.to.sender}>"
+        blocks.insert(0, _section({"type": "mrkdwn", "text": ping, "verbatim": True}))
+        summary = f"{ping} {summary}"
+    return {"text": summary, "blocks": blocks}
+
+
+def _section(text: Json) -> Json:
+    return {"type": "section", "text": text}
+
+
+def _summary(text: str) -> str:
+    encoded = escape(text, quote=False).encode(errors="replace")
+    return re.sub(r"&\w*$", "", encoded[:MAX_SUMMARY_BYTES].decode(errors="ignore"))

@@ -1,0 +1,67 @@
+from contextlib import aclosing, asynccontextmanager
+from html import escape
+
+from connector.clock import Clock
+from tests.support.slack.methods import pings
+from tests.support.slack.server import StandIn
+from tests.support.slack.workspace import BOT, PEOPLE
+from tests.support.world import BotPost, Said
+
+
+class SlackWorld:
+    name = "slack"
+    people = PEOPLE
+
+    def __init__(self, server):
+        self.server = server
+        self.workspace = server.workspace
+        self.channel = self.workspace.add_channel()
+        self.settings = {
+            "bot_token": server.bot_token,
+            "app_token": server.app_token,
+            "base_url": f"{self.workspace.origin}/api/",
+        }
+
+    async def say(
+        self, text, *, by="ana", thread=None, mention=True, file=None, channel=None, **fields
+    ):
+        channel = channel or self.channel
+        if file:
+            fields |= {"subtype": "file_share", "files": [self.workspace.add_file(*file)]}
+        text = f"<@{BOT}> " * mention + escape(text, quote=False)
+        ts = self.workspace.post(channel, text, user=PEOPLE[by], thread_ts=thread, **fields)["ts"]
+        return Said(channel, thread or ts, ts)
+
+    async def posts(self, channel=None):
+        messages = self.workspace.channels[channel or self.channel].messages.values()
+        return [self._as_seen(message) for message in messages if message.get("user") == BOT]
+
+    async def reactions(self, said):
+        message = self.workspace.channels[said.channel].messages[said.message_id]
+        return [reaction["name"] for reaction in message.get("reactions", [])]
+
+    async def remove_bot(self):
+        self.workspace.channels[self.channel].has_bot = False
+
+    async def go_away(self):
+        await self.server.go_away()
+
+    async def come_back(self):
+        await self.server.come_back()
+
+    def _as_seen(self, message):
+        thread = message.get("thread_ts")
+        if files := message.get("files"):
+            _, content = self.workspace.files[files[0]["id"]]
+            return BotPost(thread, files[0]["id"], files[0]["name"], file=content)
+        texts = (block["text"] for block in message["blocks"])
+        shown = "\n".join(text if isinstance(text, str) else text["text"] for text in texts)
+        shown = (shown or message["text"]).replace("\u200b", "")
+        return BotPost(thread, message["ts"], shown, pings(message))
+
+
+@asynccontextmanager
+async def slack_world(clock=None):
+    async with aclosing(StandIn(clock or Clock())) as server:
+        await server.come_back()
+        yield SlackWorld(server)
