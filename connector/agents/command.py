@@ -48,13 +48,14 @@ class CommandAgent:
         pass
 
     async def _run(self, turn: Turn, env: dict[str, str]) -> Outcome:
+        prompt = "\n\n".join(filter(None, [self._settings.instructions, turn.prompt]))
         # The reading ends last: only when a background child is gone does the pipe close.
         async with (
             asyncio.TaskGroup() as tasks,
             self._host.processes.spawn(self._argv, env=env, cwd=self._settings.workdir) as child,
         ):
             answer = tasks.create_task(_read(child.stdout, turn))
-            child.stdin.write(turn.prompt.encode(errors="replace"))
+            child.stdin.write(prompt.encode(errors="replace"))
             child.stdin.close()
             await child.exited.wait()
         if child.returncode:

@@ -1,8 +1,11 @@
 """Finds and ends the processes that bear a mark.
 
 A mark is a random value in a child's environment. Its tools inherit it, whatever session or group
-they move to, and no reused pid has it. The connector calls `end` as each turn ends. If the
-connector dies first, this module is run as a program, with the mark's file as its argument.
+they move to, and no reused pid has it. It is also the name of a file, which says what session the
+child leads: that finds the processes which cleared their environment.
+
+The connector calls `end` as each turn ends. If the connector dies first, this module is run as a
+program, with the file as its argument.
 """
 
 import os
@@ -10,7 +13,6 @@ import signal
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,27 +26,51 @@ GIVE_UP_AFTER = 1.7
 POLL = 0.005
 
 
-def end(mark: str, sessions: Collection[int] = ()) -> int:
+def record_leader(file: Path, pid: int) -> None:
+    file.write_text(f"{pid} {_birth(pid)}")
+
+
+def end(file: Path, *, abandoned: bool = False) -> int:
     """Send TERM, then KILL, until nothing is left. Returns how many processes there were."""
+    mark, session = file.name, _session(file, abandoned)
     began = time.monotonic()
     ended: set[psutil.Process] = set()
     # Look again after each round: a dying process may have started another.
-    while time.monotonic() < began + GIVE_UP_AFTER and (found := _find(mark, sessions)):
+    while time.monotonic() < began + GIVE_UP_AFTER and (found := _find(mark, session)):
         ended.update(found)
         survivors = _signal(found, signal.SIGTERM, wait_until=began + KILL_AFTER)
         _signal(survivors, signal.SIGKILL, wait_until=began + GIVE_UP_AFTER)
     return len(ended)
 
 
-def _find(mark: str, sessions: Collection[int]) -> list[psutil.Process]:
-    """Those with the mark, and for tools that dropped it, their descendants and their sessions."""
+def _birth(pid: int) -> float | None:
+    try:
+        return psutil.Process(pid).create_time()
+    except psutil.Error:
+        return None
+
+
+def _session(file: Path, abandoned: bool) -> int | None:
+    """The child's session, if it is certainly still the child's."""
+    try:
+        pid, birth = file.read_text().split()
+    except (OSError, ValueError):
+        return None
+    if (now := _birth(int(pid))) is None:
+        # A number is not reused while its session has members, but a reboot forgets that.
+        return None if abandoned else int(pid)
+    return int(pid) if str(now) == birth else None
+
+
+def _find(mark: str, own_session: int | None) -> list[psutil.Process]:
+    """Those with the mark or in the session, their descendants, and the sessions that they lead."""
     found = []
     dependants = defaultdict(list)
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             session = os.getsid(pid)
-            if session in sessions or _bears(process, mark):
+            if session == own_session or _bears(process, mark):
                 found.append(process)
             else:
                 for ancestor in {process.ppid(), session} - {pid}:
@@ -83,5 +109,5 @@ def _signal(
 
 if __name__ == "__main__":
     file = Path(sys.argv[1])
-    end(file.name)
+    end(file)
     file.unlink(missing_ok=True)

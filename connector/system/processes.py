@@ -6,6 +6,8 @@ Each scope has a random mark, and three things end what bears it:
 - its janitor, a sleeping shell in a session of its own, which wakes if our end of its pipe closes;
 - the next start, if the janitor was killed too. The mark is the name of a file that we keep locked,
   so one that can be locked has a dead owner, however many workers share the folder.
+
+The janitor module, and psutil with it, is imported only once there is a process to look after.
 """
 
 import asyncio
@@ -13,7 +15,7 @@ import fcntl
 import secrets
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -69,7 +71,7 @@ class Child(asyncio.subprocess.SubprocessStreamProtocol):
 class Processes:
     def __init__(self, state_dir: Path) -> None:
         self._folder = state_dir / "processes"
-        self._open: set[str] = set()
+        self._open: set[Path] = set()
         # Its own threads, so that a stop never waits behind other work.
         self._threads = ThreadPoolExecutor(64, "end-processes")
 
@@ -79,32 +81,33 @@ class Processes:
         return sum(await asyncio.gather(*map(self._end_if_abandoned, files)))
 
     @asynccontextmanager
-    async def scope(self, sessions: Collection[int] = ()) -> AsyncIterator[dict[str, str]]:
+    async def scope(self) -> AsyncIterator[dict[str, str]]:
         """Gives variables for a child's environment. Leaving ends all that inherited them."""
         from connector.system.janitor import MARK_VARIABLE
 
-        mark = secrets.token_hex(16)
-        with _locked(self._folder / mark), _janitor(self._folder / mark):
-            self._open.add(mark)
+        file = self._folder / secrets.token_hex(16)
+        with _locked(file), _janitor(file):
+            self._open.add(file)
             try:
-                yield {MARK_VARIABLE: mark}
+                yield {MARK_VARIABLE: file.name}
             finally:
-                self._open.discard(mark)
-                await self._end(mark, sessions)
+                self._open.discard(file)
+                await self._end(file)
 
     @asynccontextmanager
     async def spawn(
         self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path
     ) -> AsyncIterator[Child]:
         """Run a program in a scope. Its own session keeps Ctrl-C at our terminal from it."""
-        sessions: list[int] = []
+        from connector.system.janitor import MARK_VARIABLE, record_leader
+
         with ExitStack() as pipes:
-            async with self.scope(sessions) as mark:
+            async with self.scope() as mark:
                 transport, child = await asyncio.get_running_loop().subprocess_exec(
                     Child, *argv, env={**env, **mark}, cwd=cwd, start_new_session=True
                 )
                 pipes.callback(transport.close)
-                sessions.append(transport.get_pid())
+                record_leader(self._folder / mark[MARK_VARIABLE], transport.get_pid())
                 prefer_as_oom_victim(transport.get_pid())
                 yield child
             with suppress(TimeoutError):
@@ -116,16 +119,16 @@ class Processes:
     async def _end_if_abandoned(self, file: Path) -> int:
         with suppress(BlockingIOError, FileNotFoundError), file.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            ended = await self._end(file.name)
+            ended = await self._end(file, abandoned=True)
             file.unlink(missing_ok=True)
             return ended
         return 0
 
-    async def _end(self, mark: str, sessions: Collection[int] = ()) -> int:
+    async def _end(self, file: Path, *, abandoned: bool = False) -> int:
         """A cancellation waits for this, or the thread's next agent could start beside the last."""
         from connector.system.janitor import end
 
-        ending = asyncio.wrap_future(self._threads.submit(end, mark, sessions))
+        ending = asyncio.wrap_future(self._threads.submit(end, file, abandoned=abandoned))
         cancelled = None
         while not ending.done():
             try:

@@ -161,6 +161,10 @@ class Model:
     async def __aexit__(self, *_):
         await self._runner.cleanup()
 
+    async def stop_listening(self):
+        for site in self._runner.sites:
+            await site.stop()
+
     async def until(self, condition):
         """Wait until `condition()` is true after a call, and return its value."""
         async with asyncio.timeout(60):

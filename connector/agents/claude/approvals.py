@@ -1,0 +1,110 @@
+"""Claude Code's requests for permission, and its questions, as questions for the thread."""
+
+import asyncio
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from claude_agent_sdk import (
+    PermissionResult,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    ToolPermissionContext,
+)
+
+from connector.ports import Turn
+from connector.rules.question import Option, Question
+
+EDITING = ("Write", "Edit", "NotebookEdit")
+BASH_EXTRAS = {"command", "description", "timeout"}  # none of these widens what a command does
+ONE_PLAIN_COMMAND = re.compile(r"[\w ./:=@%+,-]+", re.ASCII)
+MAX_RULE = 200
+
+
+class Approvals:
+    def __init__(self, turn: Turn, workdir: Path) -> None:
+        self._turn = turn
+        self._workdir = workdir
+        self._one_at_a_time = asyncio.Lock()  # or a "yes" could mean either of two calls
+
+    async def decide(
+        self, tool: str, arguments: dict[str, Any], context: ToolPermissionContext
+    ) -> PermissionResult:
+        async with self._one_at_a_time:
+            if tool == "AskUserQuestion":
+                return await self._choose(arguments)
+            title, detail = _describe(tool, arguments)
+            rule = rule_for(tool, arguments, context, self._workdir)
+            decision = await self._turn.ask(Question(title, detail, rule=rule))
+        # The pipeline keeps an "always". Claude Code would write it to the project's settings.
+        return PermissionResultAllow() if decision.granted else _refusal(decision.why)
+
+    async def _choose(self, arguments: dict[str, Any]) -> PermissionResult:
+        answers = {}
+        for asked in arguments["questions"]:
+            options = (Option(o["label"], o.get("description", "")) for o in asked["options"])
+            multiple = bool(asked.get("multiSelect"))
+            question = Question(asked["question"], options=tuple(options), multiple=multiple)
+            decision = await self._turn.ask(question)
+            if not decision.granted:
+                return _refusal(decision.why)
+            answers[asked["question"]] = ", ".join(decision.chosen)
+        return PermissionResultAllow(updated_input=arguments | {"answers": answers})
+
+
+def rule_for(
+    tool: str, arguments: dict[str, Any], context: ToolPermissionContext, workdir: Path
+) -> str | None:
+    """What "always" would grant. It must cover the whole call: the next with it runs unasked."""
+    suggested = [rule.rule_content for each in context.suggestions for rule in each.rules or ()]
+    if tool == "Bash":
+        return _command_rule(arguments, suggested)
+    if tool in EDITING or tool == "Read":
+        file = (workdir / (arguments.get("file_path") or arguments["notebook_path"])).resolve()
+        if tool == "Read":
+            return f"Read({file})"
+        # Claude Code gives a reason when a file is special, such as a git hook or its own settings.
+        if file.is_relative_to(workdir.resolve()) and not context.decision_reason:
+            return f"Edit({workdir}/**)"
+        return f"Edit({file})"
+    if tool == "WebFetch" and len(suggested) == 1:
+        return f"WebFetch({suggested[0]})"
+    if tool == "WebSearch" or tool.startswith("mcp__"):
+        return tool
+    return None
+
+
+def _command_rule(arguments: dict[str, Any], suggested: list[str | None]) -> str | None:
+    """For `a && b` the suggestion may cover `a` alone, so such a command is its own rule."""
+    command = arguments["command"]
+    if len(command) > MAX_RULE or not command.isprintable() or arguments.keys() - BASH_EXTRAS:
+        return None
+    match suggested:
+        case [str(pattern)] if (
+            pattern.endswith(" *")
+            and f"{command} ".startswith(pattern.removesuffix("*"))
+            and ONE_PLAIN_COMMAND.fullmatch(command)
+        ):
+            return f"Bash({pattern})"
+    return None if "*" in command else f"Bash({command})"
+
+
+def _describe(tool: str, arguments: dict[str, Any]) -> tuple[str, str]:
+    match tool, arguments:
+        case "Bash", {"command": command} if arguments.keys() <= BASH_EXTRAS:
+            return "Run this command?", command
+        case "Write", {"file_path": file, "content": content}:
+            return f"Write {file}?", content
+        case "Edit", {"file_path": file, "old_string": old, "new_string": new}:
+            lines = [f"-{line}" for line in old.split("\n")]
+            lines += [f"+{line}" for line in new.split("\n")]
+            where = ", at every match" if arguments.get("replace_all") else ""
+            return f"Edit {file}{where}?", "\n".join(lines)
+        case "ExitPlanMode", {"plan": plan}:
+            return "Go ahead with this plan?", plan
+    return f"Use {tool}?", json.dumps(arguments, indent=2, ensure_ascii=False)
+
+
+def _refusal(why: str) -> PermissionResultDeny:
+    return PermissionResultDeny(message=why or "The person who was asked did not agree.")

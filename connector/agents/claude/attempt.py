@@ -1,0 +1,157 @@
+"""One exchange with a running Claude Code, from the prompt to the outcome."""
+
+import signal
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from claude_agent_sdk import (
+    AssistantMessage,
+    ClaudeAgentOptions,
+    ClaudeSDKClient,
+    Message,
+    RateLimitEvent,
+    ResultError,
+    ResultMessage,
+    SystemMessage,
+)
+
+from connector.agents.claude.approvals import Approvals
+from connector.agents.claude.draft import Draft
+from connector.agents.claude.transport import ChildTransport, LineTooLong
+from connector.agents.exits import unexpected_exit
+from connector.clock import Clock
+from connector.ports import Turn
+from connector.rules.outcome import (
+    Answer,
+    Failure,
+    Held,
+    HoldCause,
+    Interruption,
+    Limit,
+    Outcome,
+    OverLimit,
+    Transcript,
+    TranscriptLost,
+)
+from connector.system.processes import Child
+
+HOLDS = {
+    "authentication_failed": HoldCause.LOGIN,
+    "oauth_org_not_allowed": HoldCause.LOGIN,
+    "cloud_credential_error": HoldCause.LOGIN,
+    "billing_error": HoldCause.USAGE_LIMIT,
+    "rate_limit": HoldCause.USAGE_LIMIT,
+    "server_error": HoldCause.OUTAGE,
+    "overloaded": HoldCause.OUTAGE,
+}
+CAUGHT_SIGNALS = {128 + number: -number for number in (signal.SIGHUP, signal.SIGTERM)}
+SAVE_SECONDS = 5
+
+
+class Attempt:
+    def __init__(
+        self, turn: Turn, transcript_id: str, child: Child, workdir: Path, clock: Clock
+    ) -> None:
+        self._turn = turn
+        self._transcript_id = transcript_id
+        self._child = child
+        self._clock = clock
+        self._transport = ChildTransport(child)
+        self._options = ClaudeAgentOptions(
+            can_use_tool=Approvals(turn, workdir).decide,
+            verbatim_prompts=True,  # or "@/some/path" in a chat would send that file to the model
+        )
+        self._draft = Draft()
+        self._api_error: str | None = None
+        self._resets_at: datetime | None = None
+        self._cut_short: Held | OverLimit | None = None
+
+    async def run(self) -> Outcome:
+        client = ClaudeSDKClient(self._options, self._transport)
+        try:
+            outcome = await self._connect(client) or await self._converse(client)
+        finally:
+            await client.disconnect()
+        # With its input closed, it finishes the transcript and exits.
+        with suppress(TimeoutError):
+            async with self._clock.timeout(SAVE_SECONDS):
+                await self._child.exited.wait()
+        return replace(outcome, usage=self._transport.usage)
+
+    async def _connect(self, client: ClaudeSDKClient) -> Outcome | None:
+        try:
+            await client.connect()
+        except Exception as error:  # the SDK's own time-out is a bare Exception
+            if self._turn.transcript and isinstance(error, ResultError):
+                return TranscriptLost(f"it cannot be loaded: {'; '.join(error.errors)}")
+            return self._broken(error)
+        if self._turn.credentials is not None and await _on_operators_key(client):
+            return Held(HoldCause.LOGIN)
+        if self._turn.transcript is None:
+            await self._turn.remember(Transcript(self._transcript_id))
+        return None
+
+    async def _converse(self, client: ClaudeSDKClient) -> Outcome:
+        await client.query(self._turn.prompt)
+        try:
+            async for message in client.receive_response():
+                if isinstance(message, ResultMessage):
+                    return self._cut_short or self._conclude(message)
+                if not self._cut_short:
+                    self._follow(message)
+        except Exception as error:
+            return self._cut_short or self._broken(error)
+        return self._cut_short or unexpected_exit(0, self._child.errors)
+
+    def _follow(self, message: Message) -> None:
+        match message:
+            case AssistantMessage(error=str(error), parent_tool_use_id=None):
+                self._api_error = error
+            case RateLimitEvent(rate_limit_info=info) if info.status == "rejected":
+                if info.resets_at:
+                    self._resets_at = datetime.fromtimestamp(info.resets_at, UTC)
+            case SystemMessage(subtype="api_retry", data={"error_status": 401, "attempt": tries}):
+                if tries > 1:  # the first retry may have renewed the login; the rest take minutes
+                    self._interrupt(Held(HoldCause.LOGIN))
+            case _ if self._draft.take(message):
+                if self._draft.size > self._turn.max_output:
+                    self._interrupt(OverLimit(Limit.OUTPUT))
+                else:
+                    self._turn.show(self._draft.text, self._draft.tool)
+
+    def _interrupt(self, outcome: Held | OverLimit) -> None:
+        """Unlike a kill, this still gets us the result, which says what was spent."""
+        self._cut_short = outcome
+        with suppress(ProcessLookupError):
+            self._child.transport.send_signal(signal.SIGINT)
+
+    def _conclude(self, result: ResultMessage) -> Outcome:
+        if not result.is_error:
+            mark = self._draft.last_id
+            return Answer(self._draft.finished, Transcript(result.session_id, mark))
+        if result.subtype == "error_max_budget_usd":
+            return OverLimit(Limit.COST)
+        if (result.terminal_reason or "").startswith("aborted"):
+            return Interruption("the agent was interrupted by a signal")
+        if cause := HOLDS.get(self._api_error or ""):
+            return Held(cause, self._resets_at if cause is HoldCause.USAGE_LIMIT else None)
+        too_long = result.terminal_reason == "prompt_too_long" or result.api_error_status == 413
+        if too_long and self._turn.transcript and self._draft.last_id is None:
+            return TranscriptLost("it is too large for the model")
+        return Failure(result.result or "; ".join(result.errors or [result.subtype]))
+
+    def _broken(self, error: Exception) -> Outcome:
+        if isinstance(error, LineTooLong):
+            return OverLimit(Limit.OUTPUT)
+        if code := self._child.returncode:
+            return unexpected_exit(CAUGHT_SIGNALS.get(code, code), self._child.errors)
+        return Failure(f"the exchange with the agent broke off: {error}")
+
+
+async def _on_operators_key(client: ClaudeSDKClient) -> bool:
+    """`/login` with a Console account saves a key that no setting hides, as the last resort."""
+    account = (await client.get_server_info() or {}).get("account", {})
+    has_own = account.get("tokenSource", "none") != "none" or "subscriptionType" in account
+    return account.get("apiKeySource") == "/login managed key" and not has_own

@@ -1,0 +1,162 @@
+"""Claude Code's command line, environment and settings.
+
+We start the program ourselves. The SDK would give it all of our environment, chat tokens included,
+and a place in our process group.
+"""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from connector.agents.claude.transcripts import config_folder
+from connector.agents.environment import agent_environment
+from connector.agents.host import Host
+from connector.config.agent import AgentSettings
+from connector.errors import UsageError
+from connector.ports import Turn
+
+INSTALL = "Run `pip install 'chat-connector[claude]'`."
+PERMISSION_MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
+
+# Not all of `CLAUDE_*`: if Claude Code started us, many of those belong to its conversation.
+INHERITED = (
+    *("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR"),
+    *("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_CLIENT_*", "CLAUDE_CODE_MAX_*"),
+    *("CLAUDE_CODE_DISABLE_*", "DISABLE_*", "DO_NOT_TRACK"),
+)
+DEFAULTS = {
+    "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
+    "CLAUDE_CODE_MAX_RETRIES": "6",  # half a minute; then the thread hears of the outage
+}
+# Work that finishes after its turn has nobody to report to.
+NO_BACKGROUND = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+OUTLIVE_A_TURN = ("CronCreate", "CronDelete", "CronList", "Monitor", "ScheduleWakeup", "Workflow")
+REACH_OTHER_CONVERSATIONS = ("ListAgents", "SendMessage")
+
+LOGIN_FOLDER = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
+LOGIN_VARIABLES = (
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_PROFILE"),
+    *("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"),
+    *("CLAUDE_CODE_USE_FOUNDRY", "AWS_BEARER_TOKEN_BEDROCK"),
+)
+
+
+def command(settings: AgentSettings) -> list[str]:
+    """What every turn's command line starts with."""
+    argv = [
+        _program(),
+        *("--input-format=stream-json", "--output-format=stream-json", "--verbose"),
+        *("--include-partial-messages", "--permission-prompt-tool=stdio"),
+        "--system-prompt-snapshot=off",  # or a thread would keep its first instructions for good
+        f"--disallowedTools={','.join(OUTLIVE_A_TURN + REACH_OTHER_CONVERSATIONS)}",
+    ]
+    if settings.instructions:
+        argv.append(f"--append-system-prompt={settings.instructions}")
+    if settings.model:
+        argv.append(f"--model={settings.model}")
+    if settings.permission_mode:
+        argv.append(f"--permission-mode={_permission_mode(settings.permission_mode)}")
+    if settings.allowed_tools:
+        argv.append(f"--allowedTools={','.join(settings.allowed_tools)}")
+    return argv
+
+
+def environment(
+    settings: AgentSettings, host: Host, credentials: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    if credentials is not None:
+        shared = agent_environment(settings, host, inherit=INHERITED)
+        credentials = _own_login(credentials, shared, host)
+    return DEFAULTS | agent_environment(settings, host, credentials, INHERITED) | NO_BACKGROUND
+
+
+@contextmanager
+def turn_flags(
+    turn: Turn, transcript_id: str, env: Mapping[str, str], host: Host
+) -> Iterator[list[str]]:
+    """The settings go in a file, for as long as the turn lasts: anyone can read a command line."""
+    file = _own_folder(host) / f"thread-{turn.thread_id}.json"
+    flags = ["--settings", str(file)]
+    if turn.transcript is None:
+        flags.append(f"--session-id={transcript_id}")
+    else:
+        # A 1on1 changes the account, and so may the operator.
+        flags += [f"--resume={transcript_id}", "--allow-account-switch"]
+    if turn.max_cost is not None:
+        flags.append(f"--max-budget-usd={turn.max_cost}")
+
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    file.touch(mode=0o600)
+    try:
+        file.write_text(json.dumps(_settings(turn, env, host)))
+        yield flags
+    finally:
+        file.unlink(missing_ok=True)
+
+
+def _program() -> str:
+    sdk = find_spec("claude_agent_sdk")
+    if sdk is None or sdk.origin is None:
+        raise UsageError(f"The claude agent needs the `claude` extra. {INSTALL}")
+    bundled = Path(sdk.origin).parent / "_bundled"
+    if program := shutil.which("claude", path=bundled) or shutil.which("claude"):
+        return program
+    raise UsageError("Claude Code was not found. Install it, so that `claude` is on the PATH.")
+
+
+def _permission_mode(typed: str) -> str:
+    for mode in PERMISSION_MODES:
+        if mode.lower() == typed.lower():
+            return mode
+    raise UsageError(
+        f"`agent.permission_mode` is {typed!r}. Choose one of: {', '.join(PERMISSION_MODES)}."
+    )
+
+
+def _own_folder(host: Host) -> Path:
+    return host.state_dir / "claude"
+
+
+def _own_login(
+    credentials: Mapping[str, str], shared: Mapping[str, str], host: Host
+) -> dict[str, str]:
+    """Move the stored logins away from the operator's, and leave the transcripts where they are."""
+    nobody = str(_own_folder(host) / "no-login")
+    own = {"ANTHROPIC_CONFIG_DIR": nobody, **credentials}
+    own.setdefault(LOGIN_FOLDER, own.pop("CLAUDE_CONFIG_DIR", nobody))
+    if "HOME" in own:
+        own["CLAUDE_CONFIG_DIR"] = str(config_folder(shared))
+    return own
+
+
+def _settings(turn: Turn, env: Mapping[str, str], host: Host) -> dict[str, Any]:
+    """These are laid over the operator's and the project's own."""
+    private = (*host.private, _own_folder(host), config_folder(env) / ".credentials.json")
+    settings: dict[str, Any] = {
+        "permissions": {
+            "additionalDirectories": [str(turn.folder)],
+            "allow": _file_rules(turn.folder),
+            "deny": [rule for path in private for rule in _file_rules(path)],
+        }
+    }
+    if turn.credentials is not None:
+        # A key in the operator's settings would beat the one in the environment.
+        names = {*LOGIN_VARIABLES, LOGIN_FOLDER, *turn.credentials} - {"CLAUDE_CONFIG_DIR"}
+        settings |= {"apiKeyHelper": "", "env": {name: env.get(name, "") for name in names}}
+    return settings
+
+
+def _file_rules(path: Path) -> list[str]:
+    """Rules for a file, or a folder and all in it. `Read` and `Edit` stand for every file tool."""
+    rules = []
+    for spelling in dict.fromkeys([path.absolute(), path.resolve()]):
+        # Escaped once as a gitignore pattern, and once for the brackets around it.
+        pattern = re.sub(r"[\\*]", r"\\\g<0>", str(spelling)).replace("[", "[[]")
+        pattern = re.sub(r"[\\()]", r"\\\g<0>", pattern)
+        rules += [f"{tool}(/{pattern}{rest})" for tool in ("Read", "Edit") for rest in ("", "/**")]
+    return rules

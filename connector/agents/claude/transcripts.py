@@ -1,0 +1,39 @@
+"""Claude Code keeps a transcript as one file. Our mark is the id of its last answer's last part."""
+
+import mmap
+from collections.abc import Mapping
+from pathlib import Path
+
+from connector.rules.outcome import Transcript
+
+MAX_BYTES = 500_000_000  # loading a larger one risks the machine's memory at every turn
+
+
+def config_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
+
+
+def fault(transcript: Transcript, env: Mapping[str, str]) -> str | None:
+    """Why it cannot be resumed. Claude Code would resume a stale one without a word."""
+    projects = config_folder(env) / "projects"
+    try:
+        copies = [folder / f"{transcript.id}.jsonl" for folder in projects.iterdir()]
+        file = max(filter(Path.is_file, copies), key=lambda copy: copy.stat().st_mtime)
+    except (FileNotFoundError, ValueError):
+        return "it is missing"
+    try:
+        return _fault_in(file, transcript.mark)
+    except OSError as error:
+        return f"it cannot be read: {error.strerror}"
+
+
+def _fault_in(file: Path, mark: str | None) -> str | None:
+    size = file.stat().st_size
+    if size == 0:
+        return "it is empty"
+    if size > MAX_BYTES:
+        return "it is too large"
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ) as content:
+        if mark and content.rfind(mark.encode()) < 0:
+            return "it lacks the last finished turn"
+    return None

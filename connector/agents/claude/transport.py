@@ -1,0 +1,64 @@
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from claude_agent_sdk import ProcessError, Transport
+
+from connector.rules.outcome import Usage
+from connector.system.processes import Child
+
+INPUT_KINDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+class LineTooLong(Exception):
+    pass
+
+
+class ChildTransport(Transport):
+    """Joins the SDK to a program that we started, and that we end."""
+
+    def __init__(self, child: Child) -> None:
+        self._child = child
+        self.usage: Usage | None = None
+
+    async def connect(self) -> None:
+        pass
+
+    def is_ready(self) -> bool:
+        return not self._child.exited.is_set()
+
+    async def write(self, data: str) -> None:
+        if not self._child.stdin.is_closing():  # if it has died, the reader will say how
+            self._child.stdin.write(data.encode())
+
+    async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
+        while line := await self._read_line():
+            with suppress(ValueError):  # stray output, or a line that a kill cut short
+                if isinstance(message := json.loads(line), dict):
+                    self._note_usage(message)
+                    yield message
+        await self._child.exited.wait()
+        if self._child.returncode:
+            raise ProcessError("Claude Code ended", exit_code=self._child.returncode)
+
+    async def end_input(self) -> None:
+        self._child.stdin.close()
+
+    async def close(self) -> None:
+        await self.end_input()
+
+    async def _read_line(self) -> bytes:
+        try:
+            return await self._child.stdout.readline()
+        except ValueError as error:
+            raise LineTooLong from error
+
+    def _note_usage(self, message: dict[str, Any]) -> None:
+        """The SDK drops this field, and the cost that it keeps is the whole transcript's."""
+        if models := list(message.get("model_usage_since_last_result", {}).values()):
+            self.usage = Usage(
+                input_tokens=sum(model.get(kind, 0) for model in models for kind in INPUT_KINDS),
+                output_tokens=sum(model["outputTokens"] for model in models),
+                cost=sum(model["costUSD"] for model in models),
+            )

@@ -1,0 +1,97 @@
+"""The real Claude Code, kept to a scratch home folder and the scripted model."""
+
+import json
+import os
+from unittest.mock import patch
+
+from connector.agents import open_agent
+from connector.config.agent import AgentSettings
+from tests.support.model import Step
+from tests.support.turn import FakeTurn, make_host
+
+KEY = "dummy-key-of-the-operator"
+
+
+def bare_environment(folder):
+    """All that a connector under test may inherit: nothing of whoever runs the tests."""
+    for name in ("home", "tmp"):
+        (folder / name).mkdir(exist_ok=True)
+    return {"PATH": os.defpath, "HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
+
+
+def in_bare_environment(folder):
+    """For agents that the test's own process opens."""
+    return patch.dict(os.environ, bare_environment(folder), clear=True)
+
+
+def claude_table(model, /, *, key=KEY, env=None, **settings):
+    """An `[agent]` table. Use it in a bare environment."""
+    offline = {
+        "ANTHROPIC_BASE_URL": model.url,
+        "CLAUDE_CODE_MAX_RETRIES": "1",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "DISABLE_TELEMETRY": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        "DISABLE_ERROR_REPORTING": "1",
+    }
+    login = {"ANTHROPIC_API_KEY": key} if key else {}
+    return {"kind": "claude", "env": offline | login | (env or {}), **settings}
+
+
+class Claude:
+    """Opens a new agent for each turn, as a restart would."""
+
+    def __init__(self, folder, model):
+        self.model = model
+        self.home = folder / "home"
+        self.workdir = folder / "work"
+        self.workdir.mkdir()
+        self.private = ()
+        self._folder = folder
+
+    @property
+    def host(self):
+        return make_host(self._folder, private=self.private)
+
+    def agent(self, **settings):
+        table = claude_table(self.model, **{"workdir": self.workdir} | settings)
+        return open_agent(AgentSettings(**table), self.host)
+
+    def turn(self, text, transcript=None, **facts):
+        return FakeTurn(text, self.host.state_dir / "turn", transcript, **facts)
+
+    async def take(self, turn, **settings):
+        return await self.agent(**settings).take_turn(turn)
+
+    async def ask(self, text, transcript=None, **settings):
+        return await self.take(self.turn(text, transcript), **settings)
+
+    def write_settings(self, folder, settings):
+        (folder / ".claude").mkdir(exist_ok=True)
+        (folder / ".claude/settings.json").write_text(json.dumps(settings))
+
+
+def bash(command, text=""):
+    return Step(text, tool="Bash", input={"command": command})
+
+
+def store_login(folder, token):
+    """What `claude auth login` leaves behind for a subscription."""
+    login = {
+        "accessToken": token,
+        "expiresAt": 4 * 10**12,
+        "scopes": ["user:inference"],
+        "subscriptionType": "max",
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+
+
+def signed_as(call):
+    """Every credential that a call to the model carried."""
+    values = (call.headers.get(name) for name in ("x-api-key", "authorization"))
+    return {value.removeprefix("Bearer ") for value in values if value}
+
+
+def transcript_files(home):
+    return sorted(home.glob(".claude/projects/*/*.jsonl"))
