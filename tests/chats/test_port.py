@@ -9,6 +9,7 @@ import pytest
 
 from connector.clock import Clock
 from connector.ports import Address, File, Inspects, Post, Refused, Signal, TooLarge
+from tests.support.basecamp import trust_no_authority
 from tests.support.feed import MemoryFeed, MemoryNotes, address_of
 
 REMOTE = ["basecamp", "matrix", "slack"]
@@ -71,7 +72,8 @@ class Bench:
 
 
 @pytest.fixture
-async def bench(request, tmp_path):
+async def bench(request, tmp_path, monkeypatch):
+    trust_no_authority(monkeypatch, tmp_path)
     name = request.param
     needs = [request.getfixturevalue("synapse")] if name == "matrix" else []
     open_world = getattr(import_module(f"tests.support.{name}"), f"{name}_world")

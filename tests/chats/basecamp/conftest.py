@@ -7,7 +7,7 @@ import pytest
 from connector.chats.basecamp import open_chat
 from connector.config.basecamp import BasecampSettings
 from connector.ports import Post
-from tests.support.basecamp import basecamp_world
+from tests.support.basecamp import basecamp_world, trust_no_authority
 from tests.support.clock import FakeClock
 from tests.support.feed import MemoryFeed, MemoryNotes, address_of
 
@@ -76,7 +76,8 @@ class Rig:
 
 
 @pytest.fixture
-async def start(tmp_path):
+async def start(tmp_path, monkeypatch):
+    trust_no_authority(monkeypatch, tmp_path)
     async with AsyncExitStack() as stack:
 
         async def start(sign_in="agent", *, first_run=True):

@@ -96,3 +96,9 @@ async def basecamp_world(*, sign_in="agent", clock=None, lag=0.1, poll=0.1):
         yield BasecampWorld(server, sign_in, poll)
     finally:
         await server.stop()
+
+
+def trust_no_authority(monkeypatch, empty_folder):
+    """Each httpx client would spend 60 ms loading certificates that loopback never needs."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(empty_folder))
