@@ -107,7 +107,7 @@ class Listener:
         newest = self._since
         async for found in self._sweeper.read(floor, began):
             if messages := await self._to_messages(found, patience=5.0):
-                await self._feed.deliver(messages, more=True)
+                await self._feed.deliver(messages)
                 newest = max(newest, messages[-1].made_at)
         found_unheard = newest > self._newest
         self._swept, self._newest = began, max(self._newest, newest)

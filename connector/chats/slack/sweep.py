@@ -98,8 +98,7 @@ class Sweeper:
         bot = await self._api.identity()
         oldest = floor - self._horizon
         latest = to_ts(now + timedelta(days=1))  # given one bound, Slack may page from the far end
-        # A scheduled prompt is remembered too, but what it calls its thread is no `ts`.
-        threads = {ts for ts in remembered if _is_ts(ts) and from_ts(ts) <= oldest}
+        threads = {ts for ts in remembered if from_ts(ts) <= oldest}
         async for posted in self._messages(
             "conversations.history", channel, oldest=to_ts(oldest), latest=latest
         ):
@@ -146,7 +145,3 @@ class Sweeper:
         while (left := until - self._clock.monotonic()) > 0:
             self._feed.turning()
             await self._clock.sleep(min(left, HEARTBEAT))
-
-
-def _is_ts(text: str) -> bool:
-    return text.replace(".", "", 1).isdecimal()
