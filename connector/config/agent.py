@@ -2,10 +2,19 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, model_validator
 
 from connector.config.values import AnyCase, Interval, Location, Names, Section
 
+
+def _no_shell_string(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError('must be a list, such as ["my-agent", "--quiet"]; no shell reads it')
+    return value
+
+
+Argument = Annotated[str, StringConstraints(strip_whitespace=False)]
+Argv = Annotated[tuple[Argument, ...], BeforeValidator(_no_shell_string)]
 AgentKind = Annotated[Literal["claude", "acp", "command", "attached", "echo"], AnyCase]
 
 
@@ -13,7 +22,7 @@ class Workspace(Section):
     """Which agent works, where and how. A channel may set any of these for itself."""
 
     kind: AgentKind = "echo"
-    command: tuple[str, ...] = ()
+    command: Argv = ()
     profile: Annotated[Literal["opencode", "codex", "gemini"], AnyCase] | None = None
     workdir: Location = Field(default_factory=Path.cwd)
     model: str | None = None
@@ -22,7 +31,7 @@ class Workspace(Section):
     permission_mode: str | None = None
     allowed_tools: Names = ()
     worktree: bool = False
-    setup: tuple[str, ...] = ()
+    setup: Argv = ()
 
 
 class AgentSettings(Workspace):

@@ -13,6 +13,7 @@ import signal
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,22 +25,37 @@ MARK_VARIABLE = "STARTED_BY_CONNECTOR"
 KILL_AFTER = 1.0
 GIVE_UP_AFTER = 1.7
 POLL = 0.005
+CENSUS_LASTS = 10.0  # too short for the pids to wrap around
+
+
+class Census:
+    """Who was there before a scope. Passing over them keeps the end of a short turn cheap."""
+
+    def __init__(self) -> None:
+        self._pids = frozenset(psutil.pids())
+        self._taken = time.monotonic()
+
+    @property
+    def bystanders(self) -> Set[int]:
+        return self._pids if time.monotonic() < self._taken + CENSUS_LASTS else frozenset()
 
 
 def record_leader(file: Path, pid: int) -> None:
     file.write_text(f"{pid} {_birth(pid)}")
 
 
-def end(file: Path, *, abandoned: bool = False) -> int:
+def end(file: Path, bystanders: Set[int] = frozenset(), *, abandoned: bool = False) -> int:
     """Send TERM, then KILL, until nothing is left. Returns how many processes there were."""
     mark, session = file.name, _session(file, abandoned)
     began = time.monotonic()
     ended: set[psutil.Process] = set()
     # Look again after each round: a dying process may have started another.
-    while time.monotonic() < began + GIVE_UP_AFTER and (found := _find(mark, session)):
+    while found := _find(set(psutil.pids()) - bystanders, mark, session):
         ended.update(found)
         survivors = _signal(found, signal.SIGTERM, wait_until=began + KILL_AFTER)
         _signal(survivors, signal.SIGKILL, wait_until=began + GIVE_UP_AFTER)
+        if time.monotonic() >= began + GIVE_UP_AFTER:
+            break
     return len(ended)
 
 
@@ -62,11 +78,11 @@ def _session(file: Path, abandoned: bool) -> int | None:
     return int(pid) if str(now) == birth else None
 
 
-def _find(mark: str, own_session: int | None) -> list[psutil.Process]:
+def _find(pids: Set[int], mark: str, own_session: int | None) -> list[psutil.Process]:
     """Those with the mark or in the session, their descendants, and the sessions that they lead."""
     found = []
     dependants = defaultdict(list)
-    for pid in psutil.pids():
+    for pid in pids:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             session = os.getsid(pid)

@@ -15,7 +15,7 @@ import fcntl
 import secrets
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -83,16 +83,16 @@ class Processes:
     @asynccontextmanager
     async def scope(self) -> AsyncIterator[dict[str, str]]:
         """Gives variables for a child's environment. Leaving ends all that inherited them."""
-        from connector.system.janitor import MARK_VARIABLE
+        from connector.system.janitor import MARK_VARIABLE, Census
 
-        file = self._folder / secrets.token_hex(16)
+        file, census = self._folder / secrets.token_hex(16), Census()
         with _locked(file), _janitor(file):
             self._open.add(file)
             try:
                 yield {MARK_VARIABLE: file.name}
             finally:
                 self._open.discard(file)
-                await self._end(file)
+                await self._end(file, census.bystanders)
 
     @asynccontextmanager
     async def spawn(
@@ -124,11 +124,15 @@ class Processes:
             return ended
         return 0
 
-    async def _end(self, file: Path, *, abandoned: bool = False) -> int:
+    async def _end(
+        self, file: Path, bystanders: Set[int] = frozenset(), *, abandoned: bool = False
+    ) -> int:
         """A cancellation waits for this, or the thread's next agent could start beside the last."""
         from connector.system.janitor import end
 
-        ending = asyncio.wrap_future(self._threads.submit(end, file, abandoned=abandoned))
+        ending = asyncio.wrap_future(
+            self._threads.submit(end, file, bystanders, abandoned=abandoned)
+        )
         cancelled = None
         while not ending.done():
             try:

@@ -82,3 +82,13 @@ async def test_a_program_is_found_from_the_working_folder_or_on_the_agents_path(
 def test_a_missing_program_is_named_with_the_fix(tmp_path):
     with pytest.raises(UsageError, match=r"no-such-agent.*agent\.env"):
         agent_for(tmp_path, "no-such-agent")
+
+
+async def test_arguments_arrive_as_they_were_written(tmp_path):
+    agent = agent_for(tmp_path, "printf", "[%s]", " ", "$HOME")
+    assert await agent.take_turn(FakeTurn("Hello", tmp_path)) == Answer("[ ][$HOME]")
+
+
+def test_a_shell_string_is_refused_with_an_example():
+    with pytest.raises(ValueError, match=r"must be a list, such as"):
+        AgentSettings(kind="command", command="my-agent --quiet")

@@ -1,6 +1,5 @@
 """Claude Code's requests for permission, and its questions, as questions for the thread."""
 
-import asyncio
 import json
 import re
 from pathlib import Path
@@ -26,17 +25,15 @@ class Approvals:
     def __init__(self, turn: Turn, workdir: Path) -> None:
         self._turn = turn
         self._workdir = workdir
-        self._one_at_a_time = asyncio.Lock()  # or a "yes" could mean either of two calls
 
     async def decide(
         self, tool: str, arguments: dict[str, Any], context: ToolPermissionContext
     ) -> PermissionResult:
-        async with self._one_at_a_time:
-            if tool == "AskUserQuestion":
-                return await self._choose(arguments)
-            title, detail = _describe(tool, arguments)
-            rule = rule_for(tool, arguments, context, self._workdir)
-            decision = await self._turn.ask(Question(title, detail, rule=rule))
+        if tool == "AskUserQuestion":
+            return await self._choose(arguments)
+        title, detail = _describe(tool, arguments)
+        rule = _rule(tool, arguments, context, self._workdir)
+        decision = await self._turn.ask(Question(title, detail, rule=rule))
         # The pipeline keeps an "always". Claude Code would write it to the project's settings.
         return PermissionResultAllow() if decision.granted else _refusal(decision.why)
 
@@ -53,7 +50,7 @@ class Approvals:
         return PermissionResultAllow(updated_input=arguments | {"answers": answers})
 
 
-def rule_for(
+def _rule(
     tool: str, arguments: dict[str, Any], context: ToolPermissionContext, workdir: Path
 ) -> str | None:
     """What "always" would grant. It must cover the whole call: the next with it runs unasked."""
