@@ -1,6 +1,7 @@
 """The chat port's behaviour suite: what `connector.ports` promises, checked on every adapter."""
 
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from datetime import timedelta
 from importlib import import_module
 from itertools import count
@@ -194,7 +195,8 @@ async def test_s18_a_post_whose_outcome_was_lost_ends_up_in_its_thread_once(benc
     sent = await bench.chat.send(post)
     await bench.restart()
 
-    again = await bench.chat.find(post) or await bench.chat.send(post)
+    revised = replace(post, text="Done at last")  # a draft may get new words meanwhile
+    again = await bench.chat.find(revised) or await bench.chat.send(revised)
 
     assert again.message_id == sent.message_id
     assert sent.made_at >= asked.made_at

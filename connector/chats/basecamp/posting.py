@@ -23,7 +23,7 @@ from connector.ports import Address, File, Post, Refused, Sent, Signal, SignInRe
 T = TypeVar("T")
 
 MAX_HTML = 9_000  # Basecamp states no limit; its own clients split at 10,000 characters
-UUID_LIFE = timedelta(hours=23)  # Basecamp remembers a line's uuid for a day
+MARK = "#connector-"
 IN_FLIGHT = 120  # seconds for which a refused line may be waiting on its own first try
 CLOCK_SLACK = timedelta(minutes=1)
 BOOSTS = {Signal.WAITING: "⏳", Signal.WORKING: "👀"}
@@ -54,11 +54,9 @@ class Poster:
         return Sent(str(created.id), created.created_at)
 
     async def find(self, post: Post) -> Sent | None:
-        """Comments and uploads take no idempotency key, so we look for one that reads the same."""
+        """Only lines take an idempotency key, and only for a day, so we look for our own copy."""
         thread = await self._thread(post.to)
         age = self._clock.now() - post.created_at
-        if thread.is_campfire and not post.file and age < UUID_LIFE:
-            return None
         me = (await self._api.me()).id
         earliest = (await self._api.server_time() or self._clock.now()) - age - CLOCK_SLACK
         async for reply in self._recordings.newest_first(thread):
@@ -113,7 +111,7 @@ class Poster:
 
     async def _write(self, post: Post, thread: Thread, put: Callable[[str], Awaitable[T]]) -> T:
         """Basecamp may forbid a mention, and the words matter more than the mention does."""
-        html = markup.to_html(post.text)
+        html = f'{markup.to_html(post.text)}<a href="{MARK}{_uuid(post)}"></a>'
         if post.notify and (person := await self._mentionable(post.to.sender, thread)):
             try:
                 return await put(with_mentions(html, [person]))
@@ -137,8 +135,7 @@ class Poster:
 
     async def _line(self, post: Post, thread: Thread, html: str) -> Any:
         """In a project's Campfire, where many talk at once, it quotes the line that it answers."""
-        key = uuid.uuid5(uuid.NAMESPACE_URL, f"{post.to.message_id}/{post.key}")
-        line = {"content": html, "content_type": "text/html", "uuid": str(key)}
+        line = {"content": html, "content_type": "text/html", "uuid": _uuid(post)}
         tries: list[dict[str, Any]] = [line]
         if post.to.thread is not None and not (origin := Origin.read(post.to.ref)).in_ping:
             tries.insert(0, {**line, "original_id": origin.recording})
@@ -182,8 +179,15 @@ async def _post_line(campfire: int, body: dict[str, Any], account: AsyncAccountC
     return (await account.http.post(path, json_body=body)).json()
 
 
+def _uuid(post: Post) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{post.to.message_id}/{post.key}"))
+
+
 def _is_copy(reply: Recording, post: Post) -> bool:
+    """An empty link marks a post whatever its words were. If Basecamp drops that, words must do."""
     if post.file:  # by size, since Basecamp may have tidied the name
         return [file.byte_size for file in reply.files] == [len(post.file.content)]
+    if MARK in reply.body:
+        return _uuid(post) in reply.body
     written = richtext.letters(markup.to_html(post.text))
     return not reply.files and richtext.letters(reply.body) == written

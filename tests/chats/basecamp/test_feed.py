@@ -104,11 +104,11 @@ async def test_a_bad_row_is_reported_and_spoils_no_other(user):
 
 
 async def test_what_is_said_while_basecamp_is_away_arrives_when_it_is_back(rig):
-    await rig.world.stop()
+    await rig.world.go_away()
     asked = rig.mention()
     with pytest.raises(Unavailable):
         await rig.chat.listen(rig.feed)
-    await rig.world.start()
+    await rig.world.come_back()
 
     assert ids(await rig.catch_up()) == ids([asked])
 

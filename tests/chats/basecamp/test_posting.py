@@ -25,6 +25,7 @@ async def ask(rig, where="comment"):
 @pytest.mark.parametrize("where", ["comment", "campfire"])
 @pytest.mark.parametrize("file", [None, File("a.txt", b"abc")], ids=["words", "file"])
 async def test_s18_a_post_that_landed_unheard_appears_once_even_days_later(user, where, file):
+    user.account.keeps_empty_links = False
     post = user.post(await ask(user, where), "**Done** & `a < b`\n\n- one\n- two", file=file)
     user.server.lose_response("POST .*(comments|lines|uploads)")
     with pytest.raises(Unavailable):
@@ -36,7 +37,24 @@ async def test_s18_a_post_that_landed_unheard_appears_once_even_days_later(user,
         assert [p.message_id for p in await user.world.posts()] == [sent.message_id]
 
 
+@pytest.mark.parametrize("where", ["comment", "campfire"])
+async def test_a_post_is_found_by_its_key_even_if_it_has_new_words_by_now(user, where):
+    asked = await ask(user, where)
+    draft = user.post(asked, "Half an ans")
+    sent = await user.chat.send(draft)
+
+    assert await user.chat.find(replace(draft, text="A whole answer")) == sent
+    assert await user.chat.find(user.post(asked, "Half an ans")) is None
+
+
+async def test_a_line_that_is_sent_again_unlooked_for_is_still_one_line(user):
+    post = user.post(await ask(user, "campfire"), "Done")
+
+    assert await user.chat.send(post) == await user.chat.send(post)
+
+
 async def test_an_older_comment_a_different_one_or_a_persons_is_not_our_post(user):
+    user.account.keeps_empty_links = False
     asked = await ask(user)
     await user.chat.send(user.post(asked, "Done"))
     user.clock.advance(600)

@@ -151,6 +151,7 @@ class Account:
         self.people, self.buckets, self.recordings, self.blobs = {}, {}, {}, {}
         self.events, self.items = [], []
         self.listeners = set()  # each is called with every new event and inbox item
+        self.keeps_empty_links = True  # the reference does not say
         self._ids = itertools.count(1_000_000)
         self._event_ids = itertools.count(7_000_000)
         self._item_ids = itertools.count(1)
@@ -237,6 +238,9 @@ class Account:
         page.div["dir"] = "auto"
         for tag in page.find_all(["script", "style"]):
             tag.decompose()
+        for tag in page.find_all("a"):
+            if not tag.text and not self.keeps_empty_links:
+                tag.decompose()
         for tag in page.find_all("bc-attachment"):
             if blob := self.blobs.get(tag.get("sgid")):
                 tag["filename"] = caption = blob.name

@@ -68,11 +68,11 @@ class BasecampWorld:
     async def remove_bot(self):
         self.project.members.discard(self.bot)
 
-    async def stop(self):
-        """The service goes away. People can still `say` things, which it has when it is back."""
+    async def go_away(self):
+        """People can still `say` things meanwhile, which Basecamp has when it is back."""
         await self.server.stop()
 
-    async def start(self):
+    async def come_back(self):
         await self.server.start()
 
     def _as_read(self, recording):
