@@ -53,12 +53,13 @@ async def test_a_line_that_is_sent_again_unlooked_for_is_still_one_line(user):
     assert await user.chat.send(post) == await user.chat.send(post)
 
 
-async def test_an_older_comment_a_different_one_or_a_persons_is_not_our_post(user):
+async def test_an_older_claimed_different_or_foreign_comment_is_not_our_post(user):
     user.account.keeps_empty_links = False
     asked = await ask(user)
     await user.chat.send(user.post(asked, "Done"))
     user.clock.advance(600)
-    post = user.post(asked, "Done")
+    claimed = await user.chat.send(user.post(asked, "Done"))
+    post = user.post(asked, "Done", claimed=frozenset([claimed.message_id]))
     await user.chat.send(user.post(asked, "Not done"))
     await user.world.say("Done", thread=asked.thread, mention=False)
 

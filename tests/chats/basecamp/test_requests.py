@@ -45,6 +45,14 @@ async def test_what_only_looks_like_a_mention_is_not_one(either):
     assert (asked.message_id, asked.text) == (str(real.id), "> Ask @Ben\n\nok")
 
 
+async def test_an_agent_hears_plain_replies_only_where_it_has_been_drawn_in(rig):
+    ours, theirs = rig.mention().recording, rig.message().recording
+    rig.account.comment(theirs, rig.ana, "no")
+    rig.account.comment(ours, rig.ana, "yes")
+
+    assert [(m.text, m.addressed) for m in await rig.read()] == [("go", True), ("yes", False)]
+
+
 async def test_an_agent_is_also_addressed_by_its_name_in_a_title(rig):
     rig.message(title="@bot tidy the logs")
 
