@@ -130,6 +130,8 @@ class Chat(Protocol):
     Each makes one try and raises a `ChatError`: waiting and trying again is the pipeline's job.
     """
 
+    follow_ups: bool  # its threads are narrow enough that a lone speaker need not mention us again
+
     async def listen(self, feed: Feed) -> None:
         """Read everything after the checkpoint, then what comes, until cancelled or broken.
 

@@ -90,3 +90,4 @@ AnyCase = BeforeValidator(_lowered)
 
 class ChatSection(Section):
     channels: Names = ()  # empty serves all that the bot is in
+    follow_ups: bool = True

@@ -1,0 +1,1 @@
+"""Wires settings, adapters and the pipeline into a running connector."""

@@ -1,0 +1,75 @@
+"""`watch`, `take` and `reply`: how an open conversation works as the agent."""
+
+import sys
+
+from connector.cli.common import (
+    Config,
+    RequestId,
+    StateDir,
+    open_ledger,
+    remark,
+    show,
+    show_json,
+    standard_input,
+)
+from connector.config.sources import Sources
+from connector.errors import NotRunning, UsageError
+
+_NOTICE_A_DEATH_WITHIN = 1.0  # seconds; new work wakes `watch` at once
+
+
+def watch(config: Config = None, state_dir: StateDir = None) -> None:
+    """Wait for work to take, and print its request lines. Exits 3 if the connector stops.
+
+    It claims nothing, so it is safe to kill and to start again.
+    """
+    from connector.ledger.database import NoLedger
+    from connector.ledger.transaction import Topic
+    from connector.pipeline import attached
+
+    down = NotRunning("The connector is not running.")
+    try:
+        ledger = open_ledger(config, state_dir)
+    except NoLedger:
+        raise down from None
+    with ledger:
+        for _ in ledger.changes(Topic.TURNS, at_least_every=_NOTICE_A_DEATH_WITHIN):
+            if not ledger.database.is_led():
+                raise down
+            with ledger.read() as tx:
+                offered = attached.offered(tx)
+            for request in offered:
+                show_json(request.line())
+            if offered:
+                return
+
+
+def take(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
+    """Claim a request, once, and print its prompt."""
+    import socket
+
+    from connector.pipeline import attached, operator
+
+    folder = Sources(config, state_dir).places().state_dir
+    with open_ledger(config, state_dir) as ledger, ledger.write() as tx:
+        attempt = attached.take(tx, operator.find(tx, request_id), socket.gethostname(), folder)
+    show(attempt.prompt(remembers=False))
+
+
+def reply(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
+    """Answer a taken request, once, with the Markdown on standard input."""
+    from connector.pipeline import attached, operator
+
+    if sys.stdin.isatty():
+        remark("Type the answer, then Ctrl-D.")
+    text = standard_input().strip("\r\n")
+    if not text.strip():
+        raise UsageError(
+            f"The answer is empty. Give it as: connector reply {request_id} < answer.md"
+        )
+    folder = Sources(config, state_dir).places().state_dir
+    with open_ledger(config, state_dir) as ledger:
+        with ledger.write() as tx:
+            attached.reply(tx, operator.find(tx, request_id), text, folder)
+        later = "" if ledger.database.is_led() else " It is posted once the connector runs again."
+    show(f"Answered request {request_id}.{later}")

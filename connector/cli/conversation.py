@@ -1,0 +1,81 @@
+"""Prints what the bot says to one message in the local chat."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from connector.cli.common import remark, show, tamed
+from connector.ledger import local, posts, requests
+from connector.ledger.store import Ledger
+from connector.ledger.transaction import Topic
+from connector.rules import wording
+from connector.rules.post import Kind, Outgoing
+from connector.rules.request import Closing, Reason, Request, State
+
+
+def follow(ledger: Ledger, message_id: int, *, live: bool) -> bool:
+    """Wait for the answer (True) or the notice (False). Only that goes to standard output."""
+    told: set[int | str] = set()
+    with _preview(live and sys.stderr.isatty()) as preview:
+        for _ in ledger.changes(Topic.REPLIES, at_least_every=1):
+            with ledger.read() as tx:
+                request = requests.by_message(tx, local.CHAT, local.CHANNEL, str(message_id))
+                replies = posts.of_request(tx, request) if request else []
+            if request and _has_ended(request, replies):
+                break
+            for post in replies:
+                if post.kind is Kind.DRAFT:
+                    preview(post.text)
+                elif post.kind in (Kind.QUESTION, Kind.REMARK) and post.messages:
+                    _tell_once(told, post.id, _with_hint(post, request))
+            if not ledger.database.is_led():
+                _tell_once(told, "down", "The connector has stopped. Waiting for it to return.")
+    assert request is not None
+    show(request.answer or "" if request.state is State.ANSWERED else _notice(request))
+    return request.state is State.ANSWERED
+
+
+def _has_ended(request: Request, replies: list[Outgoing]) -> bool:
+    unsent = any(post.kind is Kind.ANSWER and post.due_at for post in replies)
+    return request.state is State.CLOSED or (request.state is State.ANSWERED and not unsent)
+
+
+def _notice(request: Request) -> str:
+    assert request.reason is not None
+    said = wording.closed(Closing(request.reason, request.detail))
+    if request.reason is Reason.NOT_ALLOWED:
+        said += f" Allow {request.person} to change that."
+    return f"{said} ({request.reason}; see `connector why {request.id}`)"
+
+
+def _with_hint(post: Outgoing, request: Request | None) -> str:
+    if post.kind is Kind.QUESTION and request:
+        return f"{post.text}\n(connector say --thread {request.thread} YOUR-REPLY)"
+    return post.text
+
+
+def _tell_once(told: set[int | str], key: int | str, text: str) -> None:
+    if key not in told:
+        told.add(key)
+        remark(text)
+
+
+@contextmanager
+def _preview(wanted: bool) -> Iterator[Callable[[str], None]]:
+    """A draft can be taken back, so it is shown only where it can be rubbed out: a terminal."""
+    with ExitStack() as showing:
+        display = None
+
+        def update(draft: str) -> None:
+            nonlocal display
+            from rich.console import Console
+            from rich.live import Live
+            from rich.text import Text
+
+            display = display or showing.enter_context(
+                Live(console=Console(stderr=True), transient=True, auto_refresh=False)
+            )
+            lines = Text(tamed(draft)).wrap(display.console, display.console.width)
+            display.update(Text("\n").join(lines[1 - display.console.height :]), refresh=True)
+
+        yield update if wanted else lambda draft: None

@@ -1,0 +1,86 @@
+"""`retry`, `hold`, `release` and `reload`."""
+
+import os
+from typing import TYPE_CHECKING
+
+from connector.cli.common import Config, RequestId, StateDir, open_ledger, remark, show
+from connector.errors import ConnectorError, NotRunning, UsageError
+from connector.rules.units import duration
+
+if TYPE_CHECKING:
+    from connector.ledger.store import Ledger
+
+
+def retry(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
+    """Admit a closed request again, under today's allowlist and whatever its age."""
+    from connector.pipeline import operator
+
+    with open_ledger(config, state_dir) as ledger:
+        with ledger.write() as tx:
+            request = operator.retry(tx, operator.find(tx, request_id))
+        if request.reason:
+            raise ConnectorError(f"Request {request.id} closed again: {request.detail}.")
+        show(f"Request {request.id} is {request.state}.")
+        _mention_if_down(ledger)
+
+
+def hold(config: Config = None, state_dir: StateDir = None) -> None:
+    """Hand no more requests to the agent. They are still read and admitted."""
+    from connector.pipeline import operator
+
+    with open_ledger(config, state_dir, create=True) as ledger, ledger.write() as tx:
+        operator.hold(tx)
+        grace = duration(tx.policy.grace)
+    show(
+        "On hold until `connector release`, across restarts too.\n"
+        f"Release before you restart: a held request made more than {grace} (`handoff.grace`) "
+        "before a restart is closed as before_this_run, with a notice."
+    )
+
+
+def release(config: Config = None, state_dir: StateDir = None) -> None:
+    """End a hold. Also tries an agent again at once that was held for its login or usage limit."""
+    from connector.pipeline import operator
+
+    with open_ledger(config, state_dir, create=True) as ledger:
+        with ledger.write() as tx:
+            operator.release(tx)
+        show("Released.")
+        _mention_if_down(ledger)
+
+
+def reload(config: Config = None, state_dir: StateDir = None) -> None:
+    """Have the running connector apply a changed allowlist. SIGHUP does the same."""
+    from connector.ledger import notes
+    from connector.ledger.database import NoLedger
+    from connector.ledger.transaction import Topic
+
+    down = NotRunning("The connector is not running. It reads the configuration when it starts.")
+    try:
+        ledger = open_ledger(config, state_dir)
+    except NoLedger:
+        raise down from None
+    except UsageError as error:
+        raise UsageError(f"{error}\nThe old settings stay in force.") from None
+    ticket, result = os.urandom(8).hex(), None
+    with ledger:
+        with ledger.write() as tx:
+            notes.put(tx, notes.RELOADS, ticket, {})
+            tx.ring(Topic.RELOAD)
+        for _ in ledger.changes(Topic.REPLIES, at_least_every=1):
+            with ledger.read() as tx:
+                result = notes.get(tx, notes.RELOADS, ticket)
+            if result or not ledger.database.is_led():
+                break
+        with ledger.write() as tx:
+            notes.put(tx, notes.RELOADS, ticket, None)
+    if not result:
+        raise down
+    if not result["ok"]:
+        raise UsageError(result["said"])
+    show(result["said"])
+
+
+def _mention_if_down(ledger: "Ledger") -> None:
+    if not ledger.database.is_led():
+        remark("The connector is not running; this takes effect when it starts.")

@@ -1,0 +1,117 @@
+"""`run` and `supervise`."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from connector.cli.common import Config, StateDir, remark
+from connector.config.sources import Sources
+
+if TYPE_CHECKING:
+    from connector.config.settings import Settings
+    from connector.ledger.store import Ledger
+
+Allow = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ID",
+        help="Who may ask, such as slack:U012AB3CD. Repeat it or use commas. "
+        "Replaces the file's list.",
+    ),
+]
+AgentKind = Annotated[
+    str | None, typer.Option(metavar="KIND", help="claude, acp, command, attached or echo.")
+]
+LogJson = Annotated[bool, typer.Option("--log-json", help="Log one JSON object a line.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log more, for finding a fault.")]
+
+
+def run(
+    allow: Allow = None,
+    agent: AgentKind = None,
+    log_json: LogJson = False,
+    verbose: Verbose = False,
+    config: Config = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Read the chats, and have the agent answer each allowed mention."""
+    from connector.app import lifetime
+    from connector.app.run import run as serve
+    from connector.clock import Clock
+
+    sources = Sources(config, state_dir, _flags(allow, agent))
+    settings = _checked(sources)
+    as_json = start_logging(settings, log_json=log_json, verbose=verbose)
+
+    def on_ready(ledger: "Ledger") -> None:
+        if "local" in settings.chats and not as_json:
+            _welcome(ledger, sources)
+
+    lifetime.run_until_stopped(lambda stop: serve(sources, settings, Clock(), stop, on_ready))
+
+
+def supervise(
+    allow: Allow = None,
+    agent: AgentKind = None,
+    log_json: LogJson = False,
+    verbose: Verbose = False,
+    config: Config = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Keep a `run` alive: start it again when it dies or freezes."""
+    from connector.watcher.supervisor import supervise as keep_alive
+
+    sources = Sources(config, state_dir, _flags(allow, agent))
+    settings = _checked(sources)
+    arguments = [
+        *(f"--allow={person}" for person in allow or ()),
+        *([f"--agent={agent}"] if agent else []),
+        *(["--log-json"] if log_json or settings.log_json else []),
+        *(["--verbose"] if verbose else []),
+        *_place_flags(sources),
+    ]
+    frozen_after = settings.supervise.frozen_after.total_seconds()
+    keep_alive(sources.places().state_dir, arguments, frozen_after)
+
+
+def start_logging(settings: "Settings", *, log_json: bool, verbose: bool) -> bool:
+    """Returns whether the log is JSON."""
+    from connector import logs
+
+    as_json = log_json or settings.log_json
+    logs.configure(as_json=as_json, verbose=verbose, secrets=settings.secrets())
+    return as_json
+
+
+def _flags(allow: list[str] | None, agent: str | None) -> dict[str, Any]:
+    flags: dict[str, Any] = {"allow": ",".join(allow)} if allow else {}
+    return flags | ({"agent": {"kind": agent}} if agent else {})
+
+
+def _checked(sources: Sources) -> "Settings":
+    from connector.config import loading
+
+    settings = loading.load(sources)
+    loading.require_someone_allowed(settings)
+    return settings
+
+
+def _place_flags(sources: Sources) -> list[str]:
+    given = {"--config": sources.config, "--state-dir": sources.state_dir}
+    return [word for flag, path in given.items() if path for word in (flag, str(path))]
+
+
+def _welcome(ledger: "Ledger", sources: Sources) -> None:
+    from connector.cli import keyboard
+
+    started_as = Path(sys.argv[0])
+    on_path = shutil.which("connector") == str(started_as) or started_as.name != "connector"
+    command = shlex.join(["connector" if on_path else sys.argv[0], "say"])
+    command = " ".join([command, '"hello"', *map(shlex.quote, _place_flags(sources))])
+    remark(f"\nTry it, in another terminal:\n\n    {command}\n")
+    if keyboard.listen(ledger):
+        remark("Or type a line here. Ctrl-C stops the connector.\n")

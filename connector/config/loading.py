@@ -1,0 +1,131 @@
+"""Checks the merged settings, and says what is wrong in the operator's words."""
+
+import getpass
+import re
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from connector.config.agent import AgentSettings
+from connector.config.settings import Chats, Settings
+from connector.config.sources import Sources, unknown_key
+from connector.errors import UsageError
+
+# What a person's id looks like in each chat, to catch a name given in its place.
+_PERSON = {
+    "matrix": (r"@[^\s:]+:\S+", "@ana:example.org"),
+    "slack": (r"[UWB][A-Z0-9_]+", "U012AB3CD"),
+    "basecamp": (r"\d+", "1049715915"),
+    "local": (r".+", "ana"),
+}
+
+
+def load(sources: Sources) -> Settings:
+    """In the result, every person and channel has its "chat:" prefix, and `allow` is set."""
+    try:
+        settings = Settings.model_validate(
+            sources.merged(), context={"folder": sources.file.parent}
+        )
+        settings = _with_prefixes(settings)
+        for channel in settings.channels:
+            _check_workspace(settings, channel)
+    except ValidationError as error:
+        problems = [_describe(problem) for problem in error.errors()]
+    except ValueError as error:
+        problems = [str(error)]
+    else:
+        return settings
+    where = f" ({sources.file})" if sources.file.exists() else ""
+    raise UsageError("\n  ".join([f"The configuration{where} needs mending:", *problems]))
+
+
+def require_someone_allowed(settings: Settings) -> None:
+    for chat in settings.chats.keys() - {"local"}:
+        if not any(person.startswith(f"{chat}:") for person in settings.allow or ()):
+            raise UsageError(
+                f"Nobody is allowed on {chat}, so the bot would answer no one there. Add people "
+                f"to `allow`, or start with --allow {chat}:{_PERSON[chat][1]}"
+            )
+
+
+def _with_prefixes(settings: Settings) -> Settings:
+    def split(key: str, text: str, only: str | None = None) -> tuple[str, str]:
+        prefix, _, rest = text.strip().partition(":")
+        if prefix.strip().lower() in Chats.model_fields:
+            return prefix.strip().lower(), rest.strip()
+        chat, *others = [only] if only else settings.chats
+        if others:
+            raise ValueError(f'{key}: say which chat {text!r} is in, as in "{chat}:{text}"')
+        return chat, text.strip()
+
+    def channel(key: str, text: str) -> str:
+        return ":".join(split(key, text))
+
+    def person(key: str, text: str, only: str | None = None) -> str:
+        chat, name = split(key, text, only)
+        name = name.upper() if chat == "slack" and any(map(str.isdigit, name)) else name
+        shape, example = _PERSON[chat]
+        if not re.fullmatch(shape, name):
+            raise ValueError(f'{key}: {text!r} is not a person\'s id, such as "{chat}:{example}"')
+        return f"{chat}:{name}"
+
+    def people(key: str, texts: tuple[str, ...], only: str | None = None) -> tuple[str, ...]:
+        return tuple(person(key, text, only) for text in texts)
+
+    allow = settings.allow
+    if allow is None:
+        allow = (f"local:{getpass.getuser()}",) if list(settings.chats) == ["local"] else ()
+    channels = {}
+    for name, own in settings.channels.items():
+        if own.allow is not None:
+            narrowed = people(f"channels.{name}.allow", own.allow, split("channels", name)[0])
+            own = own.model_copy(update={"allow": narrowed})
+        channels[channel("channels", name)] = own
+    changes = {
+        "allow": people("allow", allow),
+        "approvers": people("approvers", settings.approvers),
+        "people": {person("people", name): own for name, own in settings.people.items()},
+        "channels": channels,
+        "schedule": tuple(
+            each.model_copy(update={"channel": channel("schedule.channel", each.channel)})
+            for each in settings.schedule
+        ),
+    }
+    return settings.model_copy(update=changes)
+
+
+def _check_workspace(settings: Settings, channel: str) -> None:
+    try:
+        AgentSettings.model_validate(dict(settings.agent_in(channel)))
+    except ValidationError as error:
+        raise ValueError(_describe(error.errors()[0], under=f'channels."{channel}"')) from None
+
+
+def _describe(problem: ErrorDetails, under: str = "") -> str:
+    """Pydantic's message, never its input, which may be a secret."""
+    path = tuple(str(step) for step in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        return unknown_key(path, _section_at(path[:-1]).model_fields)
+    said = {
+        "missing": "is missing",
+        "tuple_type": 'must be a list, such as ["a", "b"]',
+        "model_type": "must be a table, with a [header] of its own",
+        "dict_type": "must be a table",
+    }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return f"{'.'.join(path) or under}: {said}"
+
+
+def _section_at(path: tuple[str, ...]) -> type[BaseModel]:
+    section: type[BaseModel] = Settings
+    steps = iter(path)
+    for step in steps:
+        kind: Any = section.model_fields[step].annotation
+        if getattr(kind, "__origin__", None) in (dict, tuple):
+            next(steps)  # a name or a position
+        section = next(
+            each
+            for each in (kind, *get_args(kind))
+            if isinstance(each, type) and issubclass(each, BaseModel)
+        )
+    return section

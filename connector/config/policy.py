@@ -1,0 +1,42 @@
+from connector.config.settings import Settings
+from connector.rules.policy import Policy
+from connector.rules.request import SCHEDULE
+
+
+def policy_of(settings: Settings) -> Policy:
+    chats, channels, limits = settings.chats, settings.channels, settings.limits
+    return Policy(
+        allow=frozenset(settings.allow or ()),
+        approvers=frozenset(settings.approvers),
+        with_credentials=frozenset(name for name, own in settings.people.items() if own.env),
+        schedules=frozenset(
+            f"{each.channel.partition(':')[0]}:{SCHEDULE}{each.name}" for each in settings.schedule
+        ),
+        served={name: list(chat.channels) for name, chat in chats.items()},
+        channel_allow={
+            name: list(own.allow) for name, own in channels.items() if own.allow is not None
+        },
+        agent=settings.agent.kind,
+        channel_agent={name: settings.agent_in(name).kind for name in channels},
+        follow_ups=frozenset(n for n, c in chats.items() if settings.follow_ups and c.follow_ups),
+        catch_up=settings.handoff.catch_up,
+        grace=settings.handoff.grace,
+        resume=settings.resume.enabled,
+        resume_window=settings.resume.window,
+        resume_limit=settings.resume.limit,
+        resume_attempts=settings.resume.attempts,
+        timeout=settings.agent.timeout,
+        context=settings.agent.context,
+        approvals=settings.approvals.enabled,
+        approval_timeout=settings.approvals.timeout,
+        max_text=limits.request_text,
+        max_context=limits.context,
+        max_attachment=limits.attachment,
+        max_files=limits.files,
+        max_output=limits.output,
+        max_waiting=limits.waiting,
+        max_rally=limits.rally,
+        cost_per_request=settings.spend.per_request,
+        cost_per_person_per_day=settings.spend.per_person_per_day,
+        cost_per_day=settings.spend.per_day,
+    )

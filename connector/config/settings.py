@@ -1,0 +1,137 @@
+"""Every setting, with its default. `config.example.toml` explains them."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, SecretStr
+
+from connector.config.agent import AgentSettings, Workspace
+from connector.config.basecamp import BasecampSettings
+from connector.config.cluster import ClusterSettings
+from connector.config.matrix import MatrixSettings
+from connector.config.schedule import ScheduleSettings
+from connector.config.slack import SlackSettings
+from connector.config.values import ChatSection, Duration, Interval, Names, Section, Size
+from connector.rules.policy import Policy
+
+_DEFAULT = Policy()
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Handoff(Section):
+    catch_up: Duration = _DEFAULT.catch_up
+    grace: Duration = _DEFAULT.grace
+
+
+class Resume(Section):
+    enabled: bool = _DEFAULT.resume
+    window: Interval = _DEFAULT.resume_window
+    limit: NonNegativeInt = _DEFAULT.resume_limit
+    attempts: PositiveInt = _DEFAULT.resume_attempts
+
+
+class Chats(Section):
+    basecamp: BasecampSettings | None = None
+    slack: SlackSettings | None = None
+    matrix: MatrixSettings | None = None
+    local: ChatSection | None = None
+
+
+class Channel(Workspace):
+    allow: Names | None = None
+
+
+class Person(Section):
+    env: dict[str, SecretStr] = Field(default_factory=dict)
+
+
+class Approvals(Section):
+    enabled: bool = _DEFAULT.approvals
+    timeout: Interval = _DEFAULT.approval_timeout
+
+
+class Limits(Section):
+    request_text: Size = _DEFAULT.max_text
+    context: NonNegativeInt = _DEFAULT.max_context
+    attachment: Size = _DEFAULT.max_attachment
+    files: NonNegativeInt = _DEFAULT.max_files
+    output: Size = _DEFAULT.max_output
+    waiting: PositiveInt = _DEFAULT.max_waiting
+    rally: PositiveInt = _DEFAULT.max_rally
+
+
+class Spend(Section):
+    per_request: Dollars | None = None
+    per_person_per_day: Dollars | None = None
+    per_day: Dollars | None = None
+
+
+class Memory(Section):
+    min_fraction: Annotated[float, Field(ge=0, le=1)] = 0.1
+    min_available: Size = 4 * 2**30
+
+
+class Supervise(Section):
+    frozen_after: Interval = timedelta(minutes=1)
+
+
+class Console(Section):
+    enabled: bool = True
+    port: Annotated[int, Field(ge=0, le=65535)] = 8765
+
+
+class Settings(Section):
+    state_dir: str = ""  # these two are read through `Sources.places`
+    database: SecretStr | None = None
+    allow: Names | None = None
+    approvers: Names = ()
+    follow_ups: bool = True
+    retention: Interval = timedelta(days=30)
+    log_json: bool = False
+
+    handoff: Handoff = Field(default_factory=Handoff)
+    resume: Resume = Field(default_factory=Resume)
+    agent: AgentSettings = Field(default_factory=AgentSettings)
+    chat: Chats = Field(default_factory=Chats)
+    channels: dict[str, Channel] = Field(default_factory=dict)
+    people: dict[str, Person] = Field(default_factory=dict)
+    approvals: Approvals = Field(default_factory=Approvals)
+    limits: Limits = Field(default_factory=Limits)
+    spend: Spend = Field(default_factory=Spend)
+    memory: Memory = Field(default_factory=Memory)
+    supervise: Supervise = Field(default_factory=Supervise)
+    console: Console = Field(default_factory=Console)
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+    schedule: tuple[ScheduleSettings, ...] = ()
+
+    @property
+    def chats(self) -> dict[str, ChatSection]:
+        """With none configured, the local chat is on."""
+        return {name: chat for name, chat in self.chat if chat} or {"local": ChatSection()}
+
+    def agent_in(self, channel: str) -> AgentSettings:
+        """`[agent]`, with whatever the channel ("chat:channel") sets for itself."""
+        own = self.channels.get(channel, Channel())
+        changes = {name: getattr(own, name) for name in own.model_fields_set - {"allow"}}
+        return self.agent.model_copy(update=changes | {"env": self.agent.env | own.env})
+
+    def credentials_of(self, person: str) -> dict[str, str]:
+        env = self.people.get(person, Person()).env
+        return {name: value.get_secret_value() for name, value in env.items()}
+
+    def chat_secrets(self) -> tuple[str, ...]:
+        """What no agent may see: the chats' tokens, and the way into the ledger."""
+        return (*_secrets(self.chat), *_secrets(self.database))
+
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(_secrets(self))
+
+
+def _secrets(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel | dict):
+        for _, inner in value.items() if isinstance(value, dict) else value:
+            yield from _secrets(inner)

@@ -1,0 +1,85 @@
+"""The agents' accounts with their models: what they have spent, and whether they can work."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from connector.ledger.schema import agent_holds, spend
+from connector.ledger.transaction import Tx
+from connector.rules.gate import Spent
+from connector.rules.outcome import HoldCause, Usage
+from connector.rules.request import Request
+from connector.rules.thread import Thread
+
+
+@dataclass(frozen=True, slots=True)
+class AgentHold:
+    account: str
+    cause: HoldCause
+    since: datetime
+    tries: int
+    retry_at: datetime
+    resets_at: datetime | None
+
+
+_IS = agent_holds.c.account == sa.bindparam("which")
+_HOLD = sa.select(agent_holds).where(_IS)
+_LIFT = sa.delete(agent_holds).where(_IS)
+
+
+def name_for(tx: Tx, thread: Thread) -> str:
+    agent = tx.policy.agent_for(thread.chat, thread.channel)
+    return f"{agent} as {thread.chat}:{thread.owner}" if thread.owner else agent
+
+
+def hold_on(tx: Tx, account: str) -> AgentHold | None:
+    return tx.first(AgentHold, _HOLD, which=account)
+
+
+def holds(tx: Tx) -> list[AgentHold]:
+    return tx.all(AgentHold, sa.select(agent_holds).order_by(agent_holds.c.account))
+
+
+def put_hold(tx: Tx, hold: AgentHold) -> None:
+    lift_hold(tx, hold.account)
+    tx.execute(sa.insert(agent_holds), **asdict(hold))
+
+
+def lift_hold(tx: Tx, account: str) -> None:
+    tx.execute(_LIFT, which=account)
+
+
+def lift_holds(tx: Tx) -> None:
+    tx.execute(sa.delete(agent_holds))
+
+
+def record(tx: Tx, request: Request, usage: Usage) -> None:
+    values = {"request_id": request.id, "attempt": request.attempt, "person": request.person}
+    tx.execute(sa.insert(spend), **values, at=tx.now, **asdict(usage))
+
+
+def spent(tx: Tx, request: Request) -> Spent:
+    """Only what the policy has a cap on is added up."""
+    policy, today = tx.policy, spend.c.at >= midnight(tx.now)
+
+    def cost(cap: float | None, *where: sa.ColumnElement[bool]) -> float:
+        return 0.0 if cap is None else total(tx, *where).cost
+
+    return Spent(
+        cost(policy.cost_per_request, spend.c.request_id == request.id),
+        cost(policy.cost_per_person_per_day, today, spend.c.person == request.person),
+        cost(policy.cost_per_day, today),
+    )
+
+
+def total(tx: Tx, *where: sa.ColumnElement[bool]) -> Usage:
+    columns = (spend.c.input_tokens, spend.c.output_tokens, spend.c.cost)
+    tokens_in, tokens_out, cost = tx.execute(
+        sa.select(*(sa.func.coalesce(sa.func.sum(column), 0) for column in columns)).where(*where)
+    ).one()
+    return Usage(int(tokens_in), int(tokens_out), float(cost))
+
+
+def midnight(now: datetime) -> datetime:
+    return now.replace(hour=0, minute=0, second=0, microsecond=0)

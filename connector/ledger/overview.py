@@ -1,0 +1,131 @@
+"""How things stand, for `status` and the console."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from connector.ledger import accounts, feeds, notes, runs
+from connector.ledger.feeds import FeedState
+from connector.ledger.runs import Process
+from connector.ledger.schema import posts, requests, spend
+from connector.ledger.transaction import Tx
+from connector.rules import wording
+from connector.rules.outcome import Usage
+from connector.rules.request import Place, State
+from connector.rules.units import iso
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    running: bool
+    process: Process | None  # of the latest run
+    started_at: datetime | None
+    agent: str
+    chats: list[FeedState]
+    counts: dict[State, int]
+    reasons: dict[str, int]
+    on_hold: bool
+    holding: list[str]  # why work waits, each a sentence
+    unsent: int
+    oldest_unsent: datetime | None
+    today: Usage
+
+    def to_json(self) -> dict[str, Any]:
+        def when(moment: datetime | None) -> str | None:
+            return iso(moment) if moment else None
+
+        process = self.process if self.running else None
+        return {
+            "type": "status",
+            "running": self.running,
+            "host": process and process.host,
+            "pid": process and process.pid,
+            "started_at": when(self.started_at),
+            "agent": self.agent,
+            "chats": {
+                feed.chat: {"last_poll": when(feed.polled_at), "error": feed.error, "gap": feed.gap}
+                for feed in self.chats
+            },
+            "counts": self.counts,
+            "reasons": self.reasons,
+            "hold": self.on_hold,
+            "holding": self.holding,
+            "outbox": {"unsent": self.unsent, "oldest": when(self.oldest_unsent)},
+            "today": {
+                "input_tokens": self.today.input_tokens,
+                "output_tokens": self.today.output_tokens,
+                "cost": round(self.today.cost, 6),
+            },
+        }
+
+
+def overview(tx: Tx, *, running: bool) -> Overview:
+    counts, reasons = _counts(tx)
+    chats = [feeds.get(tx, chat) for chat in tx.policy.served]
+    unsent, oldest, error = tx.execute(
+        sa.select(
+            sa.func.count(), sa.func.min(posts.c.created_at), sa.func.max(posts.c.error)
+        ).where(posts.c.due_at.is_not(None))
+    ).one()
+    holding = _holding(tx, counts)
+    if error:
+        holding.append(f"Replies are waiting to be posted: {error}")
+    return Overview(
+        running=running,
+        process=runs.latest_process(tx),
+        started_at=tx.run.started_at if tx.run.id else None,
+        agent=tx.policy.agent,
+        chats=chats,
+        counts=counts,
+        reasons=reasons,
+        on_hold=notes.on_hold(tx),
+        holding=holding,
+        unsent=unsent,
+        oldest_unsent=oldest,
+        today=accounts.total(tx, spend.c.at >= accounts.midnight(tx.now)),
+    )
+
+
+def before_any_run() -> Overview:
+    nothing = dict.fromkeys(State, 0)
+    return Overview(False, None, None, "", [], nothing, {}, False, [], 0, None, Usage())
+
+
+def _counts(tx: Tx) -> tuple[dict[State, int], dict[str, int]]:
+    """Nearly all are answered, and counting a whole table is far quicker than counting those."""
+    c, counts, reasons = requests.c, dict.fromkeys(State, 0), {}
+    others = sa.select(c.state, c.reason, sa.func.count()).group_by(c.state, c.reason)
+    for state, reason, count in tx.execute(others.where(c.state.in_({*State} - {State.ANSWERED}))):
+        counts[state] += count
+        if reason:
+            reasons[str(reason)] = count
+    total = tx.execute(sa.select(sa.func.count()).select_from(requests)).scalar_one()
+    counts[State.ANSWERED] = total - sum(counts.values())
+    return counts, reasons
+
+
+def _holding(tx: Tx, counts: dict[State, int]) -> list[str]:
+    holding = []
+    if notes.on_hold(tx):
+        holding.append(f"On hold, with {counts[State.ADMITTED]} held: `connector release` ends it.")
+    for hold in accounts.holds(tx):
+        resets = f" It resets at {iso(hold.resets_at)}." if hold.resets_at else ""
+        holding.append(
+            f"Held ({hold.account}): {wording.HELD_FOR[hold.cause]}.{resets} "
+            f"The next try is at {iso(hold.retry_at)}, or at once after `connector release`."
+        )
+    for host, pressure in notes.every(tx, notes.PRESSURE).items():
+        holding.append(f"No further agents start on {host}: {pressure}.")
+    c = requests.c
+    fronts = sa.select(c.place, c.chat, sa.func.count()).group_by(c.place, c.chat)
+    waiting = fronts.where(c.place.in_([Place.OFFERED, Place.BRIEFING]))
+    for place, chat, count in tx.execute(waiting):
+        if place is Place.OFFERED:
+            holding.append(f"{count} from {chat} to be taken by the attached agent.")
+        elif chat not in tx.policy.served:
+            holding.append(f"{count} from {chat}, which is not configured.")
+        elif feeds.get(tx, chat).error:
+            holding.append(f"{count} from {chat}, until it can be read.")
+    return holding

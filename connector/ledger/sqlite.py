@@ -1,0 +1,144 @@
+"""The ledger as one file, for one host."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from connector.errors import LedgerError, UsageError
+from connector.ledger import bell
+from connector.ledger.database import Listener, NoLedger
+from connector.ledger.transaction import Tx
+from connector.rules.request import Request
+
+_BUSY_SECONDS = 30
+
+
+class Sqlite:
+    def __init__(self, path: Path, *, create: bool) -> None:
+        self.path = path
+        self.name = str(path)
+        self._bells = self._beside("bells")
+        self._lock: int | None = None
+        self._prepare(create)
+        self.engine = sa.create_engine(
+            "sqlite://", creator=self._connect, poolclass=sa.QueuePool, hide_parameters=True
+        )
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(f"{self.path.name}.{suffix}")
+
+    def _prepare(self, create: bool) -> None:
+        """SQLite takes a missing or emptied file for a new one. A witness file knows better."""
+        witness = self._beside("made")
+        try:
+            witnessed = witness.exists()
+            if not (self.path.exists() and self.path.stat().st_size):
+                if witnessed:
+                    raise LedgerError(
+                        f"The ledger {self.path} is missing or empty, though there was one. "
+                        f"Restore it from a backup, or delete {witness} to start afresh."
+                    )
+                if not create:
+                    raise NoLedger(f"There is no ledger at {self.path} yet.")
+                self._create()
+            if create and not witnessed:
+                witness.touch()
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use {self.path.parent} for the state: {error.strerror}. "
+                "Make it a folder that you can write to, or choose another with --state-dir."
+            ) from error
+        except sqlite3.Error as error:
+            raise self.explain(error) from error
+
+    def _create(self) -> None:
+        """Appear whole, and in WAL mode: two first commands at once cannot both switch to it."""
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(self.path.parent.iterdir()):  # a folder with other things in it is not ours
+            self.path.parent.chmod(0o700)
+        draft = self._beside(f"{os.getpid()}.new")
+        draft.touch(mode=0o600)
+        try:
+            connection = sqlite3.connect(draft)
+            connection.execute("PRAGMA journal_mode=WAL")
+            connection.close()
+            self.path.hardlink_to(draft)
+        except FileExistsError:
+            pass
+        finally:
+            draft.unlink()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA journal_mode=WAL")  # a restored backup may be in another
+        connection.execute("PRAGMA synchronous=FULL")
+        connection.execute("PRAGMA fullfsync=ON")  # macOS's plain fsync stops at the drive's cache
+        return connection
+
+    def begin(self, connection: sa.Connection, *, write: bool) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def ring(self, topics: Collection[str]) -> None:
+        bell.ring(self._bells, topics)
+
+    def listen(self) -> Listener:
+        try:
+            return bell.Pipe(self._bells)
+        except OSError as error:
+            raise self.explain(error) from error
+
+    def dispatch(self, tx: Tx, request: Request) -> None:
+        """The run finds ready requests in the ledger itself."""
+
+    def lead(self) -> bool:
+        for _ in range(10):  # `is_led` holds the lock too, for an instant
+            self._lock = self._try_lock(fcntl.LOCK_EX)
+            if self._lock is not None:
+                return True
+            time.sleep(0.02)
+        return False
+
+    def is_led(self) -> bool:
+        probe = self._try_lock(fcntl.LOCK_SH)
+        if probe is not None:
+            os.close(probe)
+        return probe is None
+
+    def _try_lock(self, mode: int) -> int | None:
+        try:
+            descriptor = os.open(self._beside("lock"), os.O_RDONLY | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise self.explain(error) from error
+        try:
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            return None
+        return descriptor
+
+    def explain(self, error: Exception) -> LedgerError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            fix = "It is damaged, and was left as it is. Restore it from a backup."
+        elif code.startswith("SQLITE_BUSY"):
+            fix = "Another program is holding it; close that program."
+        elif code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+            fix = "Check that you can write to it and to its folder."
+        elif code == "SQLITE_ERROR":
+            fix = "It is damaged, or is not a connector's. Restore it from a backup."
+        else:
+            fix = "Check that its disk is not full, then start again: what was stored is safe."
+        return LedgerError(f"Cannot use the ledger {self.path}: {error}. {fix}")
+
+    def close(self) -> None:
+        self.engine.dispose()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None

@@ -1,0 +1,84 @@
+"""The log: on standard error, one line an event, for people or as JSON. It holds no secret."""
+
+import contextlib
+import logging
+import os
+import sys
+from collections.abc import Collection
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from connector.ledger.transaction import Event
+from connector.rules.request import State
+
+_SHORTEST_SECRET = 6  # blanking anything shorter would garble the log and hide nothing
+
+log = structlog.get_logger()
+
+
+def configure(*, as_json: bool, verbose: bool, secrets: Collection[str]) -> None:
+    hidden = sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+    def make_safe(_logger: object, _level: str, event: EventDict) -> EventDict:
+        for key, value in event.items():
+            if isinstance(value, str):
+                for secret in hidden:
+                    value = value.replace(secret, "[secret]")
+                # People's words must not start a line of their own, or drive the terminal.
+                plain = as_json or key == "exception" or value.isprintable()
+                event[key] = str(value) if plain else repr(value)[1:-1]
+        return event
+
+    render: Processor = structlog.processors.JSONRenderer()
+    if not as_json:
+        render = structlog.dev.ConsoleRenderer(
+            colors=wants_colour(), sort_keys=False, pad_event_to=0, pad_level=False
+        )
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%Y-%m-%dT%H:%M:%SZ"),
+            structlog.processors.format_exc_info,
+            make_safe,
+            render,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger("debug" if verbose else "info"),
+        logger_factory=lambda *_: _StandardError(),
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[_FromLibraries()], force=True)
+
+
+def wants_colour() -> bool:
+    return sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+
+
+def log_event(event: Event) -> None:
+    """Each step in a request's life, once it has committed."""
+    request = event.request
+    if event.what == State.QUEUED and not event.detail:
+        return  # it follows every admission
+    facts: dict[str, object] = {"request": request.id}
+    if event.what in (State.ADMITTED, State.CLOSED):
+        facts["sender"] = request.person
+    if event.what == State.CLOSED:
+        facts["reason"] = request.reason
+    if detail := request.detail or event.detail.removeprefix(request.reason or ""):
+        facts["detail"] = detail
+    log.info(event.what, **facts)
+
+
+class _StandardError:
+    def _write(self, line: str) -> None:
+        with contextlib.suppress(OSError):  # a full disk or a closed terminal must not stop answers
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+
+    debug = info = warning = error = critical = _write
+
+
+class _FromLibraries(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        cause = {"error": repr(record.exc_info[1])} if record.exc_info else {}
+        log.warning(record.getMessage(), library=record.name, **cause)

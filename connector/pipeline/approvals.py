@@ -1,0 +1,107 @@
+"""An agent's question in its thread, and the reply to it."""
+
+import contextlib
+
+from connector.ledger import posts, questions, requests, threads
+from connector.ledger.threaded import ThreadedLedger
+from connector.ledger.transaction import Topic, Tx
+from connector.pipeline import endings
+from connector.rules import wording
+from connector.rules.post import Kind
+from connector.rules.question import Decision, Question, read_reply
+from connector.rules.request import Request, State
+from connector.rules.thread import Thread
+from connector.rules.units import duration
+
+_NOBODY_TO_ASK = Decision(False, why="There is nobody to ask here, so this is not allowed.")
+_SILENCE = Decision(False, why="Nobody answered in time.")
+_WITHDRAWN = Decision(False, why="The question was withdrawn.")
+
+
+async def ask(
+    ledger: ThreadedLedger, attempt: Request, question: Question, wait: float
+) -> Decision:
+    with ledger.wakeup(Topic.ATTEMPTS) as wakeup:
+        decision = None
+        try:
+            decision = await ledger.write(_put, attempt, question)
+            with contextlib.suppress(TimeoutError):
+                async with ledger.clock.timeout(wait):
+                    while decision is None:
+                        await wakeup.wait()
+                        decision = await ledger.read(_decision, attempt)
+            decision = decision or await ledger.write(_lapse, attempt, _SILENCE)
+            return decision
+        finally:
+            if decision is None:
+                await ledger.write(_lapse, attempt, _WITHDRAWN)
+
+
+def _put(tx: Tx, attempt: Request, question: Question) -> Decision | None:
+    """Post the question, unless the decision is known already."""
+    if not requests.still_running(tx, attempt):
+        return _WITHDRAWN
+    if not tx.policy.approvals or attempt.scheduled:
+        return _NOBODY_TO_ASK
+    if question.rule in (threads.of(tx, attempt).grants or ()):
+        return Decision(True)
+    text = wording.question(question, duration(tx.policy.approval_timeout))
+    post = posts.add(
+        tx, attempt, Kind.QUESTION, text, notify=_may_answer(tx, attempt, attempt.sender)
+    )
+    questions.add(tx, attempt, question, post)
+    tx.note(attempt, "asked", question.title)
+    return None
+
+
+def _decision(tx: Tx, attempt: Request) -> Decision | None:
+    asked = questions.latest(tx, attempt)
+    return asked.decision if asked and asked.attempt == attempt.attempt else _WITHDRAWN
+
+
+def _lapse(tx: Tx, attempt: Request, default: Decision) -> Decision:
+    asked = questions.latest(tx, attempt)
+    if asked is None or not requests.still_running(tx, attempt):
+        return _WITHDRAWN
+    if asked.decision is None:
+        questions.decide(tx, asked, default)
+        posts.add(tx, attempt, Kind.REMARK, f"{default.why} That counts as a no.")
+        tx.note(attempt, "unanswered", default.why)
+    return asked.decision or default
+
+
+def is_awaited(tx: Tx, thread: Thread, sender: str, text: str) -> bool:
+    """Do these words, which mention nobody, answer the thread's question?"""
+    front = requests.front(tx, thread.id)
+    asked = front and questions.latest(tx, front)
+    if not (front and asked) or asked.decision:
+        return False
+    return _may_answer(tx, front, sender) and read_reply(asked.question, text) is not None
+
+
+def take_reply(tx: Tx, reply: Request, thread: Thread) -> bool:
+    """False if the request is no reply to a question of the turn at the thread's front."""
+    front = requests.front(tx, thread.id)
+    asked = front and questions.latest(tx, front)
+    decision = asked and read_reply(asked.question, reply.text)
+    if not (front and asked and decision):
+        return False
+    is_open = front.state is State.RUNNING and asked.attempt == front.attempt and not asked.decision
+    if not _may_answer(tx, front, reply.sender):
+        said = "This question is not yours to answer, so nothing changed."
+    elif not is_open or reply.made_at < asked.posted_at:
+        said = "That question is no longer open, so nothing changed."
+    else:
+        questions.decide(tx, asked, decision)
+        if decision.always:
+            threads.update(tx, thread, grants=[*(thread.grants or ()), asked.question.rule])
+        tx.note(front, "granted" if decision.granted else "denied", f"by {reply.person}")
+        said = "Going ahead." if decision.granted else "Understood: no."
+    endings.answer(tx, reply, said)
+    return True
+
+
+def _may_answer(tx: Tx, asking: Request, sender: str) -> bool:
+    if approvers := tx.policy.approvers:
+        return f"{asking.chat}:{sender}" in approvers
+    return sender == asking.sender

@@ -1,0 +1,34 @@
+"""What to make of a call to a chat that failed."""
+
+import random
+
+import structlog
+
+from connector.errors import LedgerError
+from connector.ports import ChatError, SignInRefused, Unavailable
+
+log = structlog.get_logger()
+
+_AFTER_REFUSED_SIGN_IN = 300.0
+_LONGEST_RETRY_AFTER = 3600.0
+
+
+def as_chat_error(error: BaseException) -> ChatError:
+    """A fault that an adapter did not foresee is treated as passing, so that nothing is lost."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ChatError):
+        return error
+    if isinstance(error, LedgerError):
+        raise error
+    log.debug("unexpected fault in a chat adapter", exc_info=error)
+    return Unavailable(f"unexpected {type(error).__name__}: {error}")
+
+
+def pause_after(error: ChatError, failures: int, *, longest: float) -> float:
+    """Seconds to wait, after that many failures in a row."""
+    if isinstance(error, SignInRefused):
+        return _AFTER_REFUSED_SIGN_IN
+    if isinstance(error, Unavailable) and error.retry_after:
+        return min(error.retry_after, _LONGEST_RETRY_AFTER)
+    return min(0.25 * (1 << min(failures, 20)), longest) * random.uniform(0.75, 1)

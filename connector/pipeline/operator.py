@@ -1,0 +1,83 @@
+"""What the operator can do to requests, from the command line or the console."""
+
+from connector.errors import ConnectorError
+from connector.ledger import accounts, notes, posts, requests, runs, threads
+from connector.ledger.transaction import Topic, Tx
+from connector.pipeline import admission, endings, line
+from connector.rules.admission import refusal
+from connector.rules.policy import Policy
+from connector.rules.post import Kind
+from connector.rules.request import Closing, Place, Reason, Request, State
+
+
+def find(tx: Tx, request_id: int) -> Request:
+    request = requests.get(tx, request_id)
+    if request is None:
+        raise ConnectorError(f"There is no request {request_id}. `connector requests` lists them.")
+    return request
+
+
+def hold(tx: Tx) -> None:
+    notes.set_hold(tx, True)
+
+
+def release(tx: Tx) -> None:
+    """Also tries a held agent again at once."""
+    notes.set_hold(tx, False)
+    tx.ring(Topic.HANDOFF)
+    if accounts.holds(tx):
+        accounts.lift_holds(tx)
+        for request in requests.placed(tx, Place.READY):
+            line.make_ready(tx, request)
+
+
+def stop(tx: Tx, request: Request) -> None:
+    if request.state not in (State.ADMITTED, State.QUEUED, State.RUNNING):
+        raise ConnectorError(f"Request {request.id} is {request.state}: there is nothing to stop.")
+    endings.close(tx, request, Closing(Reason.STOPPED, "by the operator"))
+
+
+def retry(tx: Tx, request: Request) -> Request:
+    """Admit a closed request again, under today's allowlist and whatever its age."""
+    if obstacle := _obstacle(tx, request):
+        raise ConnectorError(f"Request {request.id} cannot be retried: {obstacle}.")
+    afresh = {"retries": request.retries + 1, "age_from": tx.now}
+    if request.reason is Reason.UNDELIVERABLE and request.answer:
+        answered = requests.move(tx, request, State.ANSWERED, "to be sent again", **afresh)
+        posts.add(tx, answered, Kind.ANSWER, request.answer)
+        return answered
+    thread = threads.find(tx, request.chat, request.channel, request.thread)
+    thread = thread or threads.open_for(tx, request)
+    admitted = requests.move(
+        tx,
+        request,
+        State.ADMITTED,
+        "retried by the operator",
+        **afresh,
+        thread_id=thread.id,
+        admitted_by=tx.run.id,
+        deaths=0,
+        interrupted=False,
+        implied=False,
+    )
+    admission.route(tx, admitted, thread)
+    return find(tx, request.id)
+
+
+def _obstacle(tx: Tx, request: Request) -> str | None:
+    if request.state is not State.CLOSED:
+        return f"it is {request.state}, and only a closed request can be"
+    if request.purged:
+        return "its text is past retention; ask again in the chat"
+    if request.reason is Reason.UNREADABLE:
+        return "its message was never read; ask again in the chat"
+    closing = refusal(request, tx.policy)
+    if closing and closing.reason is Reason.NOT_ALLOWED:
+        return f"not_allowed; run the connector with {closing.detail} allowed first"
+    return closing and closing.reason
+
+
+def apply(tx: Tx, policy: Policy) -> None:
+    """Change the live run's policy. Whoever it no longer allows is stopped."""
+    runs.set_policy(tx, policy)
+    admission.enforce(tx)

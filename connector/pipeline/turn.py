@@ -1,0 +1,117 @@
+"""One attempt while its agent works."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import structlog
+
+from connector.errors import LedgerError
+from connector.ledger import requests
+from connector.ledger.threaded import ThreadedLedger, Wakeup
+from connector.pipeline import approvals, attempts
+from connector.pipeline.attempts import Attempt
+from connector.ports import Agent
+from connector.rules import wording
+from connector.rules.outcome import Answer, Failure, Outcome, TimedOut, Transcript, TranscriptLost
+from connector.rules.question import Decision, Question
+from connector.rules.thread import Continuity, continuity
+
+log = structlog.get_logger()
+
+_FIRST_DRAFT_AFTER = 1.0  # seconds; a quicker answer needs no preview
+
+
+class LiveTurn:
+    """The `Turn` that an agent is given. All streaming state is here, and ends with the attempt."""
+
+    def __init__(
+        self, ledger: ThreadedLedger, attempt: Attempt, credentials: Mapping[str, str] | None
+    ) -> None:
+        self.prompt = ""
+        self.transcript: Transcript | None = None
+        self.line: Mapping[str, Any] = attempt.request.line()
+        self.thread_id = attempt.thread.id
+        self.credentials = credentials
+        self.folder = attempt.folder
+        self.max_output = attempt.policy.max_output
+        self.max_cost = attempt.budget.dollars if attempt.budget else None
+        self._ledger = ledger
+        self._attempt = attempt
+        self._draft: tuple[str, str | None] = ("", None)
+        self._draft_changed = asyncio.Event()
+        self._one_question = asyncio.Lock()
+
+    async def run(self, agent: Agent, changed: Wakeup) -> Outcome | None:
+        """None if the request was closed, or given to another attempt, in the meantime."""
+        async with asyncio.TaskGroup() as tasks:
+            work = tasks.create_task(self._work(agent))
+            watch = tasks.create_task(self._until_outdated(changed))
+            drafts = tasks.create_task(self._publish_drafts())
+            await asyncio.wait([work, watch], return_when=asyncio.FIRST_COMPLETED)
+            for task in (work, watch, drafts):
+                task.cancel()
+        return None if work.cancelled() else work.result()
+
+    async def _work(self, agent: Agent) -> Outcome:
+        attempt = self._attempt
+        try:
+            async with self._ledger.clock.timeout(attempt.policy.timeout.total_seconds()) as limit:
+                if not agent.keeps_transcripts:
+                    self.prompt = attempt.prompt(remembers=False)
+                    return await agent.take_turn(self)
+                choice = continuity(attempt.thread, attempt.agent, attempt.worker.host)
+                outcome = await self._converse(agent, choice)
+                if isinstance(outcome, TranscriptLost) and choice.transcript:
+                    outcome = await self._converse(agent, Continuity(None, outcome.why, lost=True))
+                return outcome
+        except LedgerError:
+            raise
+        except Exception as error:
+            if limit.expired():
+                return TimedOut()
+            log.debug("unexpected fault in an agent adapter", exc_info=error)
+            return Failure(f"{type(error).__name__}: {error}")
+
+    async def _converse(self, agent: Agent, choice: Continuity) -> Outcome:
+        resumes = choice.transcript is not None
+        log.info("transcript", request=self._attempt.request.id, resume=resumes, why=choice.why)
+        self.transcript = choice.transcript
+        self.prompt = self._attempt.prompt(remembers=resumes)
+        outcome = await agent.take_turn(self)
+        if choice.lost and isinstance(outcome, Answer):
+            return replace(outcome, text=f"{wording.FRESH_TRANSCRIPT}\n\n{outcome.text}")
+        return outcome
+
+    async def _until_outdated(self, changed: Wakeup) -> None:
+        await changed.wait()
+        while await self._ledger.read(requests.still_running, self._attempt.request):
+            await changed.wait()
+
+    async def _publish_drafts(self) -> None:
+        request = self._attempt.request
+        interval = self._attempt.policy.edit_interval.get(request.chat)
+        if interval is not None and not request.scheduled:
+            await self._ledger.clock.sleep(_FIRST_DRAFT_AFTER)
+            await self._publish_every(interval)
+
+    async def _publish_every(self, interval: float) -> NoReturn:
+        while True:
+            await self._draft_changed.wait()
+            self._draft_changed.clear()
+            await self._ledger.write(attempts.show, self._attempt, wording.draft(*self._draft))
+            await self._ledger.clock.sleep(interval)
+
+    async def remember(self, transcript: Transcript) -> None:
+        await self._ledger.write(attempts.remember, self._attempt, transcript)
+
+    def show(self, text: str, tool: str | None = None) -> None:
+        if (text, tool) != self._draft:
+            self._draft = (text, tool)
+            self._draft_changed.set()
+
+    async def ask(self, question: Question) -> Decision:
+        wait = self._attempt.policy.approval_timeout.total_seconds()
+        async with self._one_question:  # or a "yes" could mean either
+            return await approvals.ask(self._ledger, self._attempt.request, question, wait)

@@ -1,0 +1,64 @@
+"""What we remember of a thread, and what follows from it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from connector.rules.outcome import Transcript
+
+RALLY_PAUSE = timedelta(minutes=10)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Thread:
+    id: int
+    chat: str
+    channel: str
+    key: str  # the chat's name for it
+    opened_at: datetime  # when its first request was made
+    asked_at: datetime  # when we took in its latest one
+    speaker: str | None = None  # the only person who has spoken in it; None once there are more
+    owner: str | None = None  # the sender to whom `1on1` has locked it
+    grants: list[str] | None = None  # rules that were answered with "always"
+    told_held: bool = False
+
+    turns: int = 0  # attempts begun since it was opened or made `new`
+    transcript_id: str | None = None
+    transcript_mark: str | None = None
+    transcript_agent: str | None = None
+    host: str | None = None  # where its transcript and worktree are
+    seen_until: datetime | None = None  # the transcript has what was said up to here
+    new_at: datetime | None = None  # nothing said before `new` is quoted again
+
+    replied: bool = False  # we have spoken since the latest request
+    rally: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Continuity:
+    """Whether a turn resumes the thread's transcript, and why."""
+
+    transcript: Transcript | None
+    why: str
+    lost: bool = False  # the thread should hear that the agent's memory starts afresh
+
+
+def continuity(thread: Thread, agent: str, host: str) -> Continuity:
+    if thread.turns == 0:
+        return Continuity(None, "the thread's first turn")
+    if thread.transcript_id is None:
+        return Continuity(None, "no earlier turn saved one", lost=thread.seen_until is not None)
+    if thread.transcript_agent != agent:
+        return Continuity(None, f"it belongs to the {thread.transcript_agent} agent", lost=True)
+    if thread.host != host:
+        return Continuity(None, f"it is on the host {thread.host}", lost=True)
+    return Continuity(Transcript(thread.transcript_id, thread.transcript_mark), "it goes on")
+
+
+def rally_after_request(thread: Thread, now: datetime) -> int:
+    """How often in a row a reply of ours has drawn a new request, with no pause.
+
+    A bot that passes for a person can answer each of our posts for ever. This is how that shows.
+    """
+    if now - thread.asked_at >= RALLY_PAUSE:
+        return 0
+    return thread.rally + thread.replied

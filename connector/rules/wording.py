@@ -1,0 +1,122 @@
+"""What the bot says in its own voice. All of it is Markdown."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+
+from connector.rules.outcome import HoldCause
+from connector.rules.question import Question
+from connector.rules.request import Closing, Reason
+
+_AGAIN = "Please ask again if it is still wanted."
+
+# A closing's detail is shown only where its sentence has a place for it.
+_CLOSED = {
+    Reason.NOT_ALLOWED: "I dropped this: its sender is not on my allowlist.",
+    Reason.FROM_BOT: "I take no requests from bots.",
+    Reason.CHANNEL_NOT_SERVED: "I dropped this: I do not serve this channel.",
+    Reason.UNREADABLE: "I could not read this message.",
+    Reason.BEFORE_THIS_RUN: f"I let this go: it is from before my restart ({{}}). {_AGAIN}",
+    Reason.TOO_OLD: f"I did not get to this within {{}}. {_AGAIN}",
+    Reason.OVER_LIMIT: "This is over a limit: {}.",
+    Reason.THREAD_LOCKED: "I cannot work on this in a 1on1 thread: {}. Please use a new thread.",
+    Reason.INTERRUPTED: f"I was interrupted, and may have done part of this. {_AGAIN}",
+    Reason.OVER_RESUME_LIMIT: f"I was interrupted, and resume only {{}} requests at once. {_AGAIN}",
+    Reason.TOO_MANY_ATTEMPTS: "I was interrupted {} times at this, and have given up.",
+    Reason.AGENT_FAILED: "The agent failed before it could answer. My operator can see why.",
+    Reason.TIMED_OUT: "The agent ran out of time ({}), and may have done part of this.",
+    Reason.STOPPED: "Stopped.",
+    Reason.WITHDRAWN: "The request was withdrawn.",
+    Reason.UNDELIVERABLE: "I have an answer, but the chat refused it. My operator can see it.",
+}
+
+HELD_FOR = {
+    HoldCause.LOGIN: "the agent's login has expired or is missing",
+    HoldCause.USAGE_LIMIT: "the agent's usage limit is used up",
+    HoldCause.OUTAGE: "the agent's model cannot be reached",
+}
+
+HELP = """\
+Mention me with a question or a task, and I answer in the thread. Alone in a message, these are \
+commands:
+
+- `status`: what I am doing in this thread
+- `stop`: end the work in progress here
+- `new`: forget this thread's conversation
+- `1on1`: lock this thread to you, and work with your own credentials; `1on1 off` unlocks it
+- `help`: this list"""
+
+FRESH_TRANSCRIPT = (
+    "_I could not reopen our earlier conversation, so I started a new one from this thread._"
+)
+EMPTY_ANSWER = "_The agent finished without saying anything._"
+DRAFT_PAUSED = "_Paused. I will pick this up again._"
+DRAFT_SUPERSEDED = "_Finished; see below._"
+DRAFT_WITHDRAWN = f"_{_CLOSED[Reason.WITHDRAWN]}_"
+
+_DRAFT_LENGTH = 3000
+
+
+def closed(closing: Closing) -> str:
+    return _CLOSED[closing.reason].format(closing.detail)
+
+
+def notice(counts: Mapping[str, int]) -> str:
+    """One notice for all of a thread's requests that close together."""
+    return "\n\n".join(
+        sentence if count == 1 else f"{sentence} This goes for {count} requests here."
+        for sentence, count in counts.items()
+    )
+
+
+def held(cause: HoldCause, resets_at: datetime | None) -> str:
+    until = f" It resets at {resets_at:%H:%M UTC on %Y-%m-%d}." if resets_at else ""
+    return f"This has to wait: {HELD_FOR[cause]}.{until} I will carry on by myself once I can."
+
+
+def draft(text: str, tool: str | None) -> str:
+    """The end of a growing answer, and a line that shows it to be unfinished."""
+    cut = max(0, len(text) - _DRAFT_LENGTH)
+    shown = text[cut:]
+    if cut:
+        shown = ("…\n```\n" if text.count("```", 0, cut) % 2 else "…") + shown
+    if text.count("```") % 2:
+        shown += "\n```"
+    doing = f"_Working:_ {code(tool[:200])}" if tool else "_Working…_"
+    return f"{shown.rstrip()}\n\n{doing}".lstrip()
+
+
+def question(asked: Question, wait: str) -> str:
+    paragraphs = [f"**{escaped(asked.title)}**"]
+    if asked.detail:
+        fence = _backticks(asked.detail, at_least=3)
+        paragraphs.append(f"{fence}\n{asked.detail}\n{fence}")
+    if asked.options:
+        paragraphs.append(
+            "\n".join(
+                f"{number}. {escaped(': '.join(filter(None, (option.label, option.description))))}"
+                for number, option in enumerate(asked.options, 1)
+            )
+        )
+        how = "the numbers, with commas" if asked.multiple else "a number or its name"
+    elif asked.rule:
+        how = f"`yes`, `no`, or `always` to allow {code(asked.rule)} for the rest of this thread"
+    else:
+        how = "`yes` or `no`"
+    paragraphs.append(f"Reply with {how}. Silence for {wait} is a no.")
+    return "\n\n".join(paragraphs)
+
+
+def code(text: str) -> str:
+    ticks = _backticks(text, at_least=1)
+    pad = " " if "`" in text else ""
+    return f"{ticks}{pad}{' '.join(text.splitlines())}{pad}{ticks}"
+
+
+def escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]~])", r"\\\1", " ".join(text.split()))
+
+
+def _backticks(text: str, at_least: int) -> str:
+    """More of them than `text` has in a row, so that it cannot break out."""
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
