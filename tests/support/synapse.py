@@ -17,6 +17,11 @@ import pytest
 
 PYTHON = Path(__file__).parents[2] / ".tools/synapse/bin/python"
 _UNLIMITED = {"per_second": 10_000, "burst_count": 10_000}
+_LOG = {
+    "version": 1,
+    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "root": {"level": "WARNING", "handlers": ["stderr"]},
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Synapse:
         self._admin = None
         seed = base64.b64encode(secrets.token_bytes()).decode().rstrip("=")
         (self._folder / "signing.key").write_text(f"ed25519 a_test {seed}\n")
+        (self._folder / "log.yaml").write_text(json.dumps(_LOG))
         (self._folder / "homeserver.yaml").write_text(json.dumps(self._config() | config))
 
     def _config(self):
@@ -56,6 +62,7 @@ class Synapse:
             ],
             "database": {"name": "sqlite3", "args": {"database": "homeserver.db"}},
             "media_store_path": "media",
+            "log_config": "log.yaml",
             "signing_key_path": "signing.key",
             "registration_shared_secret": self._secret,
             "macaroon_secret_key": self._secret,

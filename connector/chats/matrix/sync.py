@@ -19,7 +19,8 @@ from connector.chats.matrix.transport import LONG_POLL, Rejected, path
 from connector.ports import Feed
 from connector.rules.message import Message, Withdrawal
 
-BATCH = 2000
+NEWEST = 100  # events of one room in a sync; Synapse gives no more, whatever is asked
+BATCH = 2000  # events in one delivery
 _KEYS_PER_SYNC = 100  # the most that Synapse sends at once
 
 
@@ -63,7 +64,7 @@ class Sync:
         stored = await self._server.call(
             "POST",
             path("v3/user/{}/filter", await self._server.me()),
-            json=_filter(100, [MEMBER, ENCRYPTION]),
+            json=_filter(NEWEST, [MEMBER, ENCRYPTION]),
         )
         filter_id = required(stored, "filter_id")
         since, answer = await self._first_answer(filter_id)

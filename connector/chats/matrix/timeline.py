@@ -17,6 +17,8 @@ from connector.chats.matrix.homeserver import Homeserver, required
 from connector.chats.matrix.transport import Rejected, path
 
 TYPES = [MESSAGE, ENCRYPTED, REDACTION, MEMBER, ENCRYPTION]
+PAGE = 60  # enough for most histories
+GAP_PAGE = 1000
 _FILTER = json.dumps({"types": TYPES})
 
 
@@ -34,21 +36,22 @@ class Timeline:
 
     def between(self, room: str, start: str, end: str) -> AsyncIterator[list[Event]]:
         """Pages, oldest first, from one sync token to another."""
-        query = {"dir": "f", "from": start, "to": end, "limit": "1000", "filter": _FILTER}
+        query = {"dir": "f", "from": start, "to": end, "limit": str(GAP_PAGE), "filter": _FILTER}
         return self._pages(path("v3/rooms/{}/messages", room), query, "end")
 
     async def backwards(
         self, room: str, root: str | None = None, *, before: str | None = None
     ) -> AsyncIterator[Event]:
         """The replies to `root`, or else the whole room, newest first."""
-        query = {"dir": "b", "limit": "60"}
+        query = {"dir": "b", "limit": str(PAGE)}
         if before:
             context = await self._server.get(
                 path("v3/rooms/{}/context/{}", room, before),
                 limit=0,
                 filter=json.dumps({"lazy_load_members": True}),
             )
-            query["from"] = required(context, "start")
+            # From just after the event: Synapse's `start` skips those sent at the same moment.
+            query["from"] = required(context, "end")
         if root:
             replies = path("v1/rooms/{}/relations/{}/m.thread", room, root)
             pages = self._pages(replies, query, "next_batch")
@@ -57,7 +60,8 @@ class Timeline:
             pages = self._pages(messages, query | {"filter": _FILTER}, "end")
         async for page in pages:
             for event in page:
-                yield event
+                if event.id != before:
+                    yield event
 
     async def _pages(
         self, path: str, query: dict[str, str], next_key: str
