@@ -1,0 +1,109 @@
+"""OpenAI's Codex, through `codex-acp`."""
+
+import hashlib
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+import acp
+from acp import schema
+
+from connector.agents.acp.faults import Fault
+from connector.agents.acp.profiles.base import Profile, Unfit, home, link_into, replace_file
+from connector.agents.acp.progress import Progress
+
+KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
+SHARED = ("sessions", "archived_sessions", "AGENTS.md", "skills", "rules", "prompts")
+STORES = {"cli_auth_credentials_store": "ephemeral", "mcp_oauth_credentials_store": "file"}
+DEFAULTS = {
+    "NO_BROWSER": "1",
+    "INITIAL_AGENT_MODE": "read-only",  # by default a model would give the approvals
+}
+
+
+class Codex(Profile):
+    command = ("codex-acp",)
+    known_as = ("codex-acp",)
+    inherits = ("CODEX_*", "OPENAI_*")
+    install = "Run `npm install -g @agentclientprotocol/codex-acp`."
+    sign_in = "Run `codex login`, or set CODEX_API_KEY in `agent.env`."
+
+    _has_key = False
+
+    def environment(self) -> dict[str, str]:
+        shared = self._variables(None)
+        shared_home = Path(shared.get("CODEX_HOME") or home(shared) / ".codex")
+        env = DEFAULTS | self._variables(self.credentials)
+        personal = self.credentials is not None
+        self._has_key = any(map(env.get, KEYS)) and (
+            personal or not (shared_home / "auth.json").exists()
+        )
+        if self._has_key or personal:
+            env["CODEX_HOME"] = str(self._home_without_login(shared_home))
+            env["CODEX_SQLITE_HOME"] = shared.get("CODEX_SQLITE_HOME", str(shared_home))
+        if self._has_key:
+            env["DEFAULT_AUTH_REQUEST"] = json.dumps({"methodId": "api-key"})
+        elif personal:
+            env.pop("DEFAULT_AUTH_REQUEST", None)
+        if model := self.settings.model:
+            try:
+                config = {**json.loads(env.get("CODEX_CONFIG", "{}")), "model": model}
+            except (ValueError, TypeError):
+                raise Unfit("CODEX_CONFIG must be a JSON object") from None
+            env["CODEX_CONFIG"] = json.dumps(config)
+        return env
+
+    def intercept(self, update: object, progress: Progress) -> bool:
+        match update:
+            case schema.SessionInfoUpdate(field_meta={"codex": {"error": dict(error)}}):
+                if error.get("willRetry"):
+                    progress.draft.withdraw_paragraph()
+                    progress.retrying(Fault(json.dumps(error)))
+            case schema.SessionInfoUpdate(
+                field_meta={"codex": {"threadStatus": {"type": "systemError"}}}
+            ):
+                progress.error = progress.error or progress.trouble or Fault("")
+            case schema.AgentMessageChunk(
+                content=schema.TextContentBlock(text=text), message_id=None
+            ):
+                # Not the model's words, which have an id. It reports a failed turn this way.
+                if progress.error:
+                    progress.error = Fault(f"{text.strip()} {progress.error.message}".strip())
+            case _:
+                return False
+        return True
+
+    async def signed_in(self, connection: acp.Agent) -> bool | None:
+        return self._has_key or (await connection.auth_status()).state != "unauthenticated"
+
+    async def _choose_model(self, connection: acp.Agent, session_id: str) -> None:
+        """Its session option knows only OpenAI's own models, so CODEX_CONFIG has done it."""
+
+    def _home_without_login(self, shared: Path) -> Path:
+        """The same settings and transcripts, and a key that is held in memory alone."""
+        file = shared / "config.toml"
+        config = file.read_text("utf-8-sig", "replace") if file.exists() else ""
+        if self.credentials is not None:
+            _require_own_key(config, self.credentials, file)
+        own = self._own_folder(f"codex-{hashlib.sha256(bytes(shared)).hexdigest()[:8]}")
+        (shared / "sessions").mkdir(parents=True, exist_ok=True)
+        link_into(own, shared, SHARED)
+        for key, store in STORES.items():
+            config = f'{key} = "{store}"\n' + re.sub(rf"(?m)^\s*{key}\s*=.*", "", config)
+        replace_file(own / "config.toml", config)
+        return own
+
+
+def _require_own_key(config: str, credentials: Mapping[str, str], file: Path) -> None:
+    try:
+        settings = tomllib.loads(config)
+    except tomllib.TOMLDecodeError as error:
+        raise Unfit(f"{file} is not valid: {error}") from None
+    provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
+    if provider.keys() & {"experimental_bearer_token", "auth", "http_headers", "env_http_headers"}:
+        raise Unfit(f"a 1on1 would use the shared login in {file}; name it there with `env_key`")
+    names = [provider["env_key"]] if "env_key" in provider else KEYS
+    if not any(map(credentials.get, names)):
+        raise Unfit(f"a 1on1 with Codex needs {names[0]} in that person's `env`")

@@ -1,0 +1,99 @@
+"""Google's Gemini CLI."""
+
+import hashlib
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import acp
+from acp import schema
+
+from connector.agents.acp.faults import Fault
+from connector.agents.acp.permissions import ToolCall
+from connector.agents.acp.profiles.base import Profile, Unfit, home, link_into, replace_file
+from connector.agents.acp.progress import Progress
+
+SHARED = (
+    *("tmp", "history", "trustedFolders.json", "GEMINI.md"),
+    *("policies", "skills", "commands", "agents"),
+)
+RETRY = re.compile(r"\[Retry \d+/\d+\] ")
+
+
+class Gemini(Profile):
+    command = ("gemini", "--acp")
+    known_as = ("gemini", "gemini-cli")
+    inherits = ("GEMINI_*", "GOOGLE_*")
+    install = "Run `npm install -g @google/gemini-cli`."
+    sign_in = "Run `gemini` and sign in, or set GEMINI_API_KEY in `agent.env`."
+    keeps_warm = False  # it can be given the turn's folder only as it starts
+
+    def arguments(self) -> list[str]:
+        model = [f"--model={self.settings.model}"] if self.settings.model else []
+        return [*model, f"--include-directories={self.folder}"] if self.folder else model
+
+    def environment(self) -> dict[str, str]:
+        # Or it starts a second process, which holds the connection open when the first is dead.
+        env = self._variables(self.credentials) | {"GEMINI_CLI_NO_RELAUNCH": "true"}
+        if self.credentials is not None:
+            if not self.credentials.get("GEMINI_API_KEY"):
+                raise Unfit("a 1on1 with Gemini needs GEMINI_API_KEY in that person's `env`")
+            env["GEMINI_CLI_HOME"] = str(self._home_without_login())
+            env["GEMINI_FORCE_FILE_STORAGE"] = "true"  # the keychain has the shared MCP tokens
+        return env
+
+    def intercept(self, update: object, progress: Progress) -> bool:
+        match update:
+            case schema.AgentThoughtChunk(field_meta={"retry": True}):
+                progress.draft.withdraw_paragraph()
+                progress.show()
+            case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)) if (
+                RETRY.match(text)
+            ):
+                progress.retrying(Fault(text))
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if (
+                text.startswith("[MODE_UPDATE] ")
+            ):
+                pass
+            case _:
+                return False
+        return True
+
+    def complete(self, call: ToolCall) -> ToolCall:
+        """It gives a command only as the title, and its folder only in a note."""
+        if call.kind != "execute" or call.arguments:
+            return call
+        usual = f"[current working directory {self.settings.workdir}]"
+        notes = (note.removeprefix(usual).strip() for note in call.notes)
+        return replace(call, arguments={"command": call.title}, notes=tuple(filter(None, notes)))
+
+    async def signed_in(self, connection: acp.Agent) -> bool | None:
+        env = self._variables(None)
+        if env.get("GEMINI_API_KEY") or (self._shared_folder() / "oauth_creds.json").exists():
+            return True
+        # Once someone has chosen how to sign in, the login may be in the keychain.
+        return None if (self._shared_folder() / "settings.json").exists() else False
+
+    async def _choose_model(self, connection: acp.Agent, session_id: str) -> None:
+        """`--model` has done it."""
+
+    def _shared_folder(self) -> Path:
+        env = self._variables(None)
+        return Path(env.get("GEMINI_CLI_HOME") or home(env)) / ".gemini"
+
+    def _home_without_login(self) -> Path:
+        """The same settings and transcripts, set to sign in with the key that it is given."""
+        shared = self._shared_folder()
+        file = shared / "settings.json"
+        try:
+            settings = json.loads(file.read_bytes()) if file.exists() else {}
+            settings.setdefault("security", {})["auth"] = {"selectedType": "gemini-api-key"}
+        except (ValueError, TypeError, AttributeError):
+            raise Unfit(f"a 1on1 needs {file} to be plain JSON, without comments") from None
+        own = self._own_folder(f"gemini-{hashlib.sha256(bytes(shared)).hexdigest()[:8]}")
+        for name in ("tmp", "history"):
+            (shared / name).mkdir(parents=True, exist_ok=True)
+        link_into(own / ".gemini", shared, SHARED)
+        replace_file(own / ".gemini/settings.json", json.dumps(settings))
+        return own

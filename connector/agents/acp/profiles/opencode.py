@@ -1,0 +1,159 @@
+"""opencode. Each process also serves HTTP on loopback, which tells what its ACP does not."""
+
+import asyncio
+import json
+import secrets
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import acp
+import aiohttp
+import psutil
+from acp import schema
+
+from connector.agents.acp.profiles.base import Profile, Unfit, home
+from connector.agents.acp.profiles.opencode_events import Events
+from connector.agents.acp.progress import Progress
+from connector.system.processes import MAX_LINE
+
+TRAILING_SECONDS = 2.0  # real ones, for the events to catch up with the prompt's response
+PERMISSIONS = {
+    **dict.fromkeys(("bash", "edit", "webfetch"), "ask"),  # by default it asks for none of these
+    "task": "deny",  # a subagent's requests for permission never reach ACP, and it waits for ever
+}
+
+
+class Opencode(Profile):
+    command = ("opencode", "acp")
+    known_as = ("opencode", "opencode-ai")
+    inherits = (
+        *("OPENCODE_*", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"),
+        *("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+    )
+    install = "Run `npm install -g opencode-ai`."
+    sign_in = "Run `opencode auth login`, or set your provider's key in `agent.env`."
+    usage_is_per_turn = False  # it is that of the last step alone
+
+    _http: aiohttp.ClientSession
+    _password: str
+    _no_login: tempfile.TemporaryDirectory[str] | None = None
+
+    def environment(self) -> dict[str, str]:
+        env = self._variables(self.credentials)
+        env.setdefault("OPENCODE_PERMISSION", json.dumps(self._permissions(env)))
+        self._password = secrets.token_urlsafe()  # or anyone on this machine could drive it
+        env |= {"OPENCODE_SERVER_USERNAME": "opencode", "OPENCODE_SERVER_PASSWORD": self._password}
+        if self.credentials is not None:
+            # Its logins and its database share a folder. Leave the first, and keep the second.
+            shared = self._variables(None)
+            data = Path(shared.get("XDG_DATA_HOME") or home(shared) / ".local/share") / "opencode"
+            data.mkdir(parents=True, exist_ok=True)
+            env["OPENCODE_DB"] = str(data / shared.get("OPENCODE_DB", "opencode.db"))
+            if "XDG_DATA_HOME" not in self.credentials:
+                self._no_login = tempfile.TemporaryDirectory(dir=self._own_folder("opencode"))
+                env["XDG_DATA_HOME"] = self._no_login.name
+        return env
+
+    @asynccontextmanager
+    async def attached(self, pid: int) -> AsyncIterator[None]:
+        if (port := await asyncio.to_thread(_own_port, pid)) is None:
+            raise Unfit(
+                "opencode's HTTP server was not found among its processes. If `agent.command` "
+                "runs it in a container, leave out `agent.profile`"
+            )
+        async with aiohttp.ClientSession(
+            f"http://127.0.0.1:{port}",
+            headers={"Authorization": aiohttp.encode_basic_auth("opencode", self._password)},
+            timeout=aiohttp.ClientTimeout(),
+            read_bufsize=MAX_LINE // 2,
+        ) as self._http:
+            if self.credentials is not None:
+                _require_own_keys(await self._get("/config") or {}, self.credentials)
+            yield
+
+    async def lacks(self, session_id: str, message_id: str) -> bool:
+        return await self._get(f"/session/{session_id}/message/{message_id}") is None
+
+    @asynccontextmanager
+    async def following(self, session_id: str, progress: Progress) -> AsyncIterator[None]:
+        events = Events(session_id, progress, self.host.clock)
+        async with self._request("/event") as response:
+            await response.content.readline()  # its greeting: from here on nothing is missed
+            reading = asyncio.create_task(_read(response.content, events))
+            try:
+                yield
+            except acp.RequestError:
+                await asyncio.wait([reading], timeout=TRAILING_SECONDS)
+                raise
+            else:
+                await asyncio.wait([reading], timeout=TRAILING_SECONDS)
+            finally:
+                reading.cancel()
+
+    def intercept(self, update: object, progress: Progress) -> bool:
+        return isinstance(update, schema.UsageUpdate)  # the events have counted it
+
+    async def signed_in(self, connection: acp.Agent) -> bool | None:
+        providers = (await self._get("/config/providers") or {}).get("providers", ())
+        # Its own provider is always listed, with free models for those who have no key.
+        return any(each["id"] != "opencode" or each.get("key") for each in providers) or None
+
+    def _permissions(self, env: Mapping[str, str]) -> dict[str, Any]:
+        permissions: dict[str, Any] = dict(PERMISSIONS)
+        # It reads in its own folder unasked. Make it ask for what we would refuse.
+        workdir = self.settings.workdir.resolve()
+        inside = (path.resolve() for path in self.host.private)
+        if names := [path.relative_to(workdir) for path in inside if workdir in path.parents]:
+            permissions["read"] = {f"*{name}*": "ask" for name in names}
+        with suppress(ValueError, TypeError, KeyError):
+            chosen = json.loads(env["OPENCODE_CONFIG_CONTENT"])["permission"]
+            for tool in PERMISSIONS if isinstance(chosen, str) else chosen:
+                permissions.pop(tool, None)
+        return permissions
+
+    async def _get(self, path: str) -> Any:
+        async with self._request(path) as response:
+            return None if response.status == 404 else await response.json()
+
+    @asynccontextmanager
+    async def _request(self, path: str) -> AsyncIterator[aiohttp.ClientResponse]:
+        where = {"directory": str(self.settings.workdir)}
+        try:
+            async with self._http.get(path, params=where) as response:
+                if not response.ok and response.status != 404:
+                    raise Unfit(f"opencode refused {path}: {await response.text()}")
+                yield response
+        except aiohttp.ClientError as error:
+            raise ConnectionError(str(error)) from error
+
+
+async def _read(stream: aiohttp.StreamReader, events: Events) -> None:
+    with suppress(aiohttp.ClientError, aiohttp.http.HttpProcessingError, ValueError):
+        while not events.over and (line := await stream.readline()):
+            if line.startswith(b"data:"):
+                events.hear(json.loads(line.removeprefix(b"data:")))
+
+
+def _own_port(pid: int) -> int | None:
+    """Asked of the system, so that the password goes to no process but ours."""
+    with suppress(psutil.Error):
+        first = psutil.Process(pid)
+        for process in (first, *first.children(recursive=True)):
+            with suppress(psutil.Error):
+                for socket in process.net_connections("tcp4"):
+                    if socket.status == psutil.CONN_LISTEN and socket.laddr:
+                        return socket.laddr.port
+    return None
+
+
+def _require_own_keys(config: Mapping[str, Any], credentials: Mapping[str, str]) -> None:
+    for name, provider in config.get("provider", {}).items():
+        key = provider.get("options", {}).get("apiKey")
+        if key and key not in credentials.values():
+            raise Unfit(
+                f"a 1on1 would use the shared key in opencode's settings for {name}. Write it "
+                'there as "{env:NAME}", and give each person a NAME in their `env`'
+            )

@@ -1,0 +1,173 @@
+"""A running agent, and our end of the protocol."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any, Protocol, cast
+
+import acp
+from acp import schema
+
+from connector import __version__
+from connector.agents.acp.profiles import Profile
+from connector.system.processes import DRAIN_SECONDS, Child
+
+REPLAY_QUIET = 0.2  # real seconds without an update, after which a replay is taken to be over
+EXIT_SECONDS = 1.0
+
+
+class Listener(Protocol):
+    def hear(self, update: object) -> None: ...
+
+    async def permits(self, call: schema.ToolCallUpdate) -> bool: ...
+
+
+class Wire:
+    """The library's own transport would take in a line of any length."""
+
+    def __init__(self, child: Child) -> None:
+        self._child = child
+        self.flooded = False
+
+    async def send(self, message: dict[str, Any]) -> None:
+        self._child.stdin.write(json.dumps(message).encode() + b"\n")
+        await self._child.stdin.drain()
+
+    async def receive(self) -> dict[str, Any] | None:
+        while line := await self._read_line():
+            await asyncio.sleep(0)  # a talkative agent must not starve the other threads
+            with suppress(ValueError, RecursionError):  # wrappers print banners
+                if isinstance(message := json.loads(line), dict):
+                    return message
+        return None
+
+    async def close(self) -> None:
+        pass
+
+    async def _read_line(self) -> bytes:
+        try:
+            return await self._child.stdout.readline()
+        except ValueError:
+            self.flooded = True
+            return b""
+
+
+class Program:
+    """Whatever it says while there is no `listener`, such as replayed history, is dropped."""
+
+    connection: acp.Agent
+
+    def __init__(self, command: Sequence[str], profile: Profile) -> None:
+        self.profile = profile
+        self.name = command[0]
+        self.session_id: str | None = None
+        self.listener: Listener | None = None
+        self._command = command
+        self._env: dict[str, str] = {}
+        self._child: Child | None = None
+        self._wire: Wire | None = None
+        self._abilities = schema.AgentCapabilities()
+        self._updates = 0
+        self._stack = AsyncExitStack()
+
+    @property
+    def alive(self) -> bool:
+        return self._child is not None and not self._child.exited.is_set()
+
+    @property
+    def flooded(self) -> bool:
+        return self._wire is not None and self._wire.flooded
+
+    @property
+    def errors(self) -> str:
+        return self._child.errors if self._child else ""
+
+    def redact(self, text: str) -> str:
+        return self.profile.host.redact(text, self._env)
+
+    async def start(self) -> None:
+        profile = self.profile
+        self._env = profile.environment()
+        argv, workdir = [*self._command, *profile.arguments()], profile.settings.workdir
+        child = self._child = await self._stack.enter_async_context(
+            profile.host.processes.spawn(argv, env=self._env, cwd=workdir)
+        )
+        self._wire = Wire(child)
+        connection = self.connection = acp.connect_to_agent(
+            cast(acp.Client, self), self._wire, use_unstable_protocol=True
+        )
+        self._stack.push_async_callback(connection.close)
+        # A tool may hold the pipe open long after the agent is dead.
+        hanging_up = asyncio.create_task(child.exited.wait())
+        hanging_up.add_done_callback(lambda _: self._hang_up(child))
+        self._stack.callback(hanging_up.cancel)
+
+        # Unless we take notices, Codex puts its warnings in the answer.
+        notices = schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities())
+        greeting = await connection.initialize(
+            protocol_version=acp.PROTOCOL_VERSION,
+            client_capabilities=schema.ClientCapabilities(session=notices),
+            client_info=schema.Implementation(name="connector", version=__version__),
+        )
+        self._abilities = greeting.agent_capabilities or self._abilities
+        if info := greeting.agent_info:
+            self.name = f"{info.title or info.name} {info.version}"
+        await self._stack.enter_async_context(profile.attached(child.transport.get_pid()))
+
+    async def new_session(self) -> str:
+        cwd = str(self.profile.settings.workdir)
+        self.session_id = (await self.connection.new_session(cwd=cwd, mcp_servers=[])).session_id
+        return self.session_id
+
+    async def reopen(self, session_id: str) -> None:
+        cwd = str(self.profile.settings.workdir)
+        sessions = self._abilities.session_capabilities
+        if sessions and sessions.resume is not None:
+            await self.connection.resume_session(cwd=cwd, session_id=session_id, mcp_servers=[])
+        else:
+            await self.connection.load_session(cwd=cwd, session_id=session_id, mcp_servers=[])
+            heard = None
+            while heard != self._updates:  # some respond before their replay has ended
+                heard = self._updates
+                await asyncio.sleep(REPLAY_QUIET)
+        self.session_id = session_id
+
+    async def exit_code(self) -> int | None:
+        """Once the connection is lost: how it died, or None if it lives on."""
+        if self._child is None:
+            return None
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._child.exited.wait(), EXIT_SECONDS)
+        return self._child.returncode
+
+    async def aclose(self) -> None:
+        """Ends the process, and every tool that it started."""
+        self.listener = None
+        await self._stack.aclose()
+
+    @staticmethod
+    def _hang_up(child: Child) -> None:
+        if pipe := child.transport.get_pipe_transport(1):
+            asyncio.get_running_loop().call_later(DRAIN_SECONDS, pipe.close)
+
+    # What the agent calls. Each call has a task of its own, so an `await` would reorder updates.
+
+    async def session_update(self, session_id: str, update: object, **_: object) -> None:
+        self._updates += 1
+        if self.listener and session_id == self.session_id:
+            self.listener.hear(update)
+
+    async def request_permission(
+        self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object
+    ) -> schema.RequestPermissionResponse:
+        # Never "always": the program would keep that for other threads, and by a rule of its own.
+        granted = self.listener is not None and await self.listener.permits(tool_call)
+        for option in options:
+            if option.kind == ("allow_once" if granted else "reject_once"):
+                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def auth_status_update(self, **_: object) -> None:
+        pass

@@ -1,0 +1,97 @@
+"""All that is known of one attempt while it streams."""
+
+import asyncio
+
+from acp import schema
+
+from connector.agents.acp.draft import Draft
+from connector.agents.acp.faults import Fault
+from connector.agents.acp.permissions import ToolCall
+from connector.ports import Turn
+from connector.rules.outcome import Limit, Usage
+
+SMALL_DRAFT = 16_000  # bytes. Past this, showing every chunk would take quadratic time
+
+
+class Progress:
+    def __init__(self, turn: Turn, cost_before: float) -> None:
+        self.draft = Draft()
+        self.calls: dict[str, ToolCall] = {}
+        self.usage = Usage()
+        self.session_cost = cost_before  # ACP reports a running total
+        self.trouble: Fault | None = None  # why the agent is trying the model again
+        self.error: Fault | None = (
+            None  # why it gave up, though it ends the turn as if all were well
+        )
+        self.status: int | None = None  # of the model's last refusal, where an error omits it
+        self.changed = asyncio.Event()  # `trouble` or `exceeded` did
+        self._turn = turn
+        self._running: dict[str, str] = {}
+        self._shown = 0
+
+    @property
+    def did_work(self) -> bool:
+        return bool(self.calls or self.draft.text)
+
+    @property
+    def exceeded(self) -> Limit | None:
+        if self.draft.size > self._turn.max_output:
+            return Limit.OUTPUT
+        if self._turn.max_cost is not None and self.usage.cost > self._turn.max_cost:
+            return Limit.COST
+        return None
+
+    def hear(self, update: object) -> None:
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self.draft.add(text, update.message_id)
+                if self.draft.size < SMALL_DRAFT or self.draft.size > self._shown * 1.02:
+                    self.show()
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                self._note_tool(update)
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
+                restarted = total < self.session_cost  # some count from zero in each process
+                self.spend(Usage(cost=total if restarted else total - self.session_cost))
+                self.session_cost = total
+                return
+            case schema.AgentThoughtChunk():
+                pass
+            case _:
+                return
+        if self.trouble or self.exceeded:
+            self.trouble = None
+            self.changed.set()
+
+    def spend(self, more: Usage) -> None:
+        self.usage = Usage(
+            self.usage.input_tokens + more.input_tokens,
+            self.usage.output_tokens + more.output_tokens,
+            self.usage.cost + more.cost,
+        )
+        if self.exceeded:
+            self.changed.set()
+
+    def retrying(self, fault: Fault) -> None:
+        self.trouble = fault
+        self.changed.set()
+        self.show()
+
+    def show(self) -> None:
+        if self.draft.size <= self._turn.max_output:
+            self._shown = self.draft.size
+            tool = next(reversed(self._running.values()), None)
+            self._turn.show(self.draft.text, tool)
+
+    def _note_tool(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
+        key = update.tool_call_id
+        if key not in self.calls:
+            self.draft.end_paragraph()
+        before = self._running.get(key)
+        if update.status in ("completed", "failed"):
+            self.calls[key] = ToolCall()  # it may hold whole files
+            self._running.pop(key, None)
+        else:
+            self.calls[key] = self.calls.get(key, ToolCall()).updated(update)
+            self._running[key] = self.calls[key].title.partition("\n")[0] or "a tool"
+        if self._running.get(key) != before:
+            self.show()

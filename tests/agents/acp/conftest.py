@@ -1,0 +1,24 @@
+import pytest
+
+from tests.support.acp import Bench
+from tests.support.claude import in_bare_environment
+from tests.support.model import Model
+from tests.support.strays import Strays
+
+
+@pytest.fixture
+async def strays():
+    async with Strays() as strays:
+        yield strays
+
+
+@pytest.fixture
+async def real(request, tmp_path):
+    """The real program that the test is parametrized with, and its scripted model."""
+    program = request.param()
+    with in_bare_environment(tmp_path):
+        async with Model(program.dialect()) as model:
+            bench = Bench(tmp_path, program.table(model, tmp_path / "home"))
+            bench.program, bench.model = program, model
+            yield bench
+            await bench.aclose()
