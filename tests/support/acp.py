@@ -38,6 +38,15 @@ class ScriptedAcp:
     def table(self):
         return scripted_table()
 
+    def open(self, env=None, **settings):
+        # Plain ACP refuses a 1on1, so an agent with a shared key goes by Codex's profile.
+        profile = {"profile": "codex"} if "OPENAI_API_KEY" in (env or {}) else {}
+        return super().open(env, **profile, **settings)
+
+    async def environment_of_a_tool(self, agent, credentials=None):
+        own = credentials and credentials | {"CODEX_API_KEY": "dummy-own"}
+        return await super().environment_of_a_tool(agent, credentials=own)
+
     def say(self, text):
         return steps({"say": text})
 

@@ -35,14 +35,15 @@ class AcpAgent:
 
     async def take_turn(self, turn: Turn) -> Outcome:
         program = await self._idle.take(turn) or self._new_program(turn)
+        guard = permissions.Guard(
+            self._settings.workdir, turn.folder, self._host.private, self._allowed
+        )
+        attempt = Attempt(turn, program, guard, self._host.clock)
         outcome = None
         try:
-            guard = permissions.Guard(
-                self._settings.workdir, turn.folder, self._host.private, self._allowed
-            )
-            outcome = await Attempt(turn, program, guard, self._host.clock).run()
+            outcome = await attempt.run()
         finally:
-            if isinstance(outcome, Answer) and program.profile.keeps_warm:
+            if isinstance(outcome, Answer) and attempt.may_linger:
                 self._idle.keep(turn.thread_id, outcome.transcript, program)
             else:
                 await program.aclose()

@@ -72,6 +72,11 @@ class Attempt:
         self._asking: set[asyncio.Task[object]] = set()
         self._refusal: str | None = None  # the last one, if the agent has said nothing since
 
+    @property
+    def may_linger(self) -> bool:
+        """A command may have left a server running, and only ending the process ends that."""
+        return self._profile.keeps_warm and not self._progress.ran_a_command
+
     async def run(self) -> Outcome:
         tasks = [asyncio.create_task(self._watch()), asyncio.create_task(self._work())]
         try:

@@ -22,7 +22,8 @@ _TOO_LARGE = re.compile(
 _CAUSES = {
     HoldCause.LOGIN: r"authentication.(required|error)|API.?key.{0,12}(not valid|missing|expired)"
     r"|invalid.{0,3}API.?key|ProviderAuthError|invalid_grant",
-    HoldCause.USAGE_LIMIT: r"usage.?limit|rate.?limit|too many requests|(?<!disk )quota|credit balance",
+    HoldCause.USAGE_LIMIT: r"usage.?limit|rate.?limit|too many requests|credit balance"
+    r"|(?<!disk )quota",
     HoldCause.OUTAGE: r"overloaded|high demand|at capacity|service.unavailable|fetch failed"
     r"|^terminated$|stream disconnected|connection (error|failed|reset)|(cannot|unable to) connect"
     r"|ECONN(REFUSED|RESET)|ENOTFOUND|EAI_AGAIN|ETIMEDOUT",

@@ -17,6 +17,7 @@ class Progress:
     def __init__(self, turn: Turn, cost_before: float) -> None:
         self.draft = Draft()
         self.calls: dict[str, ToolCall] = {}
+        self.ran_a_command = False
         self.usage = Usage()
         self.session_cost = cost_before  # ACP reports a running total
         self.trouble: Fault | None = None  # why the agent is trying the model again
@@ -86,6 +87,7 @@ class Progress:
         key = update.tool_call_id
         if key not in self.calls:
             self.draft.end_paragraph()
+        self.ran_a_command |= update.kind == "execute"
         before = self._running.get(key)
         if update.status in ("completed", "failed"):
             self.calls[key] = ToolCall()  # it may hold whole files

@@ -145,6 +145,13 @@ async def test_s14_idle_processes_are_few_and_then_none(bench):
     assert psutil.Process().num_fds() <= files
 
 
+async def test_what_a_command_left_running_ends_with_the_turn(bench):
+    turn = bench.turn(steps({"run": "sleep 600 >/dev/null & echo $! > pid"}), decisions=[YES])
+    await bench.open().take_turn(turn)
+    assert not psutil.pid_exists(pids(bench)[0])
+    await gone(int((bench.workdir / "pid").read_text()))
+
+
 async def test_always_is_passed_on_as_once(bench):
     turn = bench.turn(steps({"run": "touch a"}), decisions=[Decision(True, always=True)])
     await bench.open().take_turn(turn)
