@@ -198,6 +198,7 @@ async def test_a_subagent_finishes_within_the_turn_and_its_words_stay_out(claude
     assert outcome.text == "Delegating.\n\nDone."
     assert "Inner report" in claude.model.calls[-1].said("tool")
     assert not [draft for draft in turn.drafts if "Inner" in draft]
+    assert set(turn.tools) == {"Agent: Explore"}
     assert outcome.usage.output_tokens == 4 * OUTPUT_TOKENS
 
 

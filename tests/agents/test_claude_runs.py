@@ -1,0 +1,210 @@
+"""Whole runs: `connector run` and `connector say`, with the real Claude Code."""
+
+import asyncio
+
+import psutil
+import pytest
+
+from connector.rules import wording
+from tests.support.claude import KEY, bash, claude_table, signed_as, store_login, transcript_files
+from tests.support.model import Model, Step, script
+from tests.support.strays import Strays
+
+OWN_KEY = "dummy-key-of-ana"
+
+
+class Team:
+    """Ana and Ben, in one thread of the local chat."""
+
+    def __init__(self, operator, model, workdir):
+        self.operator = operator
+        self.model = model
+        self.workdir = workdir
+
+    async def start(self, **agent):
+        self.operator.configure(
+            allow=["local:ana", "local:ben"],
+            agent=claude_table(self.model, workdir=self.workdir, **agent),
+            people={"local:ana": {"env": {"ANTHROPIC_API_KEY": OWN_KEY}}},
+        )
+        return await self.operator.start()
+
+    async def say(self, text, *flags, by="ana"):
+        return await self.operator.command("say", text, "--thread", "t", "--as", by, *flags)
+
+    async def answer(self, text, by="ana"):
+        done = await self.say(text, by=by)
+        assert done.code == 0, done
+        return done.out.strip()
+
+    async def begin(self, text):
+        """Returns the `say`, which is still waiting."""
+        return await self.operator.spawn("say", text, "--thread", "t", "--as", "ana")
+
+    def heard(self):
+        return self.model.calls[-1].said("user")
+
+
+async def told(saying, words):
+    """Wait until a `say` has passed on a remark or a question with these words."""
+    return (await asyncio.wait_for(saying.stderr.readuntil(words.encode()), 60)).decode()
+
+
+async def printed(saying):
+    return (await asyncio.wait_for(saying.stdout.read(), 60)).decode().strip()
+
+
+@pytest.fixture
+async def team(operator, tmp_path):
+    operator.env["TMPDIR"] = str(tmp_path)
+    (tmp_path / "work").mkdir()
+    async with Model() as model:
+        yield Team(operator, model, tmp_path / "work")
+
+
+@pytest.fixture
+async def strays():
+    async with Strays() as strays:
+        yield strays
+
+
+async def test_s12_a_conversation_outlives_a_restart_and_then_its_own_transcript(team):
+    run = await team.start()
+    assert await team.answer("The word is quince. " + script("Noted.")) == "Noted."
+    assert await run.stop() == 0
+
+    await team.start()
+    assert await team.answer(script("Still here.")) == "Still here."
+    assert team.model.calls[-1].said("assistant") == "Noted."
+
+    (transcript,) = transcript_files(team.operator.home)
+    transcript.unlink()
+    assert await team.answer(script("Afresh.")) == f"{wording.FRESH_TRANSCRIPT}\n\nAfresh."
+    assert "quince" in team.heard()
+
+    assert await team.answer(script("Onwards.")) == "Onwards."
+    assert team.model.calls[-1].said("assistant") == "Afresh."
+
+
+async def test_s13_a_first_turn_that_saved_nothing_does_not_spoil_the_second(team):
+    await team.start()
+    team.workdir.rmdir()
+    failed = await team.say("Hello")
+    assert failed.code == 1
+    assert "agent_failed" in failed.out
+
+    team.workdir.mkdir()
+    assert await team.answer(script("Here now.")) == "Here now."
+
+
+@pytest.mark.parametrize("janitor_too", [False, True])
+async def test_s15_after_a_kill_the_old_agent_is_gone_before_the_turn_resumes(
+    team, strays, janitor_too
+):
+    run = await team.start(allowed_tools=["Bash"])
+    saying = await team.begin(script(bash(strays.command())))
+    tool = await strays.next()
+    agent = tool.leader(below=run.pid)
+    if janitor_too:
+        (janitor,) = set(psutil.Process(run.pid).children()) - {agent}
+        janitor.kill()
+    await run.kill(group=True)
+    if janitor_too:
+        assert tool.alive
+    else:
+        await tool.ended()
+
+    team.model.override = Step("Finished after all.", hold="resumed")
+    await team.start(allowed_tools=["Bash"])
+    await team.model.holding("resumed")
+    assert not tool.alive
+    assert not agent.is_running() or agent.status() == psutil.STATUS_ZOMBIE
+    assert "<call Bash>" in team.model.calls[-1].said("assistant")
+    assert "was interrupted" in team.heard()
+
+    team.model.release("resumed")
+    assert await printed(saying) == "Finished after all."
+
+
+async def test_s28_an_expired_login_holds_the_request_until_it_is_renewed(team):
+    store_login(team.operator.home / ".claude", "dummy-expired")
+    team.model.override = Step("dummy-expired has expired", status=401)
+    await team.start(key=None)
+    saying = await team.begin(script("Back again."))
+    assert "dummy-expired" not in await told(saying, "carry on by myself")
+    status = await team.operator.command("status")
+
+    store_login(team.operator.home / ".claude", "dummy-renewed")
+    team.model.override = None
+    assert "login" in status.out
+    assert await printed(saying) == "Back again."
+    assert signed_as(team.model.calls[-1]) == {"dummy-renewed"}
+    assert b"has to wait" not in await saying.stderr.read()
+
+
+async def test_overlapping_turns_of_a_long_conversation_come_whole_and_in_order(team):
+    texts = [f"Answer {number}: " + f"word{number} " * 200 + "end." for number in range(4)]
+    await team.start()
+    await team.say(script(texts[0]), "--no-wait")
+    await team.say(script(Step(texts[1], hold="mid-stream")), "--no-wait")
+    await team.model.holding("mid-stream")
+    for text in texts[2:]:
+        await team.say(script(text), "--no-wait", by="ben")
+    assert len(team.model.calls) == 2
+
+    team.model.release("mid-stream")
+    await team.operator.states(*["answered"] * 4)
+    assert [request.answer for request in team.operator.requests()] == texts
+    assert team.model.calls[-1].said("assistant") == "\n".join(texts[:3])
+
+
+async def test_s31_only_the_asker_approves_and_always_covers_only_its_rule(team):
+    commands = ["git init one", "git init two", "git init three && touch four"]
+    await team.start()
+    saying = await team.begin(script(*map(bash, commands), "Done."))
+    question = await told(saying, "YOUR-REPLY")
+    assert "git init one" in question and "Bash(git init *)" in question
+
+    await team.say("yes", by="ben")
+    assert not list(team.workdir.iterdir())
+    await team.say("always")
+    assert commands[2] in await told(saying, "YOUR-REPLY")
+    await team.say("no")
+
+    assert await printed(saying) == "Done."
+    assert {path.name for path in team.workdir.iterdir()} == {"one", "two"}
+
+
+async def test_s19_stop_ends_the_tool_and_the_conversation_goes_on(team, strays):
+    await team.start(allowed_tools=["Bash"])
+    saying = await team.begin("The word is quince. " + script(bash(strays.command("stubborn"))))
+    tool = await strays.next()
+    await team.say("stop")
+    await tool.ended()
+    assert (await printed(saying)).startswith("Stopped.")
+
+    assert await team.answer(script("Ready.")) == "Ready."
+    assert "quince" in team.heard()
+    await team.operator.states("stopped", "answered", "answered")
+
+
+async def test_a_1on1_changes_the_credentials_and_nothing_else(team):
+    run = await team.start()
+    await team.answer("1on1")
+    await team.answer("word-0")
+    assert (await team.say("a guest's words", by="ben")).code == 1
+    await run.stop()
+
+    await team.start()
+    await team.answer("word-1")
+    assert "a guest's words" not in team.heard()
+    await team.answer("1on1 off")
+    await team.answer("word-2", by="ben")
+    await team.answer("1on1")
+    await team.answer("word-3")
+
+    calls = team.model.calls
+    assert [signed_as(call) for call in calls] == [{OWN_KEY}, {OWN_KEY}, {KEY}, {OWN_KEY}]
+    assert [call.said("assistant").count("ok") for call in calls] == [0, 1, 2, 3]
+    assert all(f"word-{number}" in team.heard() for number in range(4))
+    assert len(transcript_files(team.operator.home)) == 1
