@@ -205,17 +205,9 @@ async def test_s18_a_post_whose_outcome_was_lost_ends_up_in_its_thread_once(benc
         (asked.thread, sent.message_id)
     ]
 
-
-@every_chat
-async def test_an_earlier_post_with_the_same_words_is_not_taken_for_a_new_one(bench):
-    asked = await bench.ask()
-    first = await bench.chat.send(bench.post(asked, "Done"))
-    second = bench.post(asked, "Done", claimed=frozenset([first.message_id]))
-
-    assert await bench.chat.find(second) is None
-    await bench.chat.send(second)
-
-    assert await bench.texts() == ["Done", "Done"]
+    same_words = bench.post(asked, "Done", claimed=frozenset([sent.message_id]))
+    assert await bench.chat.find(same_words) is None
+    assert (await bench.chat.send(same_words)).message_id != sent.message_id
 
 
 @every_chat
@@ -294,7 +286,7 @@ async def test_s9_a_post_to_a_channel_that_the_bot_has_left_is_refused_for_good(
 
 
 @remote_chats
-async def test_an_attachment_is_downloaded_within_the_limit(bench):
+async def test_a_file_comes_in_within_the_limit_and_one_goes_out_once(bench):
     content = bytes(range(256))
     asked = await bench.ask("Read this", file=("core.bin", content))
 
@@ -305,10 +297,6 @@ async def test_an_attachment_is_downloaded_within_the_limit(bench):
     with pytest.raises(TooLarge):
         await bench.chat.download(attachment, len(content) - 1)
 
-
-@remote_chats
-async def test_a_file_whose_outcome_was_lost_is_posted_once(bench):
-    asked = await bench.ask()
     post = bench.post(asked, "fix.patch", file=File("fix.patch", b"+ the fix\n"))
     assert await bench.chat.find(post) is None
     await bench.chat.send(post)
