@@ -139,7 +139,9 @@ class Supervisor:
             if self._signals.hang_up and heard_at:  # until its first pulse, SIGHUP would kill it
                 self._signals.hang_up = False
                 run.send_signal(signal.SIGHUP)
-            match verdicts.health(age - heard_at, stalled, self._frozen_after):
+            match verdicts.health(
+                age - heard_at, stalled, self._frozen_after, starting=not heard_at
+            ):
                 case Health.FROZEN:
                     run.kill()  # it could not act on SIGTERM
                     return f"frozen: no pulse for {age - heard_at:.0f} s"

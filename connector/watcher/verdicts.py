@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from connector.errors import AlreadyRunning, UsageError
 
-LONGEST_PAUSE = 60.0  # seconds
+TIME_TO_START = 120.0  # further seconds before a first pulse, since the ledger may be migrating
+LONGEST_PAUSE = 60.0
 STEADY_AFTER = 60.0  # a run that was well for this long starts the count of deaths afresh
 FORGET_AFTER = 600.0  # and so does this long without any supervisor
 
@@ -32,8 +33,10 @@ def time_awake(elapsed: float, tick: float) -> float:
     return min(elapsed, 2 * tick)
 
 
-def health(silent_for: float, stalled: Sequence[str], frozen_after: float) -> Health:
-    if silent_for > frozen_after:
+def health(
+    silent_for: float, stalled: Sequence[str], frozen_after: float, *, starting: bool = False
+) -> Health:
+    if silent_for > frozen_after + (TIME_TO_START if starting else 0):
         return Health.FROZEN
     return Health.STALLED if stalled else Health.WELL
 

@@ -14,6 +14,7 @@ import pytest
 from connector.watcher.log import Log
 from connector.watcher.records import read_deaths, write_deaths
 from connector.watcher.verdicts import Deaths
+from tests.support.claude import bare_environment
 
 PUPPET = str(Path(__file__).with_name("puppet.py"))
 
@@ -22,6 +23,7 @@ class Process(subprocess.Popen):
     def __init__(self, *args, **options):
         super().__init__(
             [sys.executable, *map(str, args)],
+            stdin=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
@@ -39,6 +41,13 @@ class Process(subprocess.Popen):
 
     def run_pid(self):
         return self.logs("puppet running")["pid"]
+
+    def watched_pid(self):
+        """SIGHUP is passed on only once the supervisor has heard the run's pulse."""
+        pid = self.run_pid()
+        self.send_signal(signal.SIGHUP)
+        assert self.logs("puppet reloaded")["pid"] == pid
+        return pid
 
     def count(self, event):
         return sum(line["event"].endswith(event) for line in self.lines)
@@ -86,10 +95,7 @@ def test_a_dead_run_is_restarted_at_once(supervise, number, cause):
 
 def test_a_kill_for_lack_of_memory_is_named(supervise, tmp_path):
     supervisor = supervise()
-    pid = supervisor.run_pid()
-    supervisor.send_signal(signal.SIGHUP)
-    supervisor.logs("puppet reloaded")  # so it is being watched
-    os.kill(pid, signal.SIGSTOP)
+    pid = supervisor.watched_pid()
     (tmp_path / "oom").touch()
     os.kill(pid, signal.SIGKILL)
     assert supervisor.logs("run died")["cause"] == "out of memory"
@@ -153,7 +159,7 @@ def test_sighup_is_passed_on(supervise):
 
 def test_a_frozen_run_is_replaced(supervise):
     supervisor = supervise(frozen_after=1.5)
-    pid = supervisor.run_pid()
+    pid = supervisor.watched_pid()
     os.kill(pid, signal.SIGSTOP)
     assert supervisor.logs("run died")["cause"].startswith("frozen")
     assert supervisor.run_pid() != pid
@@ -168,13 +174,12 @@ def test_a_run_whose_feed_stopped_turning_is_asked_to_stop(supervise, tmp_path):
 
 def test_time_in_which_both_stood_still_is_no_freeze(supervise):
     supervisor = supervise(frozen_after=1.5)
-    pid = supervisor.run_pid()
+    pid = supervisor.watched_pid()
     os.kill(pid, signal.SIGSTOP)
     time.sleep(0.15)  # so that no unread pulse waits for the supervisor when it wakes
     supervisor.send_signal(signal.SIGSTOP)
     time.sleep(1.6)  # the machine's sleep itself
     supervisor.send_signal(signal.SIGCONT)
-    supervisor.send_signal(signal.SIGHUP)
     time.sleep(0.15)  # the supervisor wakes first
     os.kill(pid, signal.SIGCONT)
     supervisor.terminate()
@@ -226,3 +231,33 @@ def test_a_plain_log_line(capfd):
         r"warning.* supervisor: run died +cause=.out of memory. in_a_row=1\n",
         capfd.readouterr().err,
     )
+
+
+def test_s36_the_real_command_keeps_answering_through_kills_of_either_process(start, tmp_path):
+    (tmp_path / "config.toml").write_text("[console]\nenabled = false\n")
+    (tmp_path / "connector.py").write_text("raise SystemExit('loaded from the working folder')")
+    places = ["--config", tmp_path / "config.toml", "--state-dir", tmp_path / "state"]
+    connector = ["-P", "-m", "connector"]
+
+    def supervise():
+        options = {"env": bare_environment(tmp_path), "cwd": tmp_path}
+        return start(*connector, "supervise", "--log-json", *places, **options)
+
+    def running(supervisor):
+        pid = supervisor.logs("started run")["pid"]
+        supervisor.logs("connector: running")
+        return pid
+
+    first = supervise()
+    os.kill(running(first), signal.SIGKILL)
+    orphan = running(first)
+    first.kill()
+    first.wait()
+    second = supervise()
+    pid = running(second)
+    assert not alive(orphan)
+
+    say = [sys.executable, *connector, "say", "Still there?", *places]
+    assert b"Still there?" in subprocess.check_output(say, env=bare_environment(tmp_path))
+    second.terminate()
+    assert (second.wait(), alive(pid)) == (0, False)

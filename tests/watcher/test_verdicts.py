@@ -32,6 +32,8 @@ def test_health():
     assert verdicts.health(60, [], 60) is Health.WELL
     assert verdicts.health(60.1, [], 60) is Health.FROZEN
     assert verdicts.health(0, ["matrix feed"], 60) is Health.STALLED
+    assert verdicts.health(180, [], 60, starting=True) is Health.WELL
+    assert verdicts.health(180.1, [], 60, starting=True) is Health.FROZEN
 
 
 def test_a_night_asleep_counts_as_a_moment():
