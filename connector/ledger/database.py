@@ -9,9 +9,15 @@ from connector.errors import LedgerError
 from connector.ledger.transaction import Tx
 from connector.rules.request import Request
 
+LEASE = 5.0  # seconds
+
 
 class NoLedger(LedgerError):
     """There is none yet, and the caller did not want one made."""
+
+
+class Away(LedgerError):
+    """The database does not answer just now. A commit that was under way may have happened."""
 
 
 class Listener(Protocol):
@@ -28,6 +34,14 @@ class Listener(Protocol):
 class Database(Protocol):
     engine: sa.Engine
     name: str  # for messages: no password
+    # Seconds of silence after which a process loses its locks. None for a file, which is never
+    # away, and whose locks last as long as their process.
+    lease: float | None
+
+    def queue_is_current(self, tx: Tx) -> bool:
+        """Are the tables that `dispatch` needs as this release wants them?"""
+
+    def upgrade_queue(self, tx: Tx) -> None: ...
 
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
         """Writers go one at a time, so what a transaction has read stays true until it commits."""
@@ -41,11 +55,14 @@ class Database(Protocol):
         """Hand a ready request to the workers, if there are any, in the same transaction."""
 
     def lead(self) -> bool:
-        """Try to become the one run. It lasts until `close`, or until the process dies."""
+        """Try to become, or stay, the one run. Ask again within each lease, if there is one."""
 
     def is_led(self) -> bool:
         """Is a run alive, here or elsewhere?"""
 
     def explain(self, error: Exception) -> LedgerError: ...
+
+    def hang_up(self) -> None:
+        """From any thread: make every call that is waiting for the database fail."""
 
     def close(self) -> None: ...

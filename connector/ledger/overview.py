@@ -1,16 +1,17 @@
 """How things stand, for `status` and the console."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from connector.ledger import accounts, feeds, notes, runs
+from connector.ledger import accounts, feeds, notes, runs, workers
 from connector.ledger.feeds import FeedState
 from connector.ledger.runs import Process
 from connector.ledger.schema import posts, requests, spend
 from connector.ledger.transaction import Tx
+from connector.ledger.workers import Load
 from connector.rules import wording
 from connector.rules.outcome import Usage
 from connector.rules.request import Place, State
@@ -31,6 +32,7 @@ class Overview:
     unsent: int
     oldest_unsent: datetime | None
     today: Usage
+    workers: list[Load] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         def when(moment: datetime | None) -> str | None:
@@ -58,6 +60,7 @@ class Overview:
                 "output_tokens": self.today.output_tokens,
                 "cost": round(self.today.cost, 6),
             },
+            "workers": [asdict(each) | {"seen_at": iso(each.seen_at)} for each in self.workers],
         }
 
 
@@ -85,6 +88,7 @@ def overview(tx: Tx, *, running: bool) -> Overview:
         unsent=unsent,
         oldest_unsent=oldest,
         today=accounts.total(tx, spend.c.at >= accounts.midnight(tx.now)),
+        workers=workers.loads(tx),
     )
 
 
@@ -128,4 +132,12 @@ def _holding(tx: Tx, counts: dict[State, int]) -> list[str]:
             holding.append(f"{count} from {chat}, which is not configured.")
         elif feeds.get(tx, chat).error:
             holding.append(f"{count} from {chat}, until it can be read.")
+    if tx.connection.dialect.name == "postgresql" and counts[State.QUEUED]:
+        holding += _without_workers(tx)
     return holding
+
+
+def _without_workers(tx: Tx) -> list[str]:
+    ready = sa.select(sa.func.count()).where(requests.c.place == Place.READY)
+    count = 0 if workers.loads(tx) else tx.execute(ready).scalar_one()
+    return [f"{count} for want of a worker: start `connector worker`."] if count else []

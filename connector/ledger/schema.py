@@ -239,6 +239,34 @@ spend = sa.Table(
     _required("cost", sa.Float),
 )
 
+# The `connector worker` processes.
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    _required("host", sa.Text),
+    _required("concurrency", sa.Integer),
+    _required("seen_at", Moment),
+    _required("stopped", sa.Boolean, False),  # its host keeps its threads a little longer
+)
+
+# The worker that has an agent in a thread. After a stop, that outlasts the request by a moment.
+seats = sa.Table(
+    "seats",
+    metadata,
+    sa.Column("thread_id", sa.Integer, primary_key=True, autoincrement=False),
+    _required("worker", sa.Text),
+)
+
+# Each process's latest commit, for when the connection broke before the database confirmed it.
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    sa.Column("writer", sa.Text, primary_key=True),
+    _required("serial", sa.BigInteger),
+    _required("at", Moment),
+)
+
 # The local chat.
 local_messages = sa.Table(
     "local_messages",

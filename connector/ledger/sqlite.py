@@ -19,6 +19,8 @@ _BUSY_SECONDS = 30
 
 
 class Sqlite:
+    lease: float | None = None
+
     def __init__(self, path: Path, *, create: bool) -> None:
         self.path = path
         self.name = str(path)
@@ -82,6 +84,12 @@ class Sqlite:
         connection.execute("PRAGMA fullfsync=ON")  # macOS's plain fsync stops at the drive's cache
         return connection
 
+    def queue_is_current(self, tx: Tx) -> bool:
+        return True
+
+    def upgrade_queue(self, tx: Tx) -> None:
+        """There is none."""
+
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
 
@@ -99,7 +107,8 @@ class Sqlite:
 
     def lead(self) -> bool:
         for _ in range(10):  # `is_led` holds the lock too, for an instant
-            self._lock = self._try_lock(fcntl.LOCK_EX)
+            if self._lock is None:
+                self._lock = self._try_lock(fcntl.LOCK_EX)
             if self._lock is not None:
                 return True
             time.sleep(0.02)
@@ -136,6 +145,9 @@ class Sqlite:
         else:
             fix = "Check that its disk is not full, then start again: what was stored is safe."
         return LedgerError(f"Cannot use the ledger {self.path}: {error}. {fix}")
+
+    def hang_up(self) -> None:
+        """No wait for the file is endless."""
 
     def close(self) -> None:
         self.engine.dispose()

@@ -9,8 +9,9 @@ from typing import Self
 import sqlalchemy as sa
 
 from connector.clock import Clock
+from connector.errors import UsageError
 from connector.ledger import schema, versions
-from connector.ledger.database import Database
+from connector.ledger.database import LEASE, Database
 from connector.ledger.transaction import Event, Topic, Tx
 
 _ADD_EVENT = sa.insert(schema.events)
@@ -23,7 +24,9 @@ class Ledger:
         self.on_event: Callable[[Event], None] = lambda event: None
 
     @classmethod
-    def open(cls, where: Path | str, clock: Clock, *, create: bool = True) -> Self:
+    def open(
+        cls, where: Path | str, clock: Clock, *, create: bool = True, lease: float = LEASE
+    ) -> Self:
         """`where` is a SQLite file, or a PostgreSQL URL."""
         database: Database
         if isinstance(where, Path):
@@ -31,16 +34,24 @@ class Ledger:
 
             database = Sqlite(where, create=create)
         else:
-            from connector.ledger.postgres import Postgres
+            try:
+                from connector.ledger.postgres import Postgres
+            except ImportError as error:
+                raise UsageError(
+                    f"PostgreSQL needs the extra `cluster` ({error.name or 'libpq'} is missing): "
+                    "pip install 'chat-connector[cluster]'"
+                ) from error
 
-            database = Postgres(where)
+            database = Postgres(where, lease)
         ledger = cls(database, clock)
         try:
             with ledger.read() as tx:
                 current = versions.is_current(tx.connection, database.name, create=create)
+                current = current and database.queue_is_current(tx)
             if not current:
                 with ledger.write() as tx:
                     versions.upgrade(tx.connection)
+                    database.upgrade_queue(tx)
         except BaseException:
             database.close()
             raise
@@ -61,6 +72,10 @@ class Ledger:
                     for e in tx.events
                 ]
                 tx.connection.execute(_ADD_EVENT, rows)
+        self.announce(tx)
+
+    def announce(self, tx: Tx) -> None:
+        """The transaction has committed."""
         if tx.topics:
             self.database.ring(tx.topics)
         for event in tx.events:

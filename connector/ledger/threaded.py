@@ -4,16 +4,19 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Concatenate, NoReturn, ParamSpec, TypeVar
 
 from connector.clock import Clock
 from connector.errors import LedgerError
+from connector.ledger.patient import Patient
 from connector.ledger.store import Ledger
 from connector.ledger.transaction import Topic, Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_LAST_WAIT = 0.5  # seconds, for a transaction whose caller has gone
 
 
 class Wakeup:
@@ -39,6 +42,8 @@ class ThreadedLedger:
         self.clock = ledger.clock
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "ledger")
+        self._lead_thread = ThreadPoolExecutor(1, "lead")  # never waits behind a writer
+        self._patient = Patient(ledger)
         self._wakeups: defaultdict[str, set[Wakeup]] = defaultdict(set)
         self._failures: asyncio.Queue[LedgerError] = asyncio.Queue()
         self._listener = ledger.database.listen()
@@ -47,26 +52,31 @@ class ThreadedLedger:
     async def read(
         self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        def run() -> T:
-            with self.blocking.read() as tx:
-                return query(tx, *args, **kwargs)
-
-        return await self._run(run)
+        return await self._run(
+            self._thread, self._patient.read, lambda tx: query(tx, *args, **kwargs)
+        )
 
     async def write(
         self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Returns once it is durable. If the caller is cancelled, it may commit all the same."""
+        return await self._run(
+            self._thread, self._patient.write, lambda tx: change(tx, *args, **kwargs)
+        )
 
-        def run() -> T:
-            with self.blocking.write() as tx:
-                return change(tx, *args, **kwargs)
+    def lead_as(self, run_id: int) -> None:
+        """From here on, write and send only for as long as that run is the latest."""
+        if self.blocking.database.lease:
+            self._patient.run_id = run_id
 
-        return await self._run(run)
+    async def confirm_lead(self) -> None:
+        """Returns while this run holds the lock. Raises `Deposed` if another has taken over."""
+        if self._patient.run_id is not None:
+            await self._run(self._lead_thread, self._patient.confirm_lead)
 
-    async def _run(self, transaction: Callable[[], T]) -> T:
+    async def _run(self, thread: ThreadPoolExecutor, call: Callable[..., T], *args: object) -> T:
         try:
-            return await self._loop.run_in_executor(self._thread, transaction)
+            return await self._loop.run_in_executor(thread, call, *args)
         except LedgerError as error:
             self._failures.put_nowait(error)
             raise
@@ -98,7 +108,15 @@ class ThreadedLedger:
             for wakeup in self._wakeups.get(topic, ()):
                 wakeup.ring()
 
+    def give_up(self) -> None:
+        """Wait no more for a database that is away: what is waiting raises `Away`."""
+        self._patient.give_up()
+
     def close(self) -> None:
         self._loop.remove_reader(self._listener.fileno())
         self._listener.close()
-        self._thread.shutdown()
+        threads = (self._thread, self._lead_thread)
+        while wait([thread.submit(int) for thread in threads], _LAST_WAIT).not_done:
+            self.give_up()
+        for thread in threads:
+            thread.shutdown()

@@ -33,11 +33,12 @@ def is_current(connection: sa.Connection, name: str, *, create: bool) -> bool:
 
 def upgrade(connection: sa.Connection) -> None:
     """A test holds a new ledger equal to one that went through every migration."""
-    if stored_revision(connection) is None:
+    revision = stored_revision(connection)
+    if revision is None:
         schema.metadata.create_all(connection)
         version.create(connection, checkfirst=True)
         connection.execute(sa.insert(version).values(version_num=schema.REVISION))
-    else:
+    elif revision != schema.REVISION:
         migrate(connection)
 
 
