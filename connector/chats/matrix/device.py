@@ -7,7 +7,8 @@ import asyncio
 import logging
 import secrets
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,6 +36,17 @@ log = structlog.get_logger()
 logging.getLogger("nio").setLevel(logging.CRITICAL)  # its warnings quote what it decrypted
 
 _NEW_DEVICE = "it needs to sign in with `user`, `password` and a new name in `chat.matrix.device`"
+
+
+@contextmanager
+def _skipping(what: str, *, by: str) -> Iterator[None]:
+    """Anyone can publish nonsense, and nio raises whatever it meets in it."""
+    try:
+        yield
+    except peewee.OperationalError as error:
+        raise Unavailable(f"cannot store an encryption key: {error}") from error
+    except Exception as error:
+        log.warning("skipped what cannot be used", what=what, by=by, why=type(error).__name__)
 
 
 class Device:
@@ -78,14 +90,8 @@ class Device:
 
     async def observe(self, answer: Json, keys: list[Json]) -> None:
         for raw in keys:
-            try:
+            with _skipping("a key that was sent to us", by=dig(raw, str, "sender")):
                 self._olm.handle_to_device_event(ToDeviceEvent.parse_event(raw))
-            except peewee.OperationalError as error:
-                raise Unavailable(f"cannot store an encryption key: {error}") from error
-            except Exception as error:  # anyone can send one, and nio raises what it meets
-                log.warning(
-                    "skipped a malformed key", by=raw.get("sender"), why=type(error).__name__
-                )
         changed = dig(answer, list, "device_lists", "changed")
         if stale := changed + dig(answer, list, "device_lists", "left"):
             async with self._busy:
@@ -107,10 +113,10 @@ class Device:
     def decrypt(self, room: str, event: Event) -> Event:
         if not self.has_key(room, dig(event.content, str, "session_id")):
             return event
-        try:
+        plain = None
+        with _skipping("an encrypted message", by=event.sender):
             plain = self._olm.decrypt_megolm_event(MegolmEvent.from_dict(event.raw), room).source
-        except Exception as error:  # as above
-            log.warning("could not decrypt a message", id=event.id, why=type(error).__name__)
+        if plain is None:
             return event
         outside = {key: event.content[key] for key in ("m.relates_to",) if key in event.content}
         # Only a message is taken from inside: the server has not checked a deletion there.
@@ -120,8 +126,7 @@ class Device:
     async def encrypt(self, room: str, members: frozenset[str], content: Json) -> Json:
         async with self._busy:
             if unknown := members - self._olm.tracked_users:
-                listed = await self._query(sorted(unknown))
-                self._olm.handle_response(KeysQueryResponse(dig(listed, dict, "device_keys"), {}))
+                await self._learn_devices(sorted(unknown))
             devices = self._olm.device_store.active_user_devices
             readers = {(user, device.id) for user in members for device in devices(user)}
             # A new key whenever the readers change, so that whoever left reads no further.
@@ -143,15 +148,29 @@ class Device:
         except (EncryptionError, ValueError) as error:
             raise Refused("the file is damaged, or is not the one that was sent") from error
 
+    async def _learn_devices(self, users: list[str]) -> None:
+        listed = dig(await self._query(users), dict, "device_keys")
+        for user in listed:
+            sound = {}
+            for device, keys in dig(listed, dict, user).items():
+                with _skipping("a device's keys", by=user):
+                    signer = keys["keys"][f"ed25519:{device}"]
+                    if self._olm.verify_json(dict(keys), signer, user, device):
+                        sound[device] = keys
+            with _skipping("a list of devices", by=user):
+                self._olm.handle_response(KeysQueryResponse({user: sound}, {}))
+
+    async def _open_sessions(self, devices: Mapping[str, list[str]]) -> None:
+        wanted = {user: dict.fromkeys(ids, "signed_curve25519") for user, ids in devices.items()}
+        answer = await self._server.call("POST", "v3/keys/claim", json={"one_time_keys": wanted})
+        for user in devices:
+            for device, key in dig(answer, dict, "one_time_keys", user).items():
+                with _skipping("a one-time key", by=user):
+                    self._olm.handle_response(KeysClaimResponse({user: {device: key}}, {}))
+
     async def _share_new_key(self, room: str, members: list[str]) -> None:
         if missing := self._olm.get_missing_sessions(members):
-            wanted = {
-                user: dict.fromkeys(ids, "signed_curve25519") for user, ids in missing.items()
-            }
-            answer = await self._server.call(
-                "POST", "v3/keys/claim", json={"one_time_keys": wanted}
-            )
-            self._olm.handle_response(KeysClaimResponse(dig(answer, dict, "one_time_keys"), {}))
+            await self._open_sessions(missing)
         self._olm.create_outbound_group_session(room)
         for _, messages in self._olm.share_group_session_parallel(
             room, members, ignore_unverified_devices=True

@@ -26,7 +26,8 @@ class Person:
         self._world = world
 
     async def sync(self):
-        assert isinstance(await self.client.sync(), nio.SyncResponse)
+        no_push_rules = {"account_data": {"not_types": ["*"]}}  # nio is slow to parse them
+        assert isinstance(await self.client.sync(sync_filter=no_push_rules), nio.SyncResponse)
         if self.client.should_upload_keys:
             await self.client.keys_upload()
         if self.client.should_query_keys:
@@ -43,9 +44,12 @@ class Person:
         return await self.send(room or self._world.channel, self._world.content(text))
 
     async def read(self, event_id, room=None):
-        """The content, or None if it cannot be decrypted."""
-        room = room or self._world.channel
         await self.sync()
+        return await self.decrypt(event_id, room)
+
+    async def decrypt(self, event_id, room=None):
+        """The content, or None without its key."""
+        room = room or self._world.channel
         raw = await self._world.call("ana", "GET", f"rooms/{room}/event/{event_id}")
         assert raw["type"] == "m.room.encrypted"
         try:
@@ -212,6 +216,24 @@ async def test_a_new_device_can_read_and_someone_who_left_cannot(world, bot, ana
 
     assert (await ana.read(last))["body"] == "For Ana"
     assert await ben.read(last) is None
+
+
+async def test_one_members_broken_keys_keep_nobody_else_from_an_answer(world, bot, ana):
+    ben = world.accounts["ben"]
+    keys = {f"{kind}:{ben.device}": "not a key" for kind in ("ed25519", "curve25519")}
+    device = {"user_id": ben.id, "device_id": ben.device, "algorithms": [], "keys": keys}
+    signatures = {"signatures": {ben.id: {f"ed25519:{ben.device}": "not a signature"}}}
+    await world.call("ben", "POST", "keys/upload", {"device_keys": device | signatures})
+    broken = {"algorithm": "m.olm.v1.curve25519-aes-sha2", "ciphertext": 1}
+    await bot.catch_up()
+    messages = {"messages": {world.bot.id: {"*": broken}}}
+    await world.call("ben", "PUT", "sendToDevice/m.room.encrypted/1", messages)
+    await bot.catch_up()
+
+    sent = await bot.chat.send(bot.post(in_channel(world), "Secret"))
+
+    await ana.client.sync()  # without asking for Ben's keys, which her own client trips over
+    assert (await ana.decrypt(sent.message_id))["body"] == "Secret"
 
 
 @pytest.mark.parametrize("listening", [True, False])
