@@ -151,7 +151,10 @@ class Chat(Protocol):
     async def send(self, post: Post) -> Sent: ...
 
     async def find(self, post: Post) -> Sent | None:
-        """Look for a post whose sending may have worked. None means that `send` is safe."""
+        """Look for a post whose sending may have worked. None means that `send` is safe.
+
+        It is the key that identifies it: a draft may have been sent with earlier words.
+        """
 
     async def aclose(self) -> None: ...
 

@@ -3,7 +3,12 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.synapse", "tests.support.process"]
+pytest_plugins = [
+    "tests.support.ledgers",
+    "tests.support.postgres",
+    "tests.support.process",
+    "tests.support.synapse",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

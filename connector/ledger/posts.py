@@ -10,7 +10,7 @@ from connector.ledger import threads
 from connector.ledger.schema import posts
 from connector.ledger.transaction import Topic, Tx
 from connector.rules.fairness import next_rank
-from connector.rules.post import PROGRESS, Kind, Outgoing
+from connector.rules.post import PROGRESS, SETTLING, Kind, Outgoing
 from connector.rules.request import Request
 
 c = posts.c
@@ -125,4 +125,4 @@ def claimed_messages(tx: Tx, thread_id: int) -> frozenset[str]:
 def doubt_unsent(tx: Tx) -> None:
     """Whatever an earlier run had not recorded as posted may have gone out as it died."""
     unsent = sa.update(posts).where(c.due_at.is_not(None))
-    tx.execute(unsent, unsure=True, due_at=tx.now, tries=0)
+    tx.execute(unsent, unsure=True, due_at=tx.now + SETTLING, tries=0)

@@ -17,7 +17,7 @@ from connector.pipeline.faults import as_chat_error, pause_after
 from connector.pipeline.pump import pump
 from connector.ports import Chat, ChatError, Edits, File, Post, Refused, Sent, Throttled
 from connector.rules import admission, wording
-from connector.rules.post import PROGRESS, Kind, Outgoing
+from connector.rules.post import PROGRESS, SETTLING, Kind, Outgoing
 from connector.rules.request import Closing, Reason, Request, State
 
 log = structlog.get_logger()
@@ -123,6 +123,7 @@ class Outbox:
             return known
         if (index == 0 and parcel.forbidden) or (known is None and post.kind is Kind.STUB):
             return None
+        await self._ledger.confirm_lead()
         sent = known or await chat.send(part)
         # Even a send can be matched, by its key, to those earlier words.
         if revised and (known or in_doubt) and isinstance(chat, Edits):
@@ -184,6 +185,7 @@ def _failed(tx: Tx, parcel: Parcel, error: ChatError, pause: timedelta) -> None:
     post = posts.get(tx, parcel.id)
     if not isinstance(error, Refused):
         unsure = post.unsure or not isinstance(error, Throttled)
+        pause = pause if isinstance(error, Throttled) else max(pause, SETTLING)
         posts.update(
             tx, post, unsure=unsure, tries=post.tries + 1, error=str(error), due_at=tx.now + pause
         )

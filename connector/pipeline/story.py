@@ -24,7 +24,7 @@ _STEPS = {
 }
 
 _RETRY = "`connector retry {id}` runs it again."
-_CLOSED = {
+CLOSED = {
     Reason.NOT_ALLOWED: "The allowlist lacks {detail}. Add that id to `allow` (and to the "
     "channel's own list, if it has one), run `connector reload`, then `connector retry {id}`.",
     Reason.FROM_BOT: "It came from a bot, and bots are never served.",
@@ -96,4 +96,4 @@ def _standing(tx: Tx, request: Request) -> str:
         case State.CLOSED:
             assert request.reason is not None
             facts = {"id": request.id, "chat": request.chat, "detail": request.detail}
-            return _CLOSED[request.reason].format(**facts)
+            return CLOSED[request.reason].format(**facts)

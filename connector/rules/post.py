@@ -1,7 +1,7 @@
 """A post that we owe a thread."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 
@@ -16,6 +16,9 @@ class Kind(StrEnum):
 
 
 PROGRESS = (Kind.DRAFT, Kind.STUB)  # these give way to all others, and hold none up
+
+# A chat may store a post a moment after we gave up on it. We look for it no sooner than this.
+SETTLING = timedelta(seconds=2)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

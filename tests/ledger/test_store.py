@@ -1,0 +1,136 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import fields
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from connector.clock import Clock
+from connector.errors import LedgerError
+from connector.ledger import notes, requests, schema, versions
+from connector.ledger.store import Ledger
+from connector.ledger.transaction import Topic
+from connector.rules.policy import Policy
+from connector.rules.request import State
+
+
+def shape(connection):
+    """Alembic's comparison does not see the conditions of partial indexes."""
+    if connection.dialect.name == "sqlite":
+        query = "SELECT sql FROM sqlite_master WHERE type = 'index' OR sql LIKE '%AUTOINCREMENT%'"
+        found = connection.exec_driver_sql(query).scalars()
+        return {text.split("(")[0] if "TABLE" in text else text for text in found if text}
+    query = "SELECT indexdef FROM pg_indexes WHERE tablename = ANY(:tables)"
+    return set(connection.scalars(sa.text(query), {"tables": [*schema.metadata.tables]}))
+
+
+def test_the_migrations_build_the_schema_that_a_new_ledger_has(ledger):
+    def ours(name, kind, _parents):
+        return kind != "table" or name in schema.metadata.tables
+
+    with ledger.write() as tx:
+        connection = tx.connection
+        created = shape(connection)
+        schema.metadata.drop_all(connection)
+        versions.version.drop(connection)
+        versions.migrate(connection)
+        context = MigrationContext.configure(connection, opts={"include_name": ours})
+        assert compare_metadata(context, schema.metadata) == []
+        assert shape(connection) == created
+        assert versions.stored_revision(connection) == schema.REVISION
+
+
+def test_a_move_that_the_table_lacks_is_refused(desk):
+    with pytest.raises(ValueError, match="queued to answered"):
+        desk.do(requests.move, desk.mention(), State.ANSWERED)
+
+
+def test_a_policy_comes_back_whole(desk):
+    desk.start(grace=timedelta(seconds=1.5), channel_allow={"team:a": ["team:ana"]}, cost_per_day=2)
+    assert desk.do(lambda tx: tx.policy) == desk.policy
+    assert {each.name for each in fields(Policy)} == set(desk.policy.to_json())
+
+
+def test_writers_go_one_at_a_time(ledger):
+    def add_one(_):
+        with ledger.write() as tx:
+            notes.put(tx, "test", "n", (notes.get(tx, "test", "n") or 0) + 1)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(add_one, range(40)))
+    with ledger.read() as tx:
+        assert notes.get(tx, "test", "n") == 40
+
+
+def test_a_commit_wakes_a_listener(ledger):
+    with closing(ledger.changes(Topic.TURNS, at_least_every=1000)) as changes:
+        next(changes)
+        with ledger.write() as tx:
+            tx.ring(Topic.TURNS)
+        assert next(changes) is None  # or it blocks, and the test times out
+
+
+@pytest.fixture
+def path(tmp_path):
+    path = tmp_path / "state" / "ledger.db"
+    Ledger.open(path, Clock()).close()
+    return path
+
+
+def test_it_is_private_and_durable(path):
+    assert (path.parent.stat().st_mode & 0o777, path.stat().st_mode & 0o777) == (0o700, 0o600)
+    with Ledger.open(path, Clock()) as ledger, ledger.read() as tx:
+        pragma = tx.connection.exec_driver_sql
+        assert pragma("PRAGMA journal_mode").scalar() == "wal"
+        assert pragma("PRAGMA synchronous").scalar() == 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda whole: b"", lambda whole: b"garbage" * 999, lambda whole: whole[:5000], None],
+    ids=["emptied", "overwritten", "cut short", "deleted"],
+)
+def test_a_damaged_ledger_is_an_error_and_never_a_fresh_start(path, damage):
+    if damage:
+        path.write_bytes(left := damage(path.read_bytes()))
+    else:
+        path.unlink()
+    with pytest.raises(LedgerError, match="Restore it from a backup"):
+        Ledger.open(path, Clock())
+    assert path.read_bytes() == left if damage else not path.exists()
+
+
+def test_a_newer_schema_is_refused(path):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(LedgerError, match="newer schema"):
+        Ledger.open(path, Clock())
+
+
+async def test_no_query_between_a_mention_and_its_answer_scans_a_table(rig):
+    asked = {}
+
+    @sa.event.listens_for(rig.desk.ledger.database.engine, "before_cursor_execute")
+    def record(_connection, _cursor, statement, values, _context, many):
+        if statement.startswith(("SELECT", "UPDATE", "DELETE")) and not many:
+            asked[statement] = values
+
+    await rig.start()
+    await rig.say("slow", thread="t")
+    await rig.say("next", thread="t", pointer=True)
+    rig.agent.calls[0].turn.show("draft")
+    await rig.wait(3, steps=3)
+    await rig.end("done")
+    with closing(sqlite3.connect(rig.desk.ledger.database.name)) as connection:
+        plans = [
+            (row[3], statement)
+            for statement, values in asked.items()
+            for row in connection.execute(f"EXPLAIN QUERY PLAN {statement}", values)
+        ]
+    assert len(asked) > 30
+    harmless = ("SCAN CONSTANT ROW", "SCAN runs")  # the latter from its end, for one row
+    assert [plan for plan in plans if plan[0].startswith("SCAN") and plan[0] not in harmless] == []

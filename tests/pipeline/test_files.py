@@ -1,0 +1,98 @@
+import os
+
+import pytest
+
+from connector.pipeline.folder import safe_name
+from connector.ports import File, Refused
+from connector.rules.message import Attachment
+
+
+def attached(*names):
+    return tuple(Attachment(name, None, {}) for name in names)
+
+
+async def test_s33_attachments_stay_inside_the_requests_folder(rig, tmp_path):
+    rig.chat.files = {"../../notes.txt": b"one", "notes.txt": b"two"}
+    await rig.start()
+    await rig.say(attachments=attached(*rig.chat.files))
+    saved = {path: path.read_bytes() for path in tmp_path.parent.glob(f"{tmp_path.name}/**/*.txt")}
+    folder = tmp_path / "files" / "1" / "in"
+    assert saved == {folder / "notes.txt": b"one", folder / "2-notes.txt": b"two"}
+    assert all(str(path) in rig.agent.calls[0].prompt for path in saved)
+
+
+@pytest.mark.parametrize(
+    ("name", "safe"),
+    [
+        ("..", "file"),
+        ("", "file"),
+        ("C:\\x\\.bashrc", "bashrc"),
+        ("-rf $(x)\n\0.png", "rf_x_.png"),
+        ("é" * 300 + ".pdf", "é" * 46 + ".pdf"),
+    ],
+    ids=range(5),
+)
+def test_hostile_names_become_plain_ones(name, safe):
+    assert safe_name(name) == safe
+
+
+async def test_s32_the_thread_learns_of_a_file_that_could_not_be_read(rig):
+    await rig.start()
+    await rig.say(attachments=attached("log.txt"))
+    assert rig.chat.texts() == ["I could not read `log.txt`, and go on without.", "re: hello"]
+    assert "could not be read" in rig.agent.calls[0].prompt
+
+
+async def test_a_file_that_turns_out_too_large_gets_a_notice(rig):
+    rig.chat.files = {"big": b"x" * 11}
+    await rig.start(max_attachment=10)
+    assert rig.fate(await rig.say(thread="t", attachments=attached("big"))) == "over_limit"
+    assert rig.fate(await rig.say(thread="t")) == "answered"
+
+
+async def test_only_plain_files_in_the_out_folder_are_sent(rig, tmp_path):
+    secret = tmp_path / "secret"
+    secret.write_text("secret")
+    await rig.start(max_attachment=10)
+    await rig.say("slow")
+    out = rig.agent.calls[0].turn.folder / "out"
+    assert str(out) in rig.agent.calls[0].prompt
+    (out / "report.txt").write_text("report")
+    (out / "huge").write_text("x" * 11)
+    (out / "soft").symlink_to(secret)
+    (out / "hard").hardlink_to(secret)
+    (out / "folder").mkdir()
+    os.mkfifo(out / "pipe")
+    await rig.end("Here.")
+    assert [each.post.file for each in rig.chat.shown] == [
+        None,
+        File("report.txt", b"report"),
+        None,
+    ]
+    assert rig.chat.texts()[-1].count("I did not send") == 5
+
+
+async def test_an_out_folder_swapped_for_a_link_is_not_followed(rig, tmp_path):
+    await rig.start()
+    await rig.say("slow")
+    out = rig.agent.calls[0].turn.folder / "out"
+    out.rmdir()
+    out.symlink_to(tmp_path)
+    await rig.end("Here.")
+    assert rig.chat.texts() == ["Here."]
+
+
+async def test_a_refused_file_is_reported_and_the_answer_stands(rig):
+    await rig.start()
+    request = await rig.say("slow")
+    (rig.agent.calls[0].turn.folder / "out" / "a.exe").write_text("x")
+    rig.chat.faults["send"] += [None, Refused("not that type")]
+    await rig.end("Here.")
+    assert rig.chat.texts() == ["Here.", "The chat refused the file `a.exe`."]
+    assert rig.fate(request) == "answered"
+
+
+async def test_a_turn_without_files_leaves_no_folder(rig, tmp_path):
+    await rig.start()
+    await rig.say()
+    assert list((tmp_path / "files").iterdir()) == []

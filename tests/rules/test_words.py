@@ -1,0 +1,82 @@
+from datetime import timedelta
+
+import pytest
+
+from connector.markup import to_html
+from connector.pipeline.story import CLOSED
+from connector.rules import wording
+from connector.rules.command import Command, read_command
+from connector.rules.question import Decision, Option, Question, read_reply
+from connector.rules.request import Closing, Reason
+from connector.rules.units import parse_duration, parse_size
+
+COLOURS = (Option("Red"), Option("No, thanks"), Option("Blue"))
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"),
+    [("90s", 90), ("4h", 14400), ("1h30m", 5400), (" 1H 30M ", 5400), (90, 90), ("0.5", 0.5)],
+)
+def test_durations(written, seconds):
+    assert parse_duration(written) == timedelta(seconds=seconds)
+
+
+@pytest.mark.parametrize("written", ["", "soon", "-1", "4 hours", "h", True, "9" * 11 + "d", "inf"])
+def test_what_is_no_duration(written):
+    with pytest.raises(ValueError, match=r"duration|too long"):
+        parse_duration(written)
+
+
+def test_sizes():
+    assert [*map(parse_size, ["100kB", "25 mb", "4GiB", 7])] == [10**5, 25 * 10**6, 2**32, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("/1on1", Command.LOCK),
+        ("1ON1  off", Command.UNLOCK),
+        ("`new`", Command.NEW),
+        ("new feature", None),
+        ("please stop", None),
+        ("/model opus", None),
+    ],
+)
+def test_a_command_is_the_whole_message(text, command):
+    assert read_command(text) is command
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "decision"),
+    [
+        (Question("?"), "yes, but only the tests", None),
+        (Question("?"), "always", Decision(True)),
+        (Question("?", rule="r"), "Always!", Decision(True, always=True)),
+        (Question("?", options=COLOURS), "yes", None),
+        (Question("?", options=COLOURS), "3", Decision(True, ("Blue",))),
+        (Question("?", options=COLOURS), "no, thanks", Decision(True, ("No, thanks",))),
+        (Question("?", options=COLOURS), "1, 3", None),
+        (Question("?", options=COLOURS, multiple=True), "1, blue", Decision(True, ("Red", "Blue"))),
+    ],
+)
+def test_replies(question, text, decision):
+    assert read_reply(question, text) == decision
+
+
+def test_a_question_shows_its_command_to_the_letter():
+    asked = Question("Run *this*?", "echo '```\n# [hidden](x)'", rule="Bash(`x`)")
+    html = to_html(wording.question(asked, "5 min"))
+    assert "<pre><code>echo '```\n# [hidden](x)'\n</code></pre>" in html.replace("&#x27;", "'")
+    assert "Run *this*?" in html and "<code>Bash(`x`)</code>" in html
+
+
+def test_a_long_draft_keeps_its_end_and_its_code_block():
+    html = to_html(wording.draft("Intro\n```\n" + "line\n" * 5000 + "last", "Bash"))
+    assert len(html) < 4000
+    assert "last\n</code></pre>" in html and "<em>Working:</em>" in html
+
+
+@pytest.mark.parametrize("reason", Reason)
+def test_every_reason_has_words_for_the_thread_and_for_the_operator(reason):
+    assert wording.closed(Closing(reason, "{x}")).endswith(".")
+    assert CLOSED[reason].format(id=1, chat="c", detail="d").endswith(".")

@@ -1,0 +1,141 @@
+import re
+import tomllib
+from datetime import timedelta
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from pydantic import BaseModel
+
+from connector.config.loading import load, require_someone_allowed
+from connector.config.policy import policy_of
+from connector.config.settings import Settings
+from connector.config.sources import TOP_KEYS, Sources
+from connector.errors import UsageError
+
+EXAMPLE = Path(__file__).parents[1] / "config.example.toml"
+MATRIX = '[chat.matrix]\nhomeserver = "https://example.org"\ntoken = "s3cret-token"\n'
+SLACK = '[chat.slack]\nbot_token = "xoxb-1"\napp_token = "xapp-1"\n'
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(text, **flags):
+        file = tmp_path / "config.toml"
+        file.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return Sources(file, flags=flags)
+
+    return write
+
+
+def keys_of(section):
+    for name, field in section.model_fields.items():
+        yield name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from keys_of(kind)
+
+
+def test_the_example_states_the_defaults(written):
+    assert load(Sources(EXAMPLE)) == load(written(""))
+
+
+def test_the_example_shows_every_setting_and_each_one_loads(written):
+    text = re.sub(r"(?m)^#(?=[a-z\[])", "", EXAMPLE.read_text())  # "#key" is a setting, "# " prose
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^\[.*\]|^#* ?\w+ =", text))))
+    assert set(keys_of(Settings)) - shown == set()
+    assert set(load(written(text)).chats) == {"basecamp", "slack", "matrix", "local"}
+    assert set(tomllib.loads(text)) == TOP_KEYS == set(Settings.model_fields)
+
+
+def test_with_nothing_configured_it_is_local_echo_and_me(monkeypatch):
+    monkeypatch.setenv("LOGNAME", "ana")
+    settings = load(Sources())
+    assert (list(settings.chats), settings.agent.kind) == (["local"], "echo")
+    assert settings.allow == ("local:ana",)
+
+
+def test_flags_beat_variables_which_beat_the_file(written, monkeypatch):
+    text = 'allow = ["file"]\n[handoff]\ngrace = 5\ncatch_up = 6'
+    monkeypatch.setenv("CONNECTOR_ALLOW", '["variable"]')
+    monkeypatch.setenv("CONNECTOR_HANDOFF__GRACE", "2m")
+    monkeypatch.setenv("CONNECTOR_AGENT__ENV__MixedCase", "x")
+    monkeypatch.setenv("CONNECTOR_REQUEST", "{not a setting")
+    settings = load(written(text))
+    assert (settings.allow, settings.agent.env) == (("local:variable",), {"MixedCase": "x"})
+    assert (settings.handoff.grace.seconds, settings.handoff.catch_up.seconds) == (120, 6)
+    assert load(written(text, allow="a, b")).allow == ("local:a", "local:b")
+
+
+def test_relative_paths_start_at_the_files_folder(written, tmp_path):
+    sources = written('state_dir = "state"\n[agent]\nworkdir = "repo"')
+    assert sources.places().ledger == tmp_path / "state" / "ledger.db"
+    assert load(sources).agent.workdir == tmp_path / "repo"
+
+
+def test_a_file_as_people_save_and_type_it(written):
+    clean = f'allow = ["slack:U012AB3CD"]\n[agent]\nkind = "claude"\ntimeout = "2h"\n{SLACK}'
+    typed = clean.replace("slack:U012AB3CD", " Slack: u012ab3cd ").replace('"claude"', '"Claude "')
+    typed = typed.replace("2h", "2 H").replace("xoxb-1", "xoxb-1 ").replace("\n", "\r\n")
+    expected = load(written(clean))
+    assert load(written(typed.encode("utf-8-sig"))) == expected
+    assert expected.agent.timeout == timedelta(hours=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("allow = [\n[agent]", "not valid TOML"),
+        ("\n\nkind = claude", "line 3"),
+        ("alow = []", "alow: unknown key; the nearest valid one is allow"),
+        ("[handoff]\ncatchup = 1", "the nearest valid one is handoff.catch_up"),
+        ("[chat.slak]", "the nearest valid one is chat.slack"),
+        ('[channels.a]\nworkdri = "x"', "the nearest valid one is channels.a.workdir"),
+        ('[handoff]\ngrace = "soon"', "handoff.grace: 'soon' is not a duration"),
+        ("[agent]\nconcurrency = 0", "agent.concurrency"),
+        ('[agent]\nkind = "command"\ncommand = "cat -n"', "agent.command: must be a list"),
+        ('[channels.a]\nkind = "command"', "needs `command`"),
+        ('agent = "claude"', "agent: must be a table"),
+        (f'allow = ["Ana Lopez"]\n{MATRIX}', "is not a person's id"),
+        (f'allow = ["U012"]\n{MATRIX}{SLACK}', "say which chat"),
+        ("allow = []".encode("utf-16"), "Save it as UTF-8"),
+    ],
+)
+def test_s21_a_mistake_is_named(written, text, told):
+    with pytest.raises(UsageError, match=re.escape(told)):
+        load(written(text))
+
+
+def test_an_error_never_repeats_a_secret(written):
+    with pytest.raises(UsageError) as raised:
+        load(written(MATRIX.replace("token =", "tokn =")))
+    assert "s3cret" not in str(raised.value)
+
+
+def test_a_named_file_must_exist(tmp_path):
+    with pytest.raises(UsageError, match="no such file"):
+        load(Sources(tmp_path / "missing.toml"))
+
+
+def test_a_remote_chat_needs_someone_allowed(written):
+    with pytest.raises(UsageError, match="Nobody is allowed on matrix"):
+        require_someone_allowed(load(written(MATRIX)))
+    settings = load(written(MATRIX, allow="@ana:example.org"))
+    require_someone_allowed(settings)
+    assert settings.allow == ("matrix:@ana:example.org",)
+
+
+def test_a_channel_has_its_own_workspace(written, tmp_path):
+    settings = load(
+        written(
+            '[agent]\nkind = "claude"\nmodel = "big"\nenv = {A = "1"}\n'
+            f'[channels."slack:C1"]\nmodel = "small"\nworkdir = "docs"\nenv = {{B = "2"}}\n'
+            f'allow = ["U1"]\n[channels."slack:C2"]\nkind = "echo"\n{SLACK}{MATRIX}'
+        )
+    )
+    own = settings.agent_in("slack:C1")
+    assert (own.kind, own.model, own.workdir) == ("claude", "small", tmp_path / "docs")
+    assert own.env == {"A": "1", "B": "2"}
+    policy = policy_of(settings)
+    assert policy.channel_allow == {"slack:C1": ["slack:U1"]}
+    assert [policy.agent_for("slack", name) for name in ("C2", "C3")] == ["echo", "claude"]
