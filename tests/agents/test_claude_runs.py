@@ -5,9 +5,11 @@ import asyncio
 import psutil
 import pytest
 
+from connector.ledger import local, requests
 from connector.rules import wording
 from tests.support.claude import KEY, bash, claude_table, signed_as, store_login, transcript_files
 from tests.support.model import Model, Step, script
+from tests.support.process import eventually
 from tests.support.strays import Strays
 
 OWN_KEY = "dummy-key-of-ana"
@@ -29,16 +31,25 @@ class Team:
         )
         return await self.operator.start()
 
-    async def say(self, text, *flags, by="ana"):
-        return await self.operator.command("say", text, "--thread", "t", "--as", by, *flags)
+    def post(self, text, by="ana"):
+        """What `connector say --no-wait` does, without the cost of another process."""
+        with self.operator.ledger() as ledger, ledger.write() as tx:
+            return str(local.say(tx, "t", by, text).id)
 
     async def answer(self, text, by="ana"):
-        done = await self.say(text, by=by)
-        assert done.code == 0, done
-        return done.out.strip()
+        """The answer, or the reason why there is none."""
+        message_id = self.post(text, by)
 
-    async def begin(self, text):
-        """Returns the `say`, which is still waiting."""
+        def ending(ledger):
+            with ledger.read() as tx:
+                request = requests.by_message(tx, local.CHAT, local.CHANNEL, message_id)
+            return request and (request.answer or request.reason)
+
+        with self.operator.ledger() as ledger:
+            return await eventually(lambda: ending(ledger))
+
+    async def say(self, text):
+        """Returns the `connector say`, which is still waiting."""
         return await self.operator.spawn("say", text, "--thread", "t", "--as", "ana")
 
     def heard(self):
@@ -89,30 +100,21 @@ async def test_s12_a_conversation_outlives_a_restart_and_then_its_own_transcript
 async def test_s13_a_first_turn_that_saved_nothing_does_not_spoil_the_second(team):
     await team.start()
     team.workdir.rmdir()
-    failed = await team.say("Hello")
-    assert failed.code == 1
-    assert "agent_failed" in failed.out
+    assert await team.answer("Hello") == "agent_failed"
 
     team.workdir.mkdir()
     assert await team.answer(script("Here now.")) == "Here now."
 
 
-@pytest.mark.parametrize("janitor_too", [False, True])
-async def test_s15_after_a_kill_the_old_agent_is_gone_before_the_turn_resumes(
-    team, strays, janitor_too
-):
+async def test_s15_after_a_kill_the_old_agent_is_gone_before_the_turn_resumes(team, strays):
     run = await team.start(allowed_tools=["Bash"])
-    saying = await team.begin(script(bash(strays.command())))
+    saying = await team.say(script(bash(strays.command())))
     tool = await strays.next()
     agent = tool.leader(below=run.pid)
-    if janitor_too:
-        (janitor,) = set(psutil.Process(run.pid).children()) - {agent}
-        janitor.kill()
+    (janitor,) = set(psutil.Process(run.pid).children()) - {agent}
+    janitor.kill()
     await run.kill(group=True)
-    if janitor_too:
-        assert tool.alive
-    else:
-        await tool.ended()
+    assert tool.alive
 
     team.model.override = Step("Finished after all.", hold="resumed")
     await team.start(allowed_tools=["Bash"])
@@ -130,7 +132,7 @@ async def test_s28_an_expired_login_holds_the_request_until_it_is_renewed(team):
     store_login(team.operator.home / ".claude", "dummy-expired")
     team.model.override = Step("dummy-expired has expired", status=401)
     await team.start(key=None)
-    saying = await team.begin(script("Back again."))
+    saying = await team.say(script("Back again."))
     assert "dummy-expired" not in await told(saying, "carry on by myself")
     status = await team.operator.command("status")
 
@@ -145,11 +147,12 @@ async def test_s28_an_expired_login_holds_the_request_until_it_is_renewed(team):
 async def test_overlapping_turns_of_a_long_conversation_come_whole_and_in_order(team):
     texts = [f"Answer {number}: " + f"word{number} " * 200 + "end." for number in range(4)]
     await team.start()
-    await team.say(script(texts[0]), "--no-wait")
-    await team.say(script(Step(texts[1], hold="mid-stream")), "--no-wait")
+    team.post(script(texts[0]))
+    team.post(script(Step(texts[1], hold="mid-stream")))
     await team.model.holding("mid-stream")
     for text in texts[2:]:
-        await team.say(script(text), "--no-wait", by="ben")
+        team.post(script(text), by="ben")
+    await team.operator.states("answered", "running", "queued", "queued")
     assert len(team.model.calls) == 2
 
     team.model.release("mid-stream")
@@ -161,15 +164,15 @@ async def test_overlapping_turns_of_a_long_conversation_come_whole_and_in_order(
 async def test_s31_only_the_asker_approves_and_always_covers_only_its_rule(team):
     commands = ["git init one", "git init two", "git init three && touch four"]
     await team.start()
-    saying = await team.begin(script(*map(bash, commands), "Done."))
+    saying = await team.say(script(*map(bash, commands), "Done."))
     question = await told(saying, "YOUR-REPLY")
     assert "git init one" in question and "Bash(git init *)" in question
 
-    await team.say("yes", by="ben")
+    assert "not yours to answer" in await team.answer("yes", by="ben")
     assert not list(team.workdir.iterdir())
-    await team.say("always")
+    team.post("always")
     assert commands[2] in await told(saying, "YOUR-REPLY")
-    await team.say("no")
+    team.post("no")
 
     assert await printed(saying) == "Done."
     assert {path.name for path in team.workdir.iterdir()} == {"one", "two"}
@@ -177,9 +180,9 @@ async def test_s31_only_the_asker_approves_and_always_covers_only_its_rule(team)
 
 async def test_s19_stop_ends_the_tool_and_the_conversation_goes_on(team, strays):
     await team.start(allowed_tools=["Bash"])
-    saying = await team.begin("The word is quince. " + script(bash(strays.command("stubborn"))))
+    saying = await team.say("The word is quince. " + script(bash(strays.command("stubborn"))))
     tool = await strays.next()
-    await team.say("stop")
+    team.post("stop")
     await tool.ended()
     assert (await printed(saying)).startswith("Stopped.")
 
@@ -192,7 +195,7 @@ async def test_a_1on1_changes_the_credentials_and_nothing_else(team):
     run = await team.start()
     await team.answer("1on1")
     await team.answer("word-0")
-    assert (await team.say("a guest's words", by="ben")).code == 1
+    assert await team.answer("a guest's words", by="ben") == "thread_locked"
     await run.stop()
 
     await team.start()

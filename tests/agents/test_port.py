@@ -21,6 +21,7 @@ from connector.rules.outcome import (
     TranscriptLost,
 )
 from connector.rules.question import Decision
+from tests.support.acp import ScriptedAcp
 from tests.support.claude import bash, claude_table, in_bare_environment
 from tests.support.model import Model, Step, script
 from tests.support.strays import Strays
@@ -101,13 +102,17 @@ class Claude(Rig):
         return json.dumps(self.model.calls[-1].body)
 
 
+class Acp(ScriptedAcp, Rig):
+    pass
+
+
 def over(*rigs):
     return pytest.mark.parametrize("rig", rigs, indirect=True, ids=lambda r: r.__name__.lower())
 
 
-every_agent = over(Echo, Command, Claude)
-every_program = over(Command, Claude)
-every_conversation = over(Claude)
+every_agent = over(Echo, Command, Claude, Acp)
+every_program = over(Command, Claude, Acp)
+every_conversation = over(Claude, Acp)
 
 
 @pytest.fixture
@@ -229,7 +234,7 @@ async def test_s22_tools_get_what_git_needs_and_no_chat_token(rig):
     assert CHAT_TOKEN not in variables
 
 
-@every_program
+@over(Command, Claude)  # an ACP program needs a profile for this
 async def test_a_persons_credentials_replace_the_shared_ones(rig):
     agent = rig.open(env={"OPENAI_API_KEY": "dummy-shared", "TRACKER_TOKEN": "dummy-shared"})
     own = {"ANTHROPIC_API_KEY": "dummy-own", "TRACKER_TOKEN": "dummy-own"}

@@ -1,4 +1,5 @@
 import json
+import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
@@ -9,6 +10,9 @@ from connector.rules.outcome import Usage
 from connector.system.processes import Child
 
 INPUT_KINDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+# It calls every exit of the program a fatal error. The turn's outcome says what happened.
+logging.getLogger("claude_agent_sdk._internal.query").setLevel(logging.CRITICAL)
 
 
 class LineTooLong(Exception):
