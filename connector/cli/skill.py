@@ -1,3 +1,48 @@
-from collections.abc import Callable
+"""`skill install`."""
 
-COMMANDS: list[Callable[..., None]] = []
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from connector.cli.common import Config, StateDir, remark, show
+from connector.errors import ConnectorError
+
+_SKILL = Path("skills", "connect", "SKILL.md")
+
+
+def skill(
+    action: Annotated[Literal["install"], typer.Argument(metavar="install")],
+    project: Annotated[
+        bool, typer.Option("--project", help="For this folder's project, not for all of yours.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace a copy that differs.")] = False,
+    config: Config = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Install /connect, the skill that makes an open Claude Code conversation the agent."""
+    personal = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    target = (Path.cwd() / ".claude" if project else personal) / _SKILL
+    text = _shipped().read_bytes()
+    if target.exists() and target.read_bytes() != text and not force:
+        raise ConnectorError(
+            f"{target} differs from this release's skill, and was left as it is. "
+            "`connector skill install --force` replaces it."
+        )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(text)
+    show(f"Installed {target}. In Claude Code, type /connect.")
+    if not shutil.which("connector"):
+        remark("The skill runs `connector`, which is not on your PATH. Add it before you start.")
+
+
+def _shipped() -> Path:
+    """A wheel has it inside the package, and a checkout beside it."""
+    package = Path(__file__).parents[1]
+    return package / _SKILL if (package / _SKILL).exists() else package.parent / _SKILL
+
+
+COMMANDS: list[Callable[..., None]] = [skill]

@@ -1,0 +1,46 @@
+"""Where the console listens and the token that opens it, in a file for the operator alone."""
+
+import json
+import re
+import secrets
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+HOST = "127.0.0.1"
+_FILE = "console.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Entrance:
+    token: str
+    port: int | None  # None if that run serves no console
+    pid: int  # of the run that wrote it
+
+    @property
+    def link(self) -> str:
+        return f"http://{HOST}:{self.port}/?token={self.token}"
+
+
+def read(state_dir: Path) -> Entrance | None:
+    try:
+        found = Entrance(**json.loads((state_dir / _FILE).read_bytes()))
+        return found if re.fullmatch(r"[\w-]{32,}", found.token, re.ASCII) else None
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def token_for(state_dir: Path) -> str:
+    """The same from run to run, so that an open page outlasts a restart."""
+    earlier = read(state_dir)
+    return earlier.token if earlier else secrets.token_urlsafe(32)
+
+
+def write(state_dir: Path, entrance: Entrance) -> None:
+    """The file appears whole, and with mode 0600."""
+    state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=state_dir) as folder:
+        draft = Path(folder, _FILE)
+        draft.touch(mode=0o600)
+        draft.write_text(json.dumps(asdict(entrance)) + "\n")
+        draft.replace(state_dir / _FILE)

@@ -1,0 +1,64 @@
+"""`/metrics`. All of it is read from the ledger, so other processes' work counts too."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from prometheus_client import Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+
+from connector.console.health import Health, Reading, judge
+from connector.ledger import figures
+from connector.ledger.overview import Overview, overview
+from connector.ledger.transaction import Tx
+from connector.rules.request import Reason
+
+_BUCKETS = (0.1, 0.5, 1, 5, 15, 30, 60, 120, 300, 900, 3600, 4 * 3600)
+
+
+class Metrics:
+    """For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._latency = Histogram(
+            "connector_answer_latency_seconds",
+            "From a mention to its answer, in this run.",
+            buckets=_BUCKETS,
+            registry=None,
+        )
+        self._last_event = 0
+        self._gauges: list[Metric] = []
+
+    def scrape(self, tx: Tx, chats: Mapping[str, Reading]) -> bytes:
+        times, self._last_event = figures.answer_times(tx, after=self._last_event)
+        for seconds in times:
+            self._latency.observe(seconds)
+        self._gauges = [*_gauges(tx, overview(tx, running=True), judge(tx, chats))]
+        return generate_latest(self)
+
+    def collect(self) -> list[Metric]:
+        return [*self._gauges, *self._latency.collect()]
+
+
+def _gauges(tx: Tx, state: Overview, health: Health) -> Iterator[Metric]:
+    reasons = {reason: state.reasons.get(reason, 0) for reason in Reason}
+    lags = {
+        feed.chat: (tx.now - (feed.polled_at or tx.run.started_at)).total_seconds()
+        for feed in state.chats
+    }
+    yield _by("state", "requests", "Requests in the ledger.", state.counts.items())
+    yield _by("reason", "requests_closed", "Closed requests in the ledger.", reasons.items())
+    yield _by("chat", "feed_lag_seconds", "Since the chat's last good poll.", lags.items())
+    for name, meaning, value in (
+        ("healthy", "1 while /healthz answers 200.", not health.problems),
+        ("on_hold", "1 during the operator's hold.", state.on_hold),
+        ("outbox_unsent", "Posts that have yet to go out.", state.unsent),
+        ("outbox_age_seconds", "Of the oldest unsent reply.", health.outbox_age.total_seconds()),
+        ("spend_today_dollars", "What agents have cost since 00:00 UTC.", state.today.cost),
+    ):
+        yield GaugeMetricFamily(f"connector_{name}", meaning, value=value)
+
+
+def _by(label: str, name: str, meaning: str, values: Iterable[tuple[str, float]]) -> Metric:
+    gauge = GaugeMetricFamily(f"connector_{name}", meaning, labels=[label])
+    for key, value in values:
+        gauge.add_metric([str(key)], value)
+    return gauge

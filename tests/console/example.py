@@ -1,0 +1,139 @@
+"""The console over invented data. `python -m tests.console.example` redraws docs/console.png."""
+
+import asyncio
+import contextlib
+import random
+import socket
+import tempfile
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import aiohttp
+
+from connector.console import server
+from connector.ledger import accounts, requests, runs
+from connector.ledger.store import Ledger
+from connector.ledger.threaded import ThreadedLedger
+from connector.pipeline.intake import Intake
+from connector.rules.message import Message
+from connector.rules.outcome import Usage
+from connector.rules.policy import Policy
+from connector.rules.request import Reason, State
+from tests.support.browser import open_page
+from tests.support.clock import FakeClock
+
+TOKEN = "t" * 43
+CHATS = ("basecamp", "matrix", "slack")
+
+
+@dataclass
+class Console:
+    """The real server and ledger, with no pipeline: the test says how each chat is doing."""
+
+    address: str
+    ledger: Ledger
+    threaded: ThreadedLedger
+    clock: FakeClock
+    intakes: dict[str, Intake]
+    http: aiohttp.ClientSession
+
+    async def get(self, path, **query):
+        async with self.http.get(self.address + path, params={"token": TOKEN} | query) as response:
+            return response.status, await response.text()
+
+
+@contextlib.asynccontextmanager
+async def open_console(where):
+    clock = FakeClock()
+    with (
+        Ledger.open(where, clock) as ledger,
+        contextlib.closing(ThreadedLedger(ledger)) as threaded,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        with ledger.write() as tx:
+            policy = Policy(served=dict.fromkeys(CHATS, ()), agent="claude")
+            runs.start(tx, tx.now, runs.Process("example-host", 1), policy)
+        intakes = {name: Intake(threaded, name, None) for name in CHATS}
+        for intake in intakes.values():
+            await intake.deliver([], {})
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        serving = asyncio.create_task(server.serve(listener, TOKEN, threaded, [*intakes.values()]))
+        try:
+            async with aiohttp.ClientSession() as http:
+                yield Console(address, ledger, threaded, clock, intakes, http)
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+
+
+def add(tx, text, fate=State.ANSWERED, *, chat="slack", name="Ana", wait=0, cost=0, **more):
+    """A request that was made `wait` seconds ago, and has just met its fate."""
+    answer = more.pop("answer", "Done.")
+    message = Message(
+        channel="general",
+        thread="1",
+        message_id=f"m{random.getrandbits(64):x}",
+        sender=name.split()[0].lower(),
+        sender_name=name,
+        text=text,
+        made_at=tx.now - timedelta(seconds=wait),
+        **more,
+    )
+    request = requests.add(tx, chat, message)
+    if isinstance(fate, Reason):
+        return requests.move(tx, request, State.CLOSED, fate, reason=fate, detail=request.person)
+    for state in [*State][1 : [*State].index(fate) + 1]:
+        request = requests.move(tx, request, state, answer=answer if state == "answered" else None)
+    if cost:
+        accounts.record(tx, request, Usage(9000, 700, cost))
+    return request
+
+
+_ANSWER = """The test depends on **the order of a set**. I sorted it in `totals.py`:
+
+```python
+for item in sorted(cart.items, key=by_sku):
+    total += item.price
+```
+
+- It passed 200 times in a row.
+- No other test reads that order."""
+
+_LATEST = [
+    ("Bump the example app to Python 3.13", State.ANSWERED, "basecamp", "Cy Example"),
+    ("Deploy my branch to production", Reason.NOT_ALLOWED, "matrix", "Stranger Example"),
+    ("Why is test_checkout_total flaky?", State.ANSWERED, "slack", "Ana Example"),
+    ("Review the pull request that adds CSV export", State.RUNNING, "matrix", "Ben Example"),
+    ("Draft the release notes for 2.4", State.QUEUED, "slack", "Ana Example"),
+]
+
+
+async def fill(console):
+    chance = random.Random(4)
+    for busy in (5, 8, 9, 6, 10, 12, 9, 7, 4, 3, 2, 1, 1, 0, 0, 1, 0, 1, 2, 3, 5, 8, 11, 7):
+        console.clock.advance(3600)
+        with console.ledger.write() as tx:
+            for _ in range(busy):
+                fate = Reason.STOPPED if chance.random() < 0.06 else State.ANSWERED
+                wait, cost = chance.uniform(10, 50 + 6 * busy), chance.uniform(0.02, 0.2)
+                add(tx, "Summarise this thread", fate, name="Ana Example", wait=wait, cost=cost)
+    for text, fate, chat, name in _LATEST:
+        console.clock.advance(170)
+        with console.ledger.write() as tx:
+            add(tx, text, fate, chat=chat, name=name, wait=40, cost=0.08, answer=_ANSWER)
+    for intake in console.intakes.values():
+        await intake.deliver([], {})
+
+
+async def main():
+    with tempfile.TemporaryDirectory() as folder:
+        async with open_console(Path(folder, "ledger.db")) as console, open_page() as page:
+            await fill(console)
+            await page.emulate(1120, 810)
+            await page.go(f"{console.address}/?token={TOKEN}")
+            await page.screenshot("docs/console.png")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
