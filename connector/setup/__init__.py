@@ -1,0 +1,1 @@
+"""What the operator does before and around a run: `init`, `doctor` and `service`."""

@@ -1,0 +1,167 @@
+"""`connector doctor`. A finding that is ok and has a fix is advice."""
+
+import asyncio
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import timedelta
+
+from connector.clock import Clock
+from connector.config import loading
+from connector.config.schedule import check_together
+from connector.config.settings import Settings
+from connector.config.sources import Sources
+from connector.errors import ConnectorError, UsageError
+from connector.ledger.store import Ledger
+from connector.ports import ChatError, Finding, Inspects, SignInRefused
+from connector.rules.units import duration, iso, size
+from connector.setup import managers, service, state, trial
+from connector.system import memory
+
+_MOST_SKEW = timedelta(minutes=1)
+
+
+async def examine(sources: Sources, clock: Clock) -> list[Finding]:
+    """A broken configuration is one finding; whatever does not depend on it is still checked."""
+    settings, findings = _configuration(sources)
+    try:
+        places = sources.places()
+    except UsageError:
+        return findings
+    findings.append(state.check_folder(places.state_dir))
+    with ExitStack() as opened:
+        ledger, about_ledger = state.check_ledger(places.ledger, clock, opened)
+        findings += about_ledger
+        if settings is None:
+            return findings
+        remote = [name for name in settings.chats if name != "local"]
+        for found in await asyncio.gather(
+            *(_chat(name, sources, settings, clock, ledger) for name in remote)
+        ):
+            findings += found
+    agents = await _agents(sources, settings, clock)
+    findings += [*agents, *await _service(sources, settings, clock, agents)]
+    findings += [*_schedules(settings, clock), _memory(settings)]
+    return [_without_secrets(finding, settings) for finding in findings]
+
+
+def _configuration(sources: Sources) -> tuple[Settings | None, list[Finding]]:
+    file = sources.file
+    try:
+        settings = loading.load(sources)
+        check_together(settings.schedule, settings.chats)
+    except (UsageError, ValueError) as error:
+        problems = str(error).split("\n  ")  # several come under a heading
+        fix = f"correct {file}, or write a new one with `connector init`"
+        return None, [Finding("configuration", False, p, fix) for p in problems[1:] or problems]
+    finding = Finding("configuration", True, str(file))
+    if not file.exists():
+        finding = replace(finding, detail=f"there is no {file}", fix="`connector init` writes it")
+    elif settings.secrets() and file.stat().st_mode & 0o077:
+        finding = replace(finding, detail=f"others can read {file}", fix=f"chmod 600 {file}")
+    try:
+        loading.require_someone_allowed(settings)
+    except UsageError as error:
+        return settings, [finding, trial.failure("allow", error, "add people to `allow`")]
+    return settings, [finding]
+
+
+async def _chat(
+    name: str, sources: Sources, settings: Settings, clock: Clock, ledger: Ledger | None
+) -> list[Finding]:
+    own, findings = settings.chats[name], []
+    if ledger is None and trial.spends_its_login(own):
+        detail = "not tried: that spends the refresh token, and no ledger could keep the next one"
+        return [Finding(f"{name} sign-in", True, detail, "start the connector, then ask again")]
+    try:
+        async with trial.inspecting(name, own, clock, ledger, sources.places().state_dir) as chat:
+            me = await chat.whoami()
+            findings.append(Finding("sign-in", True, f"as {me.name} ({me.id})"))
+            findings += await chat.check()
+            findings.append(await _skew(chat, clock))
+            findings += await _people(chat, name, settings)
+    except (ChatError, ConnectorError) as error:
+        fix = f"check the network, the proxy variables and the address in [chat.{name}]"
+        if isinstance(error, SignInRefused):
+            fix = f"put working credentials in [chat.{name}], or run `connector init`"
+        findings.append(Finding("connection" if findings else "sign-in", False, str(error), fix))
+    return [replace(finding, check=f"{name} {finding.check}") for finding in findings]
+
+
+async def _skew(chat: Inspects, clock: Clock) -> Finding:
+    asked = clock.now()
+    theirs = await chat.server_time()
+    if theirs is None:
+        return Finding("clock", True, "the server does not tell its time")
+    skew = max(theirs - clock.now(), asked - theirs)
+    if skew <= _MOST_SKEW:
+        return Finding("clock", True, "agrees with ours")
+    detail = f"ours is {duration(skew)} {'behind' if theirs > asked else 'ahead'}"
+    fix = "switch on network time (timedatectl set-ntp true): a request's age depends on it"
+    return Finding("clock", False, detail, fix)
+
+
+async def _people(chat: Inspects, name: str, settings: Settings) -> list[Finding]:
+    narrowed = (person for own in settings.channels.values() for person in own.allow or ())
+    named = {*(settings.allow or ()), *settings.approvers, *settings.people, *narrowed}
+    known, findings = [], []
+    for person_id in sorted(p.partition(":")[2] for p in named if p.startswith(f"{name}:")):
+        if person := await chat.person(person_id):
+            known.append(f"{person.name} ({person.id})")
+        else:
+            fix = "correct or remove it; `connector why` on their refused request shows their id"
+            findings.append(Finding("people", False, f"nobody has the id {person_id}", fix))
+    return [Finding("people", True, ", ".join(known)), *findings] if known else findings
+
+
+async def _agents(sources: Sources, settings: Settings, clock: Clock) -> list[Finding]:
+    findings = await trial.check_agent(settings.agent, sources, settings, clock)
+    for channel in settings.channels:
+        if (own := settings.agent_in(channel)) != settings.agent:
+            found = await trial.check_agent(own, sources, settings, clock)
+            findings += [replace(each, detail=f"in {channel}: {each.detail}") for each in found]
+    return findings
+
+
+async def _service(
+    sources: Sources, settings: Settings, clock: Clock, agents_here: list[Finding]
+) -> list[Finding]:
+    manager = managers.manager()
+    if not manager.file.exists():
+        return []
+    try:
+        given = manager.environment()
+    except (OSError, ValueError) as error:
+        fix = "remove it, and run `connector service install` again"
+        return [Finding("service", False, f"{manager.file} cannot be read: {error}", fix)]
+    findings = [service.compare(given, settings)]
+    if all(finding.ok for finding in agents_here):
+        needed = " or ".join(["PATH", *(n for n in service.left_behind() if n not in given)])
+        fix = f"it needs this shell's {needed}: set that in `agent.env`"
+        with trial.environment(service.as_the_service(given)):
+            there = await _agents(sources, settings, clock)
+        findings += [Finding(f"service {f.check}", False, f.detail, fix) for f in there if not f.ok]
+    return findings
+
+
+def _schedules(settings: Settings, clock: Clock) -> list[Finding]:
+    return [
+        Finding("schedule", True, f"{each.name} next fires at {iso(upcoming)}")
+        for each in settings.schedule
+        if (upcoming := each.times.next_after(clock.now()))
+    ]
+
+
+def _memory(settings: Settings) -> Finding:
+    if shortage := memory.pressure(settings.memory.min_fraction, settings.memory.min_available):
+        fix = "free some, or lower `memory.min_fraction`; until then no further agent starts"
+        return Finding("memory", False, shortage, fix)
+    left, total = memory.available()
+    return Finding("memory", True, f"{size(left)} of {size(total)} is available")
+
+
+def _without_secrets(finding: Finding, settings: Settings) -> Finding:
+    detail = finding.detail
+    for secret in sorted(settings.secrets(), key=len, reverse=True):
+        if len(secret) >= 6:  # blanking anything shorter would garble the line and hide nothing
+            detail = detail.replace(secret, "[secret]")
+    return replace(finding, detail=detail)

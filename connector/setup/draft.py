@@ -1,0 +1,86 @@
+"""The configuration that `init` is putting together, and its text."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from connector.config.sources import Sources
+from connector.setup.report import printable
+
+_ABOUT = {
+    "token": "a secret: keep this file to yourself",
+    "bot_token": "a secret: keep this file to yourself",
+    "client_secret": "a secret: keep this file to yourself",
+    "kind": "claude, acp, command, attached or echo",
+    "command": "the program and its arguments; no shell reads it",
+    "workdir": "where the agent works",
+    "worktree": "a git worktree and a branch for each thread",
+}
+
+
+class _Unwritten(Sources):
+    """Only the draft: neither the file that it will replace, nor the variables that fed it."""
+
+    def merged(self) -> dict[str, Any]:
+        return dict(self.flags)
+
+
+@dataclass(slots=True)
+class Draft:
+    file: Path
+    top: dict[str, Any]  # `state_dir` and `database`, where they were given
+    chat: str = "local"
+    chat_settings: dict[str, Any] = field(default_factory=dict)
+    allow: dict[str, str] = field(default_factory=dict)  # "chat:id" to name
+    agent: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> Sources:
+        values = self.top | {"chat": {self.chat: self.chat_settings}, "agent": self.agent}
+        return _Unwritten(self.file, flags=values | {"allow": list(self.allow)})
+
+    def text(self) -> str:
+        people = (f"    {_value(id)},  # {printable(name)}" for id, name in self.allow.items())
+        lines = [
+            "# Written by `connector init`. config.example.toml explains every setting, and",
+            "# `connector doctor` checks them.",
+            "",
+            *_table(self.top),
+            "# Who may set the agent to work, by id. They can make it do whatever it can do.",
+            "# After a change, run `connector reload`.",
+            *("allow = [", *people, "]"),
+            "",
+            '# retention = "30d"  # then requests\' text, answers and files are removed',
+            "",
+            f"[chat.{self.chat}]",
+            *_table(self.chat_settings),
+            *_hints(self.chat_settings, channels="[]  # ids; empty serves all that the bot is in"),
+            "",
+            "[agent]",
+            *_table(self.agent),
+            *_hints(
+                self.agent,
+                concurrency="4  # threads that are worked on at once",
+                timeout='"1h"  # for one request',
+                env='{ NAME = "value" }  # added to the few variables that the agent inherits',
+            ),
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _table(values: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{key} = {_value(value)}" + (f"  # {_ABOUT[key]}" if key in _ABOUT else "")
+        for key, value in values.items()
+    ]
+
+
+def _hints(values: Mapping[str, Any], **hints: str) -> list[str]:
+    return [f"# {key} = {hint}" for key, hint in hints.items() if key not in values]
+
+
+def _value(value: object) -> str:
+    """TOML writes text, numbers, truth and lists as JSON does."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

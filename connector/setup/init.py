@@ -1,0 +1,161 @@
+"""`connector init`."""
+
+import asyncio
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from connector.clock import Clock
+from connector.config import loading
+from connector.config.sources import Sources, from_environment
+from connector.errors import ConnectorError, UsageError
+from connector.ports import ChatError
+from connector.setup import people, report, trial
+from connector.setup.draft import Draft
+from connector.setup.files import write_private
+from connector.setup.interview import Interview
+from connector.setup.sign_in import SignIn
+
+CHATS = {
+    "basecamp": "you approve an agent in the browser",
+    "slack": "you create an app from our manifest",
+    "matrix": "the bot needs an account of its own",
+    "local": "only this machine, with `connector say`",
+}
+AGENTS = {
+    "claude": "Claude Code",
+    "codex": "Codex",
+    "gemini": "Gemini CLI",
+    "opencode": "opencode",
+    "acp": "another program that speaks the Agent Client Protocol",
+    "command": "any program: the prompt on its input, the answer on its output",
+    "attached": "a session that you have open takes the requests",
+    "echo": "no agent; it repeats each request, for trying the chat",
+}
+_PROFILES = ("codex", "gemini", "opencode")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Flags:
+    chat: str | None = None
+    chat_settings: Mapping[str, Any] = field(default_factory=dict)
+    allow: Sequence[str] = ()
+    agent: str | None = None
+    command: str | None = None
+    workdir: Path | None = None
+    worktree: bool | None = None
+    force: bool = False
+
+
+def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> Draft:
+    """Writes the file last, and only once."""
+    _check_choice("--chat", flags.chat, CHATS)
+    _check_choice("--agent", flags.agent, AGENTS)
+    file = sources.file.resolve()
+    replacing = _may_write(file, flags, interview)
+    variables = from_environment()
+    top = {key: variables[key] for key in ("state_dir", "database") if variables.get(key)}
+    if sources.state_dir:
+        top["state_dir"] = str(sources.state_dir.expanduser().absolute())
+    draft = Draft(file, top)
+    # The agent comes first: a slip there must not cost a login that was given only once.
+    draft.agent = _agent(flags, interview)
+    settings = loading.load(draft.sources)
+    findings = asyncio.run(trial.check_agent(settings.agent, draft.sources, settings, clock))
+    report.show(findings, stderr=True)
+    draft.chat = flags.chat or interview.choose("Which chat", "--chat", CHATS)
+    given = {**variables.get("chat", {}).get(draft.chat, {}), **flags.chat_settings}
+    try:
+        _chat(draft, given, flags.allow, interview, clock)
+    except ChatError as error:
+        raise ConnectorError(f"{draft.chat}: {error}. Nothing was written.") from None
+    loading.load(draft.sources)
+    if replacing:
+        write_private(old := file.with_name(f"{file.name}.old"), file.read_bytes())
+        interview.say(f"Kept the old configuration as {old}.")
+    elif file.exists():
+        raise UsageError(f"{file} has appeared meanwhile, and was left as it is.")
+    write_private(file, draft.text().encode())
+    return draft
+
+
+def _check_choice(flag: str, given: str | None, options: Mapping[str, str]) -> None:
+    if given is not None and given not in options:
+        raise UsageError(f"{flag}: {given!r} is not one of {', '.join(options)}.")
+
+
+def _may_write(file: Path, flags: Flags, interview: Interview) -> bool:
+    """Returns whether a file is being replaced."""
+    folder = next(each for each in file.parents if each.exists())
+    if (file.exists() and not file.is_file()) or not (
+        folder.is_dir() and os.access(folder, os.W_OK)
+    ):
+        raise UsageError(f"Cannot write a file at {file}. Choose another place with --config.")
+    if not file.exists():
+        return False
+    if flags.force or interview.confirm(f"{file} exists. Replace it?", default=False):
+        return True
+    raise UsageError(f"{file} exists, and was left as it is. Edit it, or replace it with --force.")
+
+
+def _agent(flags: Flags, interview: Interview) -> dict[str, Any]:
+    name = flags.agent or interview.choose("Which agent", "--agent", AGENTS)
+    agent: dict[str, Any] = (
+        {"kind": "acp", "profile": name} if name in _PROFILES else {"kind": name}
+    )
+    if name in ("acp", "command") or flags.command:
+        try:
+            agent["command"] = shlex.split(
+                flags.command or interview.ask("Its command", "--command")
+            )
+        except ValueError as error:
+            raise UsageError(f"The agent's command cannot be read: {error}.") from None
+    if name in ("echo", "attached"):
+        return agent
+    workdir = _workdir(flags.workdir, interview)
+    worktree = flags.worktree
+    if worktree is None:
+        question = "Give each thread a git worktree of its own, so that none tramples another?"
+        worktree = _is_repository(workdir) and interview.confirm(question, default=True)
+    elif worktree and not _is_repository(workdir):
+        raise UsageError(f"--worktree needs a git repository with a commit, and {workdir} is none.")
+    return agent | {"workdir": str(workdir), "worktree": worktree}
+
+
+def _workdir(given: Path | None, interview: Interview) -> Path:
+    while True:
+        text = given or interview.ask("The folder that it works in", "--workdir", str(Path.cwd()))
+        if (folder := Path(os.path.expanduser(text)).resolve()).is_dir():  # noqa: PTH111 (`Path`'s raises for an unknown user)
+            return folder
+        if given:
+            raise UsageError(f"--workdir: there is no folder {folder}.")
+        interview.say(f"There is no folder {folder}.")
+
+
+def _is_repository(folder: Path) -> bool:
+    try:
+        argv = ["git", "rev-parse", "--verify", "HEAD"]
+        return subprocess.run(argv, cwd=folder, capture_output=True, check=False).returncode == 0
+    except OSError:
+        return False
+
+
+def _chat(
+    draft: Draft, given: Mapping[str, Any], allow: Sequence[str], interview: Interview, clock: Clock
+) -> None:
+    named = [text.strip().removeprefix(f"{draft.chat}:") for text in allow if text.strip()]
+    if draft.chat == "local":
+        allowed = people.on_this_machine(named)
+    else:
+        if not named and not interview.at_terminal:
+            raise UsageError("Say who may set the agent to work, with --allow NAME-OR-ID.")
+        sign_in = SignIn(draft, given, interview, clock)
+        bot = sign_in.run()
+        allowed = people.pick(
+            lambda text: sign_in.call(lambda chat: people.find(chat, text, bot)), named, interview
+        )
+    draft.allow = {f"{draft.chat}:{person.id}": person.name for person in allowed}

@@ -1,0 +1,112 @@
+"""`connector service`: a user service that runs `supervise` as this shell would."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from connector.agents.environment import MODEL_CREDENTIALS, matches
+from connector.config import loading
+from connector.config.settings import Settings
+from connector.config.sources import Sources
+from connector.errors import ConnectorError, UsageError
+from connector.ports import Finding
+from connector.setup.files import write_private
+from connector.setup.managers import MARK, Manager, Service
+from connector.setup.trial import environment
+
+# A service starts with next to nothing. These say how to reach the network,
+NETWORK = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
+    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
+)
+# and these where programs, logins and transcripts are.
+CARRIED = (
+    *("PATH", "LANG", "LC_ALL", "TZ", *NETWORK),
+    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"),
+)
+
+
+def describe(sources: Sources, run_flags: Sequence[str]) -> Service:
+    config = ["--config", str(sources.file)] if sources.file.exists() else []
+    state = ["--state-dir", str(sources.places().state_dir.absolute())]
+    # -P: the working folder is the agent's to write in, so no module may be loaded from it.
+    argv = [sys.executable, "-P", "-m", "connector", "supervise", *config, *state, *run_flags]
+    env = {name: os.environ[name] for name in CARRIED if os.environ.get(name)}
+    named = [*((repr(text), text) for text in (*argv, str(Path.cwd()))), *env.items()]
+    for name, text in named:
+        if any(character < " " or "\ud800" <= character <= "\udfff" for character in text):
+            raise UsageError(f"{name} has a character that no service file can hold. Change it.")
+    return Service(argv, Path.cwd(), env)
+
+
+def install(manager: Manager, sources: Sources, run_flags: Sequence[str]) -> None:
+    _require_same_settings(sources)
+    _require_ours(manager)
+    write_private(manager.file, manager.render(describe(sources, run_flags)).encode())
+    try:
+        manager.start()
+    except ConnectorError as error:
+        raise type(error)(f"Wrote {manager.file}, but could not start it. {error}") from None
+
+
+def uninstall(manager: Manager) -> bool:
+    """False if there was none. The configuration and the state stay."""
+    if not manager.file.exists():
+        return False
+    _require_ours(manager)
+    manager.stop()
+    manager.file.unlink()
+    return True
+
+
+def left_behind() -> list[str]:
+    """This shell's secrets. Any of the user's programs can ask for a service's variables."""
+    carried_as_flags = ("CONNECTOR_CONFIG", "CONNECTOR_STATE_DIR")
+    return sorted(
+        name
+        for name in os.environ
+        if matches(name, (*MODEL_CREDENTIALS, "CONNECTOR_*")) and name not in carried_as_flags
+    )
+
+
+def as_the_service(given: Mapping[str, str]) -> dict[str, str]:
+    """Our own variables, as near as can be to what a service that is `given` those has."""
+    lost = {*CARRIED, *left_behind()}
+    kept = {name: value for name, value in os.environ.items() if name not in lost}
+    return kept | {"PATH": os.defpath} | dict(given)
+
+
+def compare(given: Mapping[str, str], settings: Settings) -> Finding:
+    """What the agent has in this shell, and would not have under the installed service."""
+    has = {**given, **settings.agent.env}
+    fix = "run `connector service install` again from this shell, or set it in `agent.env`"
+    if missing := [n for n in ("PATH", *NETWORK) if os.environ.get(n) and n not in has]:
+        return Finding("service", False, f"it lacks this shell's {', '.join(missing)}", fix)
+    folders = has.get("PATH", "").split(os.pathsep)
+    if absent := [each for each in os.get_exec_path() if each not in folders]:
+        return Finding("service", True, f"its PATH lacks {', '.join(absent)}", fix)
+    return Finding("service", True, "installed, with this shell's PATH and proxy")
+
+
+def _require_same_settings(sources: Sources) -> None:
+    here = loading.load(sources)
+    loading.require_someone_allowed(here)
+    ours = [name for name in left_behind() if name.startswith("CONNECTOR_")]
+    with environment({name: value for name, value in os.environ.items() if name not in ours}):
+        try:
+            same = loading.load(sources) == here
+        except UsageError:
+            same = False
+    if not same:
+        raise UsageError(
+            f"The service would not get {', '.join(ours)}, so its settings would differ from "
+            f"this shell's. Move them to {sources.file}, or unset them."
+        )
+
+
+def _require_ours(manager: Manager) -> None:
+    if manager.file.exists() and MARK.encode() not in manager.file.read_bytes():
+        raise UsageError(f"{manager.file} was not written by this command. Move it away first.")

@@ -1,0 +1,103 @@
+"""Trying a chat or an agent outside a run, leaving nothing behind."""
+
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from connector.agents import open_agent
+from connector.app.adapters import host_for, open_remote_chat
+from connector.clock import Clock
+from connector.config.agent import AgentSettings
+from connector.config.basecamp import BasecampSettings
+from connector.config.settings import Settings
+from connector.config.sources import Sources
+from connector.config.values import ChatSection
+from connector.errors import UsageError
+from connector.ledger import notes
+from connector.ledger.store import Ledger
+from connector.pipeline.faults import as_chat_error
+from connector.ports import Finding, Inspects, Unavailable
+from connector.rules.request import ATTACHED
+from connector.system.processes import Processes
+
+_PATIENCE = 60  # seconds
+
+
+class _Notes:
+    """The ledger's, so that we share the run's login and keep one that is renewed."""
+
+    def __init__(self, ledger: Ledger | None, chat: str) -> None:
+        self._ledger = ledger
+        self._chat = chat
+
+    async def get(self, key: str) -> Any:
+        if self._ledger is None:
+            return None
+        with self._ledger.read() as tx:
+            return notes.get(tx, self._chat, key)
+
+    async def put(self, key: str, value: Any) -> None:
+        if self._ledger:
+            with self._ledger.write() as tx:
+                notes.put(tx, self._chat, key, value)
+
+
+def spends_its_login(chat: ChatSection) -> bool:
+    """Signing in uses up the configured token, so there must be a ledger to keep the next."""
+    return isinstance(chat, BasecampSettings) and bool(chat.refresh_token)
+
+
+@asynccontextmanager
+async def inspecting(
+    name: str, settings: ChatSection, clock: Clock, ledger: Ledger | None, state_dir: Path
+) -> AsyncIterator[Inspects]:
+    """Whatever goes wrong with the chat comes out as a `ChatError`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = state_dir if ledger else Path(scratch)
+        chat = open_remote_chat(name, settings, _Notes(ledger, name), clock, folder)
+        assert isinstance(chat, Inspects)
+        try:
+            async with aclosing(chat), clock.timeout(_PATIENCE):
+                yield chat
+        except TimeoutError:
+            raise Unavailable(f"no answer within {_PATIENCE} s") from None
+        except Exception as error:
+            raise as_chat_error(error) from None
+
+
+async def check_agent(
+    workspace: AgentSettings, sources: Sources, settings: Settings, clock: Clock
+) -> list[Finding]:
+    if workspace.kind == ATTACHED:
+        return [Finding("agent", True, "attached: a session of yours takes the requests")]
+    with tempfile.TemporaryDirectory() as scratch:
+        host = host_for(sources, settings, clock)
+        host = replace(host, processes=Processes(Path(scratch)), state_dir=Path(scratch))
+        try:
+            async with aclosing(host.processes), aclosing(open_agent(workspace, host)) as agent:
+                return await agent.check()
+        except UsageError as error:
+            return [failure("agent", error, "correct [agent] in the configuration")]
+
+
+def failure(check: str, error: Exception, fallback: str) -> Finding:
+    """Our errors give the cause in their first sentence, and the fix after it."""
+    cause, _, fix = str(error).partition(". ")
+    return Finding(check, False, cause, fix or fallback)
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """See things as a process with these variables would. Nothing else may run meanwhile."""
+    before = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
