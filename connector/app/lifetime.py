@@ -2,21 +2,39 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, closing, suppress
+from pathlib import Path
 from typing import Any
 
 import structlog
 
+from connector import logs
+from connector.clock import Clock
 from connector.errors import ConnectorError
+from connector.ledger.database import Away
+from connector.ledger.store import Ledger
+from connector.ledger.threaded import ThreadedLedger
 
 log = structlog.get_logger()
 
 
-def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -> None:
-    """`main` is given an event that Ctrl-C and SIGTERM set."""
+class Stop(asyncio.Event):
+    """Set by Ctrl-C or SIGTERM. A second one sets `again`."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.again = asyncio.Event()
+
+    def set(self) -> None:
+        if self.is_set():
+            self.again.set()
+        super().set()
+
+
+def run_until_stopped(main: Callable[[Stop], Coroutine[Any, Any, None]]) -> None:
     async def with_signals() -> None:
-        stop = asyncio.Event()
+        stop = Stop()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await main(stop)
@@ -32,9 +50,49 @@ def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]
 
 async def until(stop: asyncio.Event, *jobs: Coroutine[Any, Any, object]) -> None:
     """Run the jobs side by side until `stop` is set, or one of them fails."""
-    async with asyncio.TaskGroup() as tasks:
-        running = [tasks.create_task(job) for job in jobs]
+    async with beside(*jobs):
         await stop.wait()
         log.info("connector: stopping")
+
+
+@asynccontextmanager
+async def beside(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
+    """Run the jobs for as long as the block does."""
+    async with asyncio.TaskGroup() as tasks:
+        running = [tasks.create_task(job) for job in jobs]
+        yield
         for task in running:
             task.cancel()
+
+
+@asynccontextmanager
+async def open_ledger(
+    where: Path | str,
+    clock: Clock,
+    lease: float,
+    stop: asyncio.Event,
+    patience: Callable[[], float],
+) -> AsyncIterator[ThreadedLedger]:
+    """It waits out any outage until `stop`. After that, it waits `patience()` seconds."""
+    with (
+        Ledger.open(where, clock, lease=lease) as blocking,
+        closing(ThreadedLedger(blocking)) as ledger,
+    ):
+        blocking.on_event = logs.log_event
+        try:
+            async with beside(_give_up_if_away(ledger, stop, patience)):
+                yield ledger
+        except* Away:
+            log.warning("stopped while the database was away; what was stored is safe")
+
+
+async def _give_up_if_away(
+    ledger: ThreadedLedger, stop: asyncio.Event, patience: Callable[[], float]
+) -> None:
+    await stop.wait()
+    with suppress(TimeoutError):
+        while True:
+            await ledger.clock.sleep(0.25)
+            async with ledger.clock.timeout(patience()):
+                await ledger.read(lambda tx: None)
+    ledger.give_up()

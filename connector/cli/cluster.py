@@ -1,3 +1,67 @@
-from collections.abc import Callable
+"""`worker` and `migrate`."""
 
-COMMANDS: list[Callable[..., None]] = []
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from connector.cli.common import Config, StateDir, open_ledger, show
+from connector.cli.run import AgentKind, LogJson, Verbose, start_logging
+from connector.config.sources import Sources
+from connector.errors import UsageError
+
+_COPYING_LEASE = 3600.0  # seconds
+
+
+def worker(
+    agent: AgentKind = None,
+    log_json: LogJson = False,
+    verbose: Verbose = False,
+    config: Config = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Run agents for a connector whose ledger is in PostgreSQL. Ctrl-C lets them finish; a second
+    one hands their turns back."""
+    from connector.app import lifetime
+    from connector.app.worker import work
+    from connector.clock import Clock
+    from connector.config import loading
+
+    sources = Sources(config, state_dir, {"agent": {"kind": agent}} if agent else {})
+    settings = loading.load(sources)
+    start_logging(settings, log_json=log_json, verbose=verbose)
+    lifetime.run_until_stopped(lambda stop: work(sources, settings, Clock(), stop))
+
+
+def migrate(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty database: postgresql://…")],
+    config: Config = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Copy the whole ledger from SQLite to PostgreSQL. Stop the connector first."""
+    from connector.ledger.store import Ledger
+
+    if not to.strip().startswith(("postgresql://", "postgres://")):
+        raise UsageError("--to needs a URL like postgresql://user:password@host:5432/name.")
+    if not isinstance(Sources(config, state_dir).places().ledger, Path):
+        raise UsageError(
+            "`database` names PostgreSQL already. Take it out of the configuration until the "
+            "SQLite ledger is copied. Between two PostgreSQL servers, use pg_dump."
+        )
+    with (
+        open_ledger(config, state_dir) as source,
+        Ledger.open(to.strip(), source.clock, lease=_COPYING_LEASE) as target,
+    ):
+        from connector.ledger.copy import copy  # the extra is known to be there by now
+
+        counts = copy(source, target)
+    show(
+        f"Copied the ledger to {target.database.name}. "
+        f"Requests: {counts['requests']:,}; rows in all: {sum(counts.values()):,}.\n"
+        "Now set `database` to that URL, and start `connector run` and `connector worker`.\n"
+        f"{source.database.name} is unchanged. A run on it would answer new mentions a second time."
+    )
+
+
+COMMANDS: list[Callable[..., None]] = [worker, migrate]

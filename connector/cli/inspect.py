@@ -52,6 +52,9 @@ def _in_words(state: "Overview") -> str:
         polled = f"last good poll {iso(feed.polled_at)}" if feed.polled_at else "not read yet"
         rows.append((feed.chat, polled + (f"; failing: {feed.error}" if feed.error else "")))
         rows += [("", f"gap: {feed.gap}")] if feed.gap else []
+    for worker in state.workers:
+        load = f"{worker.running} of {worker.concurrency} running"
+        rows.append(("worker", f"{worker.name}: {load}, last seen {iso(worker.seen_at)}"))
     rows.append(("requests", ", ".join(f"{n} {name}" for name, n in state.counts.items())))
     if state.reasons:
         rows.append(("closed", ", ".join(f"{n} {name}" for name, n in state.reasons.items())))

@@ -26,6 +26,9 @@ Allow = Annotated[
 AgentKind = Annotated[
     str | None, typer.Option(metavar="KIND", help="claude, acp, command, attached or echo.")
 ]
+Standby = Annotated[
+    bool, typer.Option("--standby", help="If another connector is running, wait to take over.")
+]
 LogJson = Annotated[bool, typer.Option("--log-json", help="Log one JSON object a line.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log more, for finding a fault.")]
 
@@ -33,6 +36,7 @@ Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log more, for fi
 def run(
     allow: Allow = None,
     agent: AgentKind = None,
+    standby: Standby = False,
     log_json: LogJson = False,
     verbose: Verbose = False,
     config: Config = None,
@@ -51,12 +55,15 @@ def run(
         if "local" in settings.chats and not as_json:
             _welcome(ledger, sources)
 
-    lifetime.run_until_stopped(lambda stop: serve(sources, settings, Clock(), stop, on_ready))
+    lifetime.run_until_stopped(
+        lambda stop: serve(sources, settings, Clock(), stop, on_ready, standby=standby)
+    )
 
 
 def supervise(
     allow: Allow = None,
     agent: AgentKind = None,
+    standby: Standby = False,
     log_json: LogJson = False,
     verbose: Verbose = False,
     config: Config = None,
@@ -70,6 +77,7 @@ def supervise(
     arguments = [
         *(f"--allow={person}" for person in allow or ()),
         *([f"--agent={agent}"] if agent else []),
+        *(["--standby"] if standby else []),
         *(["--log-json"] if log_json or settings.log_json else []),
         *(["--verbose"] if verbose else []),
         *_place_flags(sources),

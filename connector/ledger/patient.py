@@ -50,7 +50,7 @@ class Patient:
             with self._ledger.read() as tx:
                 return query(tx)
 
-        return self._persist(once)
+        return self.persist(once)
 
     def write(self, change: Callable[[Tx], T]) -> T:
         serial = next(self._serials)
@@ -70,7 +70,7 @@ class Patient:
             self._ledger.announce(committed)
             return result
 
-        return self._persist(once)
+        return self.persist(once)
 
     def confirm_lead(self) -> None:
         def once() -> None:
@@ -80,7 +80,7 @@ class Patient:
             if not held:  # by a standby that has yet to start, or by a dead session of our own
                 raise Away("This run has lost its lock, and is trying to get it back.")
 
-        self._persist(once)
+        self.persist(once)
 
     def give_up(self) -> None:
         self._given_up.set()
@@ -100,7 +100,7 @@ class Patient:
                 "one was out of touch. Start this one with --standby to have it wait its turn."
             )
 
-    def _persist(self, call: Callable[[], T]) -> T:
+    def persist(self, call: Callable[[], T]) -> T:
         pauses = itertools.chain(_PAUSES, itertools.repeat(_LONGEST_PAUSE))
         while not (self._given_up.is_set() and self._ledger.database.lease):
             try:

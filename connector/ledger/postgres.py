@@ -213,7 +213,8 @@ class _Relay:
             while True:
                 for notice in connection.notifies(timeout=0):
                     self._far.sendall(f"{notice.payload} ".encode())
-                if self._far in select.select([connection, self._far], [], [])[0]:
+                closed = self._far.fileno()
+                if closed in select.select([connection.fileno(), closed], [], [])[0]:
                     return
 
     def fileno(self) -> int:

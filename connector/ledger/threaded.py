@@ -44,6 +44,7 @@ class ThreadedLedger:
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._lead_thread = ThreadPoolExecutor(1, "lead")  # never waits behind a writer
         self._patient = Patient(ledger)
+        self._may_lose_lead = False
         self._wakeups: defaultdict[str, set[Wakeup]] = defaultdict(set)
         self._failures: asyncio.Queue[LedgerError] = asyncio.Queue()
         self._listener = ledger.database.listen()
@@ -64,14 +65,25 @@ class ThreadedLedger:
             self._thread, self._patient.write, lambda tx: change(tx, *args, **kwargs)
         )
 
+    async def lead(self) -> bool:
+        """Try to become the one run."""
+        won = await self._run(self._lead_thread, self._patient.persist, self.blocking.database.lead)
+        self._may_lose_lead = won and self.blocking.database.lease is not None
+        return won
+
+    async def is_led(self) -> bool:
+        return await self._run(
+            self._lead_thread, self._patient.persist, self.blocking.database.is_led
+        )
+
     def lead_as(self, run_id: int) -> None:
         """From here on, write and send only for as long as that run is the latest."""
-        if self.blocking.database.lease:
+        if self._may_lose_lead:
             self._patient.run_id = run_id
 
     async def confirm_lead(self) -> None:
         """Returns while this run holds the lock. Raises `Deposed` if another has taken over."""
-        if self._patient.run_id is not None:
+        if self._may_lose_lead:
             await self._run(self._lead_thread, self._patient.confirm_lead)
 
     async def _run(self, thread: ThreadPoolExecutor, call: Callable[..., T], *args: object) -> T:
@@ -82,7 +94,7 @@ class ThreadedLedger:
             raise
 
     async def failure(self) -> NoReturn:
-        """Raises the ledger's first error, even one that an adapter has caught on its way up."""
+        """Raises the first error that waiting cannot mend, even one that an adapter caught."""
         raise await self._failures.get()
 
     @contextlib.contextmanager

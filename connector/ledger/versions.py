@@ -14,7 +14,8 @@ version = sa.Table(
 def stored_revision(connection: sa.Connection) -> str | None:
     if not connection.dialect.has_table(connection, version.name):
         return None
-    return connection.scalar(sa.select(version.c.version_num))
+    revision: str | None = connection.scalar(sa.select(version.c.version_num))
+    return revision
 
 
 def is_current(connection: sa.Connection, name: str, *, create: bool) -> bool:

@@ -55,13 +55,9 @@ def mark_stopped(tx: Tx, name: str) -> None:
     tx.execute(_UPDATE, which=name, stopped=True, seen_at=tx.now)
 
 
-def forget(tx: Tx, name: str) -> None:
-    tx.execute(sa.delete(workers).where(_IS), which=name)
-
-
-def host_of(tx: Tx, name: str) -> str:
-    host: str = tx.execute(sa.select(c.host).where(_IS), which=name).scalar_one()
-    return host
+def forget(tx: Tx, name: str) -> str:
+    """Returns its host."""
+    return str(tx.execute(sa.delete(workers).where(_IS).returning(c.host), which=name).scalar_one())
 
 
 def home_of(tx: Tx, thread_id: int) -> str | None:
@@ -69,12 +65,13 @@ def home_of(tx: Tx, thread_id: int) -> str | None:
     return tx.execute(_HOME, thread_id=thread_id).scalar()
 
 
-def take_seat(tx: Tx, thread_id: int, name: str) -> bool:
-    """False while another agent is in the thread, or the worker counts as lost."""
-    free: bool = tx.execute(_MAY_SIT, which=name, thread_id=thread_id).scalar_one()
-    if free:
-        tx.execute(_SIT, thread_id=thread_id, worker=name)
-    return free
+def may_sit(tx: Tx, thread_id: int, name: str) -> bool:
+    """Not while another agent is in the thread, nor while the worker counts as lost."""
+    return bool(tx.execute(_MAY_SIT, which=name, thread_id=thread_id).scalar())
+
+
+def take_seat(tx: Tx, thread_id: int, name: str) -> None:
+    tx.execute(_SIT, thread_id=thread_id, worker=name)
 
 
 def leave_seat(tx: Tx, thread_id: int, name: str) -> None:

@@ -58,6 +58,12 @@ class Attempt:
     def agent(self) -> str:
         return self.policy.agent_for(self.request.chat, self.request.channel)
 
+    @property
+    def has_moved(self) -> bool:
+        """A worker has taken the thread over from another host."""
+        elsewhere = self.thread.host not in (None, self.worker.host)
+        return elsewhere and self.thread.turns > 0 and self.worker.name is not None
+
     def prompt(self, *, remembers: bool) -> str:
         takes_files = self.request.chat in self.policy.carries_files
         return prompt.compose(

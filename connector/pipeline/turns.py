@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 from weakref import WeakValueDictionary
 
 import structlog
 
-from connector.ledger import due, notes, threads
+from connector.ledger import due, notes, requests, threads, workers
 from connector.ledger.due import Due
 from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
@@ -18,12 +18,17 @@ from connector.pipeline.folder import Returned
 from connector.pipeline.pump import pump
 from connector.pipeline.turn import LiveTurn
 from connector.ports import Agent
+from connector.rules import wording
 from connector.rules.outcome import Answer, Failure, Outcome
-from connector.rules.request import Request
+from connector.rules.request import Place, Request
 
 log = structlog.get_logger()
 
-_PRESSURE_POLL = 2.0  # seconds
+PRESSURE_POLL = 2.0  # seconds
+MOVED = (
+    "_This thread has moved to another host, so I started a new conversation from what is said "
+    "here. Files from earlier work stayed behind._"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +58,7 @@ class Turns:
         ready = await self._ledger.read(due.turns.take, busy, room)
         allowed = await self.may_start(len(ready.items), running=len(busy))
         if allowed < len(ready.items):
-            return Due(ready.items[:allowed], _PRESSURE_POLL)
+            return Due(ready.items[:allowed], PRESSURE_POLL)
         return ready
 
     async def may_start(self, wanted: int, running: int) -> int:
@@ -71,7 +76,7 @@ class Turns:
         # A stopped request frees its thread at once, a moment before its agent is gone.
         async with self._in_thread.setdefault(threads.id_of(request), asyncio.Lock()):
             with self._ledger.wakeup(Topic.ATTEMPTS) as changed:
-                attempt = await self._ledger.write(attempts.begin, request.id, self._crew.worker)
+                attempt = await self._ledger.write(_begin, request, self._crew.worker)
                 if attempt is None:
                     return
                 owner = attempt.thread.owner
@@ -80,12 +85,41 @@ class Turns:
                 if credentials or not owner:
                     turn = LiveTurn(self._ledger, attempt, credentials)
                     outcome = await turn.run(self._crew.agent_for(request), changed)
-            if outcome:
-                await self._ledger.write(_finish, attempt, outcome)
-            folder.tidy(attempt.folder)
+            if await self._ledger.write(_finish, attempt, outcome):
+                folder.tidy(attempt.folder)
 
 
-def _finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> None:
-    sends = isinstance(outcome, Answer) and attempt.request.chat in tx.policy.carries_files
-    returned = folder.collect(attempt.folder, tx.policy) if sends else Returned()
-    attempts.finish(tx, attempt, outcome, returned)
+def _begin(tx: Tx, request: Request, worker: Worker) -> Attempt | None:
+    """A seat does across workers what `_in_thread` does within one process."""
+    thread_id = threads.id_of(request)
+    if worker.name and not workers.may_sit(tx, thread_id, worker.name):
+        return None
+    attempt = attempts.begin(tx, request.id, worker)
+    if attempt and worker.name:
+        workers.take_seat(tx, thread_id, worker.name)
+        if attempt.has_moved:
+            tx.note(attempt.request, "moved", f"from {attempt.thread.host} to {worker.host}")
+    return attempt
+
+
+def _finish(tx: Tx, attempt: Attempt, outcome: Outcome | None) -> bool:
+    """False if a later attempt has begun, which may be using the same folder."""
+    if attempt.worker.name:
+        workers.leave_seat(tx, attempt.thread.id, attempt.worker.name)
+        waiting = requests.front(tx, attempt.thread.id)
+        if waiting and waiting.place is Place.READY:
+            tx.dispatch(waiting)
+    if outcome:
+        sends = isinstance(outcome, Answer) and attempt.request.chat in tx.policy.carries_files
+        returned = folder.collect(attempt.folder, tx.policy) if sends else Returned()
+        attempts.finish(tx, attempt, _owning_up(attempt, outcome), returned)
+    latest = requests.get(tx, attempt.request.id)
+    return latest is None or latest.attempt == attempt.request.attempt
+
+
+def _owning_up(attempt: Attempt, outcome: Outcome) -> Outcome:
+    """Even an agent that keeps no transcript has left its files on the other host."""
+    if not (attempt.has_moved and isinstance(outcome, Answer)):
+        return outcome
+    text = outcome.text.removeprefix(wording.FRESH_TRANSCRIPT).lstrip("\n")
+    return replace(outcome, text=f"{MOVED}\n\n{text}")
