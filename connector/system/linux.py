@@ -68,7 +68,7 @@ def oom_kills(proc: Path = PROC) -> int | None:
 
 def _cgroups(proc: Path) -> Iterator[tuple[Path, _Dialect]]:
     """Our memory cgroup's folder, then each parent that we can see."""
-    ours = {}
+    ours: dict[str, Path] = {}
     for line in _read(proc / "self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         ours |= dict.fromkeys(controllers.split(","), Path(path))

@@ -193,6 +193,13 @@ def test_opencode_asks_unless_the_operator_chose_otherwise(environment):
     assert asks(OPENCODE_PERMISSION="{}") == {}
 
 
+def test_a_1on1_with_opencode_shares_the_transcripts_and_not_the_logins(environment, tmp_path):
+    ana, ben = (environment(Opencode, {"A_API_KEY": name}) for name in ("ana", "ben"))
+    assert ana["OPENCODE_DB"] == str(tmp_path / "home/.local/share/opencode/opencode.db")
+    assert ana["XDG_DATA_HOME"].startswith(str(tmp_path / "state"))
+    assert ana["XDG_DATA_HOME"] != ben["XDG_DATA_HOME"]
+
+
 def test_a_1on1_with_codex_shares_the_transcripts_and_not_the_login(environment, tmp_path):
     shared = tmp_path / "home/.codex"
     write(shared / "auth.json", "{}")

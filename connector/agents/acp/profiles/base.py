@@ -1,3 +1,4 @@
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -104,8 +105,10 @@ class Profile:
     def _variables(self, credentials: Mapping[str, str] | None) -> dict[str, str]:
         return agent_environment(self.settings, self.host, credentials, self.inherits)
 
-    def _own_folder(self, name: str) -> Path:
-        folder = self.host.state_dir.absolute() / "acp" / name
+    def _own_folder(self, program: str, key: object) -> Path:
+        """The same folder for the same `key`."""
+        digest = hashlib.sha256(os.fsencode(str(key))).hexdigest()[:16]
+        folder = self.host.state_dir.absolute() / "acp" / f"{program}-{digest}"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 

@@ -1,6 +1,5 @@
 """OpenAI's Codex, through `codex-acp`."""
 
-import hashlib
 import json
 import re
 import tomllib
@@ -87,7 +86,7 @@ class Codex(Profile):
         config = file.read_text("utf-8-sig", "replace") if file.exists() else ""
         if self.credentials is not None:
             _require_own_key(config, self.credentials, file)
-        own = self._own_folder(f"codex-{hashlib.sha256(bytes(shared)).hexdigest()[:8]}")
+        own = self._own_folder("codex", shared)
         (shared / "sessions").mkdir(parents=True, exist_ok=True)
         link_into(own, shared, SHARED)
         for key, store in STORES.items():

@@ -1,6 +1,5 @@
 """Google's Gemini CLI."""
 
-import hashlib
 import json
 import re
 from dataclasses import replace
@@ -91,7 +90,7 @@ class Gemini(Profile):
             settings.setdefault("security", {})["auth"] = {"selectedType": "gemini-api-key"}
         except (ValueError, TypeError, AttributeError):
             raise Unfit(f"a 1on1 needs {file} to be plain JSON, without comments") from None
-        own = self._own_folder(f"gemini-{hashlib.sha256(bytes(shared)).hexdigest()[:8]}")
+        own = self._own_folder("gemini", shared)
         for name in ("tmp", "history"):
             (shared / name).mkdir(parents=True, exist_ok=True)
         link_into(own / ".gemini", shared, SHARED)

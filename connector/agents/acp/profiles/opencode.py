@@ -3,7 +3,6 @@
 import asyncio
 import json
 import secrets
-import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -39,7 +38,6 @@ class Opencode(Profile):
 
     _http: aiohttp.ClientSession
     _password: str
-    _no_login: tempfile.TemporaryDirectory[str] | None = None
 
     def environment(self) -> dict[str, str]:
         env = self._variables(self.credentials)
@@ -53,8 +51,8 @@ class Opencode(Profile):
             data.mkdir(parents=True, exist_ok=True)
             env["OPENCODE_DB"] = str(data / shared.get("OPENCODE_DB", "opencode.db"))
             if "XDG_DATA_HOME" not in self.credentials:
-                self._no_login = tempfile.TemporaryDirectory(dir=self._own_folder("opencode"))
-                env["XDG_DATA_HOME"] = self._no_login.name
+                person = json.dumps(sorted(self.credentials.items()))
+                env["XDG_DATA_HOME"] = str(self._own_folder("opencode", person))
         return env
 
     @asynccontextmanager
