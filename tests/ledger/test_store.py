@@ -120,6 +120,7 @@ async def test_no_query_between_a_mention_and_its_answer_scans_a_table(rig):
             asked[statement] = values
 
     await rig.start()
+    asked.clear()
     await rig.say("slow", thread="t")
     await rig.say("next", thread="t", pointer=True)
     rig.agent.calls[0].turn.show("draft")

@@ -1,0 +1,33 @@
+import re
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from connector.cli import app
+from connector.rules.request import TRANSITIONS, Reason
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def test_the_state_diagram_is_the_transition_table():
+    drawn = re.findall(r"(\w+) --> (\w+): (.+)", page("architecture.md"))
+    assert {(old, new): why for old, new, why in drawn} == TRANSITIONS
+
+
+def test_every_reason_and_every_command_is_in_the_manual():
+    assert [each for each in Reason if f"`{each}`" not in page("guarantees.md")] == []
+    assert [
+        name for name in get_command(app).commands if f"`{name}" not in page("commands.md")
+    ] == []
+
+
+@pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
+def test_links_lead_somewhere(file):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", file.read_text())
+    assert [target for target in targets if not (file.parent / target).exists()] == []
