@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from connector.rules.message import Attachment, Message, Opaque, Withdrawal
-from connector.rules.outcome import Outcome, Transcript
+from connector.rules.outcome import Outcome, Transcript, Usage
 from connector.rules.question import Decision, Question
 
 # Chats
@@ -270,6 +270,9 @@ class Turn(Protocol):
 
     def show(self, text: str, tool: str | None = None) -> None:
         """Replace the draft: the whole answer so far, and what the agent is doing. Cheap."""
+
+    def spent(self, usage: Usage) -> None:
+        """All that this attempt has used so far. It counts if the turn is cancelled."""
 
     async def ask(self, question: Question) -> Decision:
         """Ask the thread and wait. Silence is a refusal. Cancelling withdraws the question."""

@@ -95,8 +95,9 @@ class Outbox:
         except Exception as fault:
             error = as_chat_error(fault)
             pause = pause_after(error, post.tries + 1, longest=60)
+            if not self.throttled_for():  # one line for each pause, however many met it
+                log.warning("cannot post", request=post.request_id, error=str(error))
             self.heed(error, pause)
-            log.warning("cannot post", request=post.request_id, kind=post.kind, error=str(error))
             await self._ledger.write(_failed, parcel, error, timedelta(seconds=pause))
 
     async def _parts(self, post: Outgoing) -> list[str]:

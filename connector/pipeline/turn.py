@@ -14,7 +14,16 @@ from connector.pipeline import approvals, attempts
 from connector.pipeline.attempts import Attempt
 from connector.ports import Agent
 from connector.rules import wording
-from connector.rules.outcome import Answer, Failure, Outcome, TimedOut, Transcript, TranscriptLost
+from connector.rules.outcome import (
+    Answer,
+    Failure,
+    Interruption,
+    Outcome,
+    TimedOut,
+    Transcript,
+    TranscriptLost,
+    Usage,
+)
 from connector.rules.question import Decision, Question
 from connector.rules.thread import Continuity, continuity
 
@@ -41,10 +50,11 @@ class LiveTurn:
         self._attempt = attempt
         self._draft: tuple[str, str | None] = ("", None)
         self._draft_changed = asyncio.Event()
+        self._usage: Usage | None = None
         self._one_question = asyncio.Lock()
 
-    async def run(self, agent: Agent, changed: Wakeup) -> Outcome | None:
-        """None if the request was closed, or given to another attempt, in the meantime."""
+    async def run(self, agent: Agent, changed: Wakeup) -> Outcome:
+        """Ends early if the request is closed, or given to another attempt, in the meantime."""
         async with asyncio.TaskGroup() as tasks:
             work = tasks.create_task(self._work(agent))
             watch = tasks.create_task(self._until_outdated(changed))
@@ -52,7 +62,7 @@ class LiveTurn:
             await asyncio.wait([work, watch], return_when=asyncio.FIRST_COMPLETED)
             for task in (work, watch, drafts):
                 task.cancel()
-        return None if work.cancelled() else work.result()
+        return Interruption("outdated", self._usage) if work.cancelled() else work.result()
 
     async def _work(self, agent: Agent) -> Outcome:
         attempt = self._attempt
@@ -70,7 +80,7 @@ class LiveTurn:
             raise
         except Exception as error:
             if limit.expired():
-                return TimedOut()
+                return TimedOut(self._usage)
             log.debug("unexpected fault in an agent adapter", exc_info=error)
             return Failure(f"{type(error).__name__}: {error}")
 
@@ -110,6 +120,9 @@ class LiveTurn:
         if (text, tool) != self._draft:
             self._draft = (text, tool)
             self._draft_changed.set()
+
+    def spent(self, usage: Usage) -> None:
+        self._usage = usage
 
     async def ask(self, question: Question) -> Decision:
         wait = self._attempt.policy.approval_timeout.total_seconds()

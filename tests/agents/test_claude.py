@@ -278,6 +278,16 @@ async def test_a_signal_that_it_catches_is_an_interruption_too(claude, number):
 # Spend
 
 
+async def test_a_cancelled_turn_still_says_what_it_spent(claude):
+    async with Strays() as strays:
+        turn = claude.turn(script(bash("ls"), bash(strays.command())))
+        working = asyncio.create_task(claude.take(turn, allowed_tools=["Bash"]))
+        await strays.next()
+        working.cancel()
+        await asyncio.wait([working])
+    assert turn.usage.output_tokens == 2 * OUTPUT_TOKENS
+
+
 async def test_usage_and_its_cap_count_one_attempt_alone(claude):
     first = await claude.ask(script(bash("ls"), bash("ls"), "Done."))
     assert (first.usage.input_tokens, first.usage.output_tokens) == (

@@ -1,7 +1,7 @@
 import asyncio
 from dataclasses import replace
 
-from connector.ledger import overview, threads
+from connector.ledger import accounts, overview, threads
 from connector.pipeline import operator
 from connector.ports import Unavailable
 from connector.rules import wording
@@ -14,6 +14,7 @@ from connector.rules.outcome import (
     Limit,
     OverLimit,
     TranscriptLost,
+    Usage,
 )
 from tests.support.desk import allow
 
@@ -69,6 +70,16 @@ async def test_a_turn_times_out_but_not_while_the_machine_sleeps(rig):
     await rig.wait(1)
     assert (rig.fate(request), rig.agent.calls[0].cancelled) == ("timed_out", True)
     assert "1 h" in rig.chat.texts()[0]
+
+
+async def test_a_turn_that_is_stopped_or_times_out_counts_what_it_spent(rig):
+    await rig.start()
+    for thread in ("stopped", "timed out"):
+        await rig.say("slow", thread=thread)
+        rig.agent.calls[-1].turn.spent(Usage(cost=1))
+    await rig.say("stop", thread="stopped")
+    await rig.wait(3600)
+    assert rig.desk.do(accounts.total).cost == 2
 
 
 async def test_flooding_and_silent_agents_still_end_with_a_word(rig):

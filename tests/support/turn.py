@@ -32,6 +32,7 @@ class FakeTurn:
     def __post_init__(self):
         (self.folder / "out").mkdir(parents=True, exist_ok=True)
         self.remembered = None
+        self.usage = None
         self.drafts = []
         self.tools = []
         self.questions = []
@@ -55,6 +56,9 @@ class FakeTurn:
         if tool:
             self.tools.append(tool)
         self._changed.set()
+
+    def spent(self, usage):
+        self.usage = usage
 
     async def ask(self, question) -> Decision:
         self.questions.append(question)

@@ -69,6 +69,7 @@ class Progress:
             self.usage.output_tokens + more.output_tokens,
             self.usage.cost + more.cost,
         )
+        self._turn.spent(self.usage)
         if self.exceeded:
             self.changed.set()
 

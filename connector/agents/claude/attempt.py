@@ -1,5 +1,6 @@
 """One exchange with a running Claude Code, from the prompt to the outcome."""
 
+import asyncio
 import signal
 from contextlib import suppress
 from dataclasses import replace
@@ -48,6 +49,7 @@ HOLDS = {
 }
 CAUGHT_SIGNALS = {128 + number: -number for number in (signal.SIGHUP, signal.SIGTERM)}
 SAVE_SECONDS = 5
+LAST_WORDS_SECONDS = 0.5  # of the two that a stop may take
 
 
 class Attempt:
@@ -66,7 +68,7 @@ class Attempt:
         self._draft = Draft()
         self._api_error: str | None = None
         self._resets_at: datetime | None = None
-        self._cut_short: Held | OverLimit | None = None
+        self._cut_short: Outcome | None = None
 
     async def run(self) -> Outcome:
         client = ClaudeSDKClient(self._options, self._transport)
@@ -101,6 +103,9 @@ class Attempt:
                     return self._cut_short or self._conclude(message)
                 if not self._cut_short:
                     self._follow(message)
+        except asyncio.CancelledError:
+            await self._report_spend()
+            raise
         except Exception as error:
             return self._cut_short or self._broken(error)
         return self._cut_short or unexpected_exit(0, self._child.errors)
@@ -121,11 +126,19 @@ class Attempt:
                 else:
                     self._turn.show(self._draft.text, self._draft.tool)
 
-    def _interrupt(self, outcome: Held | OverLimit) -> None:
+    def _interrupt(self, outcome: Outcome) -> None:
         """Unlike a kill, this still gets us the result, which says what was spent."""
         self._cut_short = outcome
         with suppress(ProcessLookupError):
             self._child.transport.send_signal(signal.SIGINT)
+
+    async def _report_spend(self) -> None:
+        """Turns that are stopped or time out are the long ones, and must count towards a cap."""
+        self._interrupt(Interruption("cancelled"))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._transport.has_result.wait(), LAST_WORDS_SECONDS)
+        if self._transport.usage:
+            self._turn.spent(self._transport.usage)
 
     def _conclude(self, result: ResultMessage) -> Outcome:
         if not result.is_error:

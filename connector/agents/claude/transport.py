@@ -1,3 +1,4 @@
+import asyncio
 import json
 import logging
 from collections.abc import AsyncIterator
@@ -25,6 +26,7 @@ class ChildTransport(Transport):
     def __init__(self, child: Child) -> None:
         self._child = child
         self.usage: Usage | None = None
+        self.has_result = asyncio.Event()
 
     async def connect(self) -> None:
         pass
@@ -41,6 +43,8 @@ class ChildTransport(Transport):
             with suppress(ValueError):  # stray output, or a line that a kill cut short
                 if isinstance(message := json.loads(line), dict):
                     self._note_usage(message)
+                    if message.get("type") == "result":
+                        self.has_result.set()
                     yield message
         await self._child.exited.wait()
         if self._child.returncode:
