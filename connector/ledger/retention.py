@@ -5,6 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from connector.errors import LedgerError
 from connector.ledger import local
 from connector.ledger.database import Database
 from connector.ledger.schema import (
@@ -29,6 +30,7 @@ _PLAIN_REASONS = (
 )
 _PLAIN_EVENTS = ("granted", "denied")
 _KEPT = c.purged == sa.false()
+_MOST_REWRITTEN = 100_000_000  # bytes; mentions wait while the file is rewritten
 
 
 def purge(tx: Tx, before: datetime, most: int) -> int:
@@ -82,16 +84,18 @@ def threads_in_use(tx: Tx) -> set[int]:
     return set(tx.execute(sa.select(c.thread_id).where(_KEPT).distinct()).scalars()) - {None}
 
 
-def empty_journal(database: Database) -> None:
-    """SQLite's -wal file keeps old pages. If a reader is in the way, the next sweep does it."""
+def scrub(database: Database, *, rewrite: bool) -> None:
+    """SQLite keeps stray copies of rows in its pages, and whole old pages in its -wal file."""
     if database.engine.dialect.name != "sqlite":
         return
-    with database.engine.connect() as connection:
-        patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar()
-        connection.exec_driver_sql("PRAGMA busy_timeout=200")  # writers wait while we do
-        try:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
-        except sa.exc.DBAPIError as error:
-            raise database.explain(error) from error
-        finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={patience}").close()
+    try:
+        with database.engine.connect() as connection:
+            connection.detach()  # its impatience must not go back to the pool
+            run = connection.exec_driver_sql
+            size = run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one()
+            if rewrite and size <= _MOST_REWRITTEN:
+                run("VACUUM")
+            run("PRAGMA busy_timeout=200").close()  # if a reader is in the way, there is next time
+            run("PRAGMA wal_checkpoint(TRUNCATE)").close()
+    except sa.exc.DBAPIError as error:
+        raise LedgerError(str(error.orig)) from error

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import structlog
 
+from connector.errors import LedgerError
 from connector.ledger import retention
 from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline.folder import folder_for
@@ -20,7 +21,10 @@ async def purge(ledger: ThreadedLedger, kept_for: timedelta) -> None:
     before, total = ledger.clock.now() - kept_for, 0
     while count := await ledger.write(retention.purge, before, _BATCH):
         total += count
-    await asyncio.to_thread(retention.empty_journal, ledger.blocking.database)
+    try:
+        await asyncio.to_thread(retention.scrub, ledger.blocking.database, rewrite=total > 0)
+    except LedgerError as error:  # it needs room on the disk that answering does not
+        log.warning("cannot scrub the ledger's file", why=str(error))
     if total:
         log.info("removed words past retention", requests=total)
 

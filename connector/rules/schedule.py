@@ -4,6 +4,8 @@ APScheduler finds the wall-clock times that match. It is handed plain lists of n
 with no daylight saving, because its own reading of weekdays and of clock changes is not cron's.
 """
 
+import heapq
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -94,38 +96,29 @@ class Cron:
 
     def latest(self, earliest: datetime, now: datetime) -> datetime | None:
         """The last firing from `earliest` to `now`, both included."""
-        for span in _widening(now - earliest):
-            if firing := max(self.between(now - span, now), default=None):
+        start, span = now, timedelta(minutes=1)
+        while True:  # backwards, so that a line which fires often is not walked through an outage
+            start, span = max(earliest, start - span), span * 4
+            firing = max(self.between(start, now), default=None)
+            if firing or start == earliest:
                 return firing
-        return None
 
     def next_after(self, now: datetime) -> datetime | None:
-        for span in _widening(_LONGEST_WAIT):
-            if firing := min(self.between(now, now + span) - {now}, default=None):
-                return firing
-        return None
+        start = now + timedelta(microseconds=1)
+        found = next(self.between(start, start + _LONGEST_WAIT), None)
+        return found and min(self.between(start, found))
 
-    def between(self, start: datetime, end: datetime) -> set[datetime]:
-        """In UTC, with both ends included."""
+    def between(self, start: datetime, end: datetime) -> Iterator[datetime]:
+        """In UTC, with both ends included. In order and distinct, except around a clock change."""
         earliest = start + min(self._offsets_near(start))
         latest = end + max(self._offsets_near(end))
-        moments = (at for wall in self._walls(earliest, latest) for at in self._moments(wall))
-        return {moment for moment in moments if start <= moment <= end}
+        walls = heapq.merge(*(_walls(pattern, earliest, latest) for pattern in self.patterns))
+        for wall, _ in itertools.groupby(walls):
+            yield from (moment for moment in self._moments(wall) if start <= moment <= end)
 
     def _offsets_near(self, moment: datetime) -> list[timedelta]:
         days = (moment - _DAY, moment, moment + _DAY)
         return [day.astimezone(self.zone).utcoffset() or timedelta(0) for day in days]
-
-    def _walls(self, start: datetime, end: datetime) -> Iterator[datetime]:
-        """Matching readings of a wall clock, labelled UTC."""
-        from apscheduler.triggers.cron import CronTrigger
-
-        for pattern in self.patterns:
-            trigger = CronTrigger(**pattern, timezone=UTC, end_date=end)
-            wall = trigger.get_next_fire_time(None, start)
-            while wall:
-                yield wall
-                wall = trigger.get_next_fire_time(None, wall + timedelta(seconds=1))
 
     def _moments(self, wall: datetime) -> set[datetime]:
         """A clock change makes a reading come twice, or never. A set time fires once regardless."""
@@ -135,10 +128,12 @@ class Cron:
         return {first, second} if first <= second else set()
 
 
-def _widening(longest: timedelta) -> Iterator[timedelta]:
-    """So that a line which fires every minute is not walked through a year."""
-    span = timedelta(minutes=2)
-    while span < longest:
-        yield span
-        span *= 8
-    yield longest
+def _walls(pattern: dict[str, str], start: datetime, end: datetime) -> Iterator[datetime]:
+    """Matching readings of a wall clock, labelled UTC."""
+    from apscheduler.triggers.cron import CronTrigger
+
+    trigger = CronTrigger(**pattern, timezone=UTC, end_date=end)
+    wall = trigger.get_next_fire_time(None, start)
+    while wall:
+        yield wall
+        wall = trigger.get_next_fire_time(None, wall + timedelta(seconds=1))

@@ -62,13 +62,14 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     if sources.state_dir:
         top["state_dir"] = str(sources.state_dir.expanduser().absolute())
     draft = Draft(file, top)
-    # The agent comes first: a slip there must not cost a login that was given only once.
+    chat = flags.chat or interview.choose("Which chat", "--chat", CHATS)
+    given = {**_table(_table(variables, "chat"), chat), **flags.chat_settings}
+    # Signing in comes last: a slip elsewhere must not cost a login that is given only once.
     draft.agent = _agent(flags, interview)
     settings = loading.load(draft.sources)
     findings = asyncio.run(trial.check_agent(settings.agent, draft.sources, settings, clock))
     report.show(findings, stderr=True)
-    draft.chat = flags.chat or interview.choose("Which chat", "--chat", CHATS)
-    given = {**variables.get("chat", {}).get(draft.chat, {}), **flags.chat_settings}
+    draft.chat = chat
     try:
         _chat(draft, given, flags.allow, interview, clock)
     except ChatError as error:
@@ -81,6 +82,15 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
         raise UsageError(f"{file} has appeared meanwhile, and was left as it is.")
     write_private(file, draft.text().encode())
     return draft
+
+
+def _table(values: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    if not isinstance(table := values.get(key, {}), Mapping):
+        raise UsageError(
+            "A CONNECTOR_CHAT variable must name one setting, as CONNECTOR_CHAT__SLACK__BOT_TOKEN "
+            "does. Choose the chat with --chat."
+        )
+    return table
 
 
 def _check_choice(flag: str, given: str | None, options: Mapping[str, str]) -> None:

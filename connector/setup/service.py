@@ -57,8 +57,12 @@ def uninstall(manager: Manager) -> bool:
     if not manager.file.exists():
         return False
     _require_ours(manager)
-    manager.stop()
-    manager.file.unlink()
+    try:
+        manager.stop()
+    except ConnectorError as error:
+        raise type(error)(f"Removed {manager.file}, but could not stop it. {error}") from None
+    finally:
+        manager.file.unlink()
     return True
 
 

@@ -37,9 +37,8 @@ class SignIn:
 
     def run(self) -> Person:
         """Returns the bot."""
-        {"matrix": self._matrix, "slack": self._slack, "basecamp": self._basecamp}[
-            self._draft.chat
-        ]()
+        steps = {"matrix": self._matrix, "slack": self._slack, "basecamp": self._basecamp}
+        steps[self._draft.chat]()
         report.show(self.call(lambda chat: chat.check()), stderr=True)
         return self.call(lambda chat: chat.whoami())
 
@@ -142,12 +141,10 @@ class SignIn:
                 said = report.printable(str(error).split("\n", 1)[-1])  # without a heading
                 if self._interview.at_terminal:
                     self._interview.say(f"That did not work: {said}")
-                if not (
-                    self._interview.at_terminal
-                    and self._interview.confirm("Try again?", default=True)
-                ):
-                    kind = UsageError if isinstance(error, UsageError) else ConnectorError
-                    raise kind(f"{said.rstrip('.')}. Nothing was written.") from None
+                    if self._interview.confirm("Try again?", default=True):
+                        continue
+                kind = UsageError if isinstance(error, UsageError) else ConnectorError
+                raise kind(f"{said.rstrip('.')}. Nothing was written.") from None
 
     def _get(self, key: str, question: str, flag: str, default: str | None) -> str:
         """What was given is used once, so a second try asks."""
