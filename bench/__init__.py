@@ -1,0 +1,1 @@
+"""Measures the connector from outside. docs/benchmarks.md has the method."""

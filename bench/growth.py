@@ -1,0 +1,184 @@
+"""Each load at its usual size and at ten times that, in the local chat."""
+
+import asyncio
+import time
+from itertools import cycle, islice
+from statistics import median
+
+import aiohttp
+
+from bench import big_ledger
+from bench.programs import Connector
+from bench.report import Figure, mb, ms, percent, sec, under
+from connector.console import entrance
+from connector.rules.request import State
+from tests.support.process import eventually
+
+TEAM = [f"person{number}" for number in range(20)]
+STRANGERS = [f"stranger{number}" for number in range(200)]
+ALLOW = ["ana", *TEAM]
+FLAT = 1.25  # at ten times the size, a cost per request may be this much higher
+FLAT_MEMORY = 1.1
+INSTANT = 0.4  # seconds
+
+
+async def measure(folder, quick):
+    scale = 20 if quick else 1
+    for load, usual in (
+        (steady, 1000),
+        (catch_up, 1000),
+        (waiting, 100),
+        (long_ledger, 100_000),
+        (floods, 1000),
+    ):
+        sizes = (usual // scale, usual * 10 // scale)
+        async for figure in load(folder / load.__name__, sizes):
+            yield figure
+
+
+def mentions(people, count):
+    return list(islice(cycle(people), count))
+
+
+def both(name, values, unit):
+    return Figure(name, " and ".join(map(unit, values)))
+
+
+def flat(name, values, unit, most=FLAT):
+    usual, large = values
+    return Figure(
+        name, both(name, values, unit).measured, f"within {most} times", large <= usual * most
+    )
+
+
+def instant(name, values):
+    return Figure(
+        name, both(name, values, ms).measured, f"under {ms(INSTANT)}", max(values) < INSTANT
+    )
+
+
+def counts(sizes):
+    return " and ".join(f"{size:,}" for size in sizes)
+
+
+async def steady(folder, sizes):
+    """One run, which gets fifty mentions whenever it has answered the last fifty."""
+    memory, done = [], 0
+    async with Connector(folder, allow=ALLOW) as connector:
+        await connector.start()
+        for size in sizes:
+            while done < size:
+                connector.say(mentions(TEAM, 50))
+                done += 50
+                await connector.finished(done)
+            memory.append(connector.memory())
+    yield flat(f"Memory after {counts(sizes)} requests", memory, mb, FLAT_MEMORY)
+
+
+async def catch_up(folder, sizes):
+    async def at(size):
+        async with Connector(folder / str(size), allow=ALLOW) as connector:
+            connector.say(mentions(TEAM, size))
+            started = time.perf_counter()
+            await connector.start()
+            before = connector.cpu()
+            assert (await connector.finished(size)).counts[State.ANSWERED] == size
+            took = time.perf_counter() - started
+            return took, (connector.cpu() - before) / size, connector.peak_memory()
+
+    took, cpu, memory = zip(*[await at(size) for size in sizes], strict=True)
+    yield both(f"Catch-up of {counts(sizes)} mentions from twenty people", took, sec)
+    yield flat("… CPU time per request", cpu, ms)
+    yield flat("… peak memory", memory, mb, FLAT_MEMORY)
+
+
+async def waiting(folder, sizes):
+    """The agents are busy until a file appears."""
+    agent = {
+        "kind": "command",
+        "command": ["sh", "-c", "until [ -e go ]; do sleep 1; done; echo ok"],
+    }
+
+    async def at(size):
+        async with Connector(folder / str(size), allow=ALLOW, agent=agent) as connector:
+            await connector.start()
+            connector.say(mentions(TEAM, size + 4))
+            await eventually(lambda: connector.overview().counts[State.QUEUED] == size)
+            await asyncio.sleep(1)
+            idle, memory = await connector.cpu_share(4), connector.process.memory_info().rss
+            before = connector.cpu()
+            (connector.operator.home / "go").touch()
+            assert (await connector.finished(size + 4)).counts[State.ANSWERED] == size + 4
+            return memory, idle, (connector.cpu() - before) / (size + 4)
+
+    memory, idle, cpu = zip(*[await at(size) for size in sizes], strict=True)
+    yield flat(f"Memory with {counts(sizes)} threads waiting", memory, mb, FLAT_MEMORY)
+    yield both("… CPU while they wait", idle, percent)
+    yield flat("… CPU time per request, with a `command` agent", cpu, ms)
+
+
+async def long_ledger(folder, sizes):
+    async def at(size):
+        big_ledger.grow(connector.ledger.database.path, seed=500, size=size)
+        started = time.perf_counter()
+        await connector.start()
+        start, before = time.perf_counter() - started, connector.cpu()
+        wait = median(await connector.latencies(200))
+        cpu, memory = (connector.cpu() - before) / 200, connector.memory()
+        status = median([(await connector.command("status"))[0] for _ in range(5)])
+        pages = await console_times(connector)
+        await connector.stop()
+        return start, wait, cpu, memory, status, *pages
+
+    async with Connector(folder, allow=ALLOW) as connector:
+        connector.say(mentions([*TEAM, *STRANGERS[:2]], 500))
+        await connector.start()
+        await connector.finished(500)
+        await connector.stop()
+        start, wait, cpu, memory, status, *pages = zip(*[await at(n) for n in sizes], strict=True)
+    yield flat(f"Start of `run` on a ledger of {counts(sizes)} requests", start, sec)
+    yield flat("… mention to answer", wait, ms)
+    yield flat("… CPU time per request", cpu, ms)
+    yield flat("… memory", memory, mb, FLAT_MEMORY)
+    yield instant("… `status`", status)
+    for name, times in zip(PAGES, pages, strict=True):
+        yield instant(f"… {name}", times)
+
+
+PAGES = {
+    "the console's home page": "/",
+    "a search that finds nothing": "/?q=zebra",
+    "one request's page": "/requests/1",
+    "`/healthz`": "/healthz",
+    "`/metrics`": "/metrics",
+}
+
+
+async def console_times(connector):
+    door = entrance.read(connector.operator.state_dir)
+    async with aiohttp.ClientSession(f"http://{entrance.HOST}:{door.port}") as http:
+
+        async def load(path):
+            started = time.perf_counter()
+            async with http.get(path, params={"token": door.token}, raise_for_status=True) as page:
+                await page.read()
+            return time.perf_counter() - started
+
+        return [median([await load(path) for _ in range(5)]) for path in PAGES.values()]
+
+
+async def floods(folder, sizes):
+    """A flood comes in a hundred bursts, spread over ten seconds at full size."""
+    for name, people in (("one person", TEAM[:1]), ("strangers", STRANGERS)):
+        for size in sizes:
+            async with Connector(folder / f"{name}-{size}", allow=ALLOW) as connector:
+                await connector.start()
+                quiet = median(await connector.latencies(20))
+                burst = mentions(people, size // min(100, sizes[0]))
+                async with connector.bystander() as waits:
+                    for _ in range(size // len(burst)):
+                        flood = asyncio.to_thread(connector.say, burst)
+                        await asyncio.gather(flood, asyncio.sleep(sizes[0] / 10_000))
+            figure = under(f"A bystander's longest wait: {size:,} from {name}", max(waits), 1, ms)
+            measured = f"{figure.measured} (median {ms(median(waits))}, {ms(quiet)} before)"
+            yield Figure(figure.name, measured, figure.target, figure.met)
