@@ -41,7 +41,8 @@ class Database(Protocol):
     def queue_is_current(self, tx: Tx) -> bool:
         """Are the tables that `dispatch` needs as this release wants them?"""
 
-    def upgrade_queue(self, tx: Tx) -> None: ...
+    def upgrade_queue(self, tx: Tx) -> None:
+        """One step towards that. Each must commit before the next."""
 
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
         """Writers go one at a time, so what a transaction has read stays true until it commits."""

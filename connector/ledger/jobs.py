@@ -89,14 +89,12 @@ def is_current(tx: Tx, name: str) -> bool:
 
 
 def upgrade(tx: Tx) -> None:
+    """The whole schema for a new database, or else the next migration."""
     applied, migrations = notes.get(tx, OWNER, "migration"), _migrations()
-    scripts: list[str] = [SchemaManager.get_schema()]
-    if applied:
-        scripts = [each.read_text("utf-8") for each in migrations if each.name > applied]
+    step = next(each for each in migrations if each.name > applied) if applied else migrations[-1]
     with _lent(tx) as connection:
-        for script in scripts:
-            connection.execute(script)
-    notes.put(tx, OWNER, "migration", migrations[-1].name)
+        connection.execute(step.read_text("utf-8") if applied else SchemaManager.get_schema())
+    notes.put(tx, OWNER, "migration", step.name)
 
 
 def _migrations() -> list[Path]:

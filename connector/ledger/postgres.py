@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 
 from connector.errors import LedgerError, UsageError
-from connector.ledger import jobs
+from connector.ledger import jobs, schema
 from connector.ledger.database import LEASE, Away, Listener
 from connector.ledger.transaction import Topic, Tx
 from connector.rules.request import Request
@@ -48,6 +48,10 @@ _END_FROZEN_WRITER = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE usename = current_user AND wait_event_type = 'Client'
     AND state_change < now() - make_interval(secs => %s)
     AND pid IN (SELECT pid FROM pg_locks WHERE {_HOLDS.format(_WRITE_LOCK)})"""
+
+for _table in schema.metadata.tables.values():
+    for _index in _table.indexes:
+        _index.dialect_options["postgresql"]["where"] = _index.dialect_options["sqlite"]["where"]
 
 
 class Postgres:

@@ -23,9 +23,11 @@ def _required(name: str, kind: Any, default: object = None, **more: Any) -> sa.C
 
 
 def _index_where(condition: str, name: str, *columns: str) -> sa.Index:
-    """An index of the few live rows, which stays small however long the ledger grows."""
-    where = sa.text(condition)
-    return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
+    """An index of the few live rows, which stays small however long the ledger grows.
+
+    `postgres` adds its own `where`: naming that dialect here would slow every start on SQLite.
+    """
+    return sa.Index(name, *columns, sqlite_where=sa.text(condition))
 
 
 runs = sa.Table(

@@ -48,10 +48,11 @@ class Ledger:
             with ledger.read() as tx:
                 current = versions.is_current(tx.connection, database.name, create=create)
                 current = current and database.queue_is_current(tx)
-            if not current:
+            while not current:
                 with ledger.write() as tx:
                     versions.upgrade(tx.connection)
                     database.upgrade_queue(tx)
+                    current = database.queue_is_current(tx)
         except BaseException:
             database.close()
             raise
