@@ -30,6 +30,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _REQUEST = r"/requests/{id:[0-9]{1,9}}"
+_PATIENCE = 8.0  # seconds for one read
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -91,7 +92,7 @@ class _Routes:
 
     def close(self) -> None:
         for thread in (self._for_pages, self._for_probes):
-            thread.shutdown(cancel_futures=True)
+            thread.shutdown(wait=False, cancel_futures=True)
 
     async def _healthz(self, _: web.Request) -> web.Response:
         chats = self._chats()
@@ -158,4 +159,8 @@ class _Routes:
             with self._ledger.blocking.read() as tx:
                 return query(tx)
 
-        return await asyncio.get_running_loop().run_in_executor(thread, run)
+        try:
+            async with self._ledger.clock.timeout(_PATIENCE):
+                return await asyncio.get_running_loop().run_in_executor(thread, run)
+        except TimeoutError:
+            raise web.HTTPServiceUnavailable(text="The ledger does not answer.") from None

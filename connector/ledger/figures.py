@@ -11,7 +11,7 @@ from connector.ledger.transaction import Tx
 from connector.rules.post import PROGRESS
 from connector.rules.request import State
 
-REACH = 50_000  # rows
+REACH = 25_000  # rows
 _MICROSECOND = timedelta(microseconds=1)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from connector.ledger.columns import storable
 from connector.ledger.schema import requests
 from connector.ledger.transaction import Tx
 from connector.rules.request import Reason, State
@@ -16,7 +17,8 @@ _MOST_WORDS = 8
 _EXCERPT = 240  # characters
 
 c = requests.c
-_SEARCHED = (c.text, c.sender_name, c.sender, c.channel, c.message_id, c.url)
+_PERSON = c.chat + ":" + c.sender + " " + c.sender_name
+_SEARCHED = _PERSON + " " + c.channel + " " + c.message_id + " " + c.url + " " + c.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,35 +52,37 @@ class Found:
 _MATCHES = sa.select(
     *(c.id, c.chat, c.sender, c.sender_name, c.made_at, c.state, c.reason, c.purged),
     sa.func.substr(c.text, 1, _EXCERPT).label("excerpt"),
-).order_by(c.id.desc())
+)
 
 
 def find(tx: Tx, search: Search) -> Found:
-    # No index serves these, so they are tried on a limited number of requests.
-    tests = [
-        sa.or_(*(column.icontains(word, autoescape=True) for column in _SEARCHED))
-        for word in search.words.split()[:_MOST_WORDS]
-    ]
+    words = storable(search.words).split()[:_MOST_WORDS]
+    tests = [_SEARCHED.icontains(word, autoescape=True) for word in words]
     if search.chat:
-        tests.append(c.chat.concat("") == search.chat)  # keeps SQLite off the index by message
-    reach = REACH if tests else PAGE + 1
-    newest = _newest(search)
-    matches = tx.all(Match, _MATCHES.where(c.id.in_(newest.limit(reach)), *tests).limit(PAGE + 1))
+        tests.append(c.chat.concat("") == storable(search.chat))  # or SQLite picks a poor index
+    out_of_reach = None
+    if tests:  # no index serves them, so they are tried on a limited number of requests
+        ids = _newest(sa.select(c.id), search, REACH + 1)
+        out_of_reach = tx.execute(ids.offset(REACH).limit(1)).scalar()
+        tests.append(c.id > (out_of_reach or 0))
+    matches = tx.all(Match, _newest(_MATCHES.where(*tests), search, PAGE + 1))
     if len(matches) > PAGE:
         return Found(matches[:PAGE], before=matches[PAGE - 1].id)
-    first_unread = tx.execute(newest.limit(1).offset(reach)).scalar()
-    return Found(matches, before=first_unread and first_unread + 1)
+    return Found(matches, before=out_of_reach and out_of_reach + 1)
 
 
-def _newest(search: Search) -> sa.Select[Any] | sa.CompoundSelect[Any]:
-    """Ids in the wanted state. Given a reason too, or its absence, the index has them in order."""
-    ids = sa.select(c.id).where(c.id < search.before) if search.before else sa.select(c.id)
-    newest_first = sa.desc("id")
-    if search.reason:
-        return ids.where(c.state == State.CLOSED, c.reason == search.reason).order_by(newest_first)
-    if search.state is State.CLOSED:
-        by_reason = (ids.where(c.state == State.CLOSED, c.reason == each) for each in Reason)
-        return sa.union_all(*by_reason).order_by(newest_first)
-    if search.state:
-        ids = ids.where(c.state == search.state, c.reason.is_(None))
-    return ids.order_by(newest_first)
+def _newest(
+    rows: sa.Select[*tuple[Any, ...]], search: Search, most: int
+) -> sa.CompoundSelect[*tuple[Any, ...]]:
+    """The index has a state's ids in order only within each reason, so each is read by itself."""
+    if search.before:
+        rows = rows.where(c.id < search.before)
+    if search.reason or search.state is State.CLOSED:
+        reasons = [search.reason] if search.reason else Reason
+        lists = [rows.where(c.state == State.CLOSED, c.reason == each) for each in reasons]
+    elif search.state:
+        lists = [rows.where(c.state == search.state, c.reason.is_(None))]
+    else:
+        lists = [rows]
+    heads = (each.order_by(c.id.desc()).limit(most).subquery().select() for each in lists)
+    return sa.union_all(*heads).order_by(sa.desc("id")).limit(most)

@@ -1,0 +1,97 @@
+"""Search and figures, on both databases."""
+
+from datetime import timedelta
+
+import pytest
+
+from connector.ledger import figures, runs, search
+from connector.ledger.search import Search
+from connector.rules.policy import Policy
+from connector.rules.request import Reason, State
+from tests.console.example import add
+
+HOUR = timedelta(hours=1)
+
+
+def pages(ledger, **wanted):
+    """The ids on each page, from following `before` to the end."""
+    listed, before = [], None
+    while before or not listed:
+        with ledger.read() as tx:
+            found = search.find(tx, Search(**wanted, before=before))
+        listed.append([match.id for match in found.matches])
+        before = found.before
+    return listed
+
+
+def test_search_and_filters_find_what_they_name(ledger):
+    with ledger.write() as tx:
+        add(tx, "Fix the LOGIN page", url="https://chat.example/p17")
+        add(tx, "login is 100% broken", State.QUEUED, chat="matrix", name="Ben Okri")
+        add(tx, "rename a_b", Reason.NOT_ALLOWED)
+        add(tx, "1000 times axb, it's said", Reason.STOPPED, chat="matrix")
+    for wanted, ids in [
+        ({}, [4, 3, 2, 1]),
+        ({"words": "Login"}, [2, 1]),
+        ({"words": " page  login "}, [1]),
+        ({"words": "okri"}, [2]),
+        ({"words": "matrix:ana"}, [4]),
+        ({"words": "https://chat.example/p17"}, [1]),
+        ({"words": "100%"}, [2]),
+        ({"words": "a_b"}, [3]),
+        ({"words": "it's"}, [4]),
+        ({"words": "\0", "chat": "\0"}, []),
+        ({"chat": "matrix"}, [4, 2]),
+        ({"state": State.ANSWERED}, [1]),
+        ({"state": State.CLOSED}, [4, 3]),
+        ({"state": State.CLOSED, "chat": "slack", "words": "rename"}, [3]),
+        ({"reason": Reason.STOPPED}, [4]),
+    ]:
+        assert pages(ledger, **wanted) == [ids], wanted
+
+
+def test_a_search_reads_only_its_reach_and_the_next_page_misses_nothing(ledger, monkeypatch):
+    monkeypatch.setattr(search, "PAGE", 2)
+    monkeypatch.setattr(search, "REACH", 4)
+    with ledger.write() as tx:
+        for number in range(1, 11):
+            add(tx, "needle" if number in (1, 2, 6) else "hay", [*Reason][number % 3])
+    assert pages(ledger, words="needle") == [[], [6], [2, 1]]
+    assert pages(ledger, words="needle", state=State.CLOSED) == [[], [6], [2, 1]]
+    assert pages(ledger) == [[10, 9], [8, 7], [6, 5], [4, 3], [2, 1]]
+
+
+def test_a_trend_puts_each_request_in_the_period_that_saw_it(ledger, monkeypatch):
+    with ledger.write() as tx:
+        add(tx, "too early", cost=9)
+    ledger.clock.advance(1)
+    start = ledger.clock.now()
+    with ledger.write() as tx:
+        add(tx, "a", wait=10, cost=0.25)
+        add(tx, "by a clock that runs ahead", wait=-1, cost=0.5)
+    ledger.clock.advance(2 * 3600 - 1)
+    with ledger.write() as tx:
+        add(tx, "c", Reason.STOPPED, wait=500)
+        add(tx, "d", State.QUEUED)
+    with ledger.read() as tx:
+        trend = figures.trend(tx, start, HOUR, 3)
+        monkeypatch.setattr(figures, "REACH", 3)
+        cut = figures.trend(tx, start, HOUR, 3)
+    totals = [(p.requests, p.answered, p.closed, p.waited, p.cost) for p in trend.periods]
+    assert totals == [(2, 2, 0, 9, 0.75), (2, 0, 1, 0, 0), (0, 0, 0, 0, 0)]
+    assert trend.whole
+    assert ([p.requests for p in cut.periods], cut.whole) == ([1, 2, 0], False)
+
+
+def test_each_of_this_runs_answers_is_timed_once(ledger):
+    with ledger.write() as tx:
+        add(tx, "of an earlier run", wait=99)
+    ledger.clock.advance(1)
+    with ledger.write() as tx:
+        runs.start(tx, tx.now, runs.Process("here", 1), Policy())
+        add(tx, "a", wait=2.5)
+        add(tx, "b", State.RUNNING, wait=7)
+    with ledger.read() as tx:
+        times, last = figures.answer_times(tx, after=0)
+        assert times == [pytest.approx(2.5)]
+        assert figures.answer_times(tx, after=last) == ([], last)
