@@ -28,7 +28,7 @@ class ScheduleSettings(Section):
     @field_validator("name")
     @classmethod
     def _is_a_label(cls, name: str) -> str:
-        if len(name) > 100 or not name.isprintable():
+        if len(name) > 100 or any(character < " " for character in name):
             raise ValueError("must be one line of at most 100 characters")
         return name
 
