@@ -12,6 +12,7 @@ from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
 from connector.pipeline import recovery
 from connector.rules.request import Place
+from connector.rules.units import iso
 
 log = structlog.get_logger()
 
@@ -38,8 +39,8 @@ async def watch(ledger: ThreadedLedger, lost_after: float) -> NoReturn:
     silence = Silence(round(lost_after / beat))
     while True:
         for name, seen_at in silence.too_long(await ledger.write(_look)).items():
-            if turns := await ledger.write(give_up_on, name, seen_at):
-                log.warning("lost a worker", worker=name, turns=turns)
+            if await ledger.write(give_up_on, name, seen_at):
+                log.info("a worker is gone", worker=name, last_seen=iso(seen_at))
         await ledger.clock.sleep(beat)
 
 
@@ -48,15 +49,15 @@ def _look(tx: Tx) -> dict[str, datetime]:
     return workers.last_seen(tx)
 
 
-def give_up_on(tx: Tx, name: str, seen_at: datetime) -> int:
-    """Unless it has been seen since. Returns how many turns it had."""
+def give_up_on(tx: Tx, name: str, seen_at: datetime) -> bool:
+    """False if it has been seen since."""
     if workers.last_seen(tx).get(name) != seen_at:
-        return 0
+        return False
     host = workers.forget(tx, name)
-    turns = _take_back(tx, name, host, died=True)
+    _take_back(tx, name, host, died=True)
     jobs.withdraw_from(tx, host)  # deferred anew, for any host if that was its last worker
     jobs.replace_lost(tx)
-    return turns
+    return True
 
 
 def sign_off(tx: Tx, name: str, host: str) -> None:
@@ -65,7 +66,7 @@ def sign_off(tx: Tx, name: str, host: str) -> None:
     _take_back(tx, name, host, died=False)
 
 
-def _take_back(tx: Tx, name: str, host: str, *, died: bool) -> int:
+def _take_back(tx: Tx, name: str, host: str, *, died: bool) -> None:
     workers.leave_seats(tx, name)
     notes.put(tx, notes.PRESSURE, host, None)
     turns = [request for request in requests.placed(tx, Place.WORKING) if request.worker == name]
@@ -73,4 +74,3 @@ def _take_back(tx: Tx, name: str, host: str, *, died: bool) -> int:
         tx.note(request, "interrupted", f"the worker {name} {'was lost' if died else 'stopped'}")
     recovery.resume_or_close(tx, [replace(each, deaths=each.deaths + died) for each in turns])
     tx.ring(Topic.ATTEMPTS)
-    return len(turns)

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Collection
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 from weakref import WeakSet
 
@@ -42,6 +42,7 @@ _PASSING = ("08", "40", "53", "57", "58", "25P03", "25006")
 
 _HOLDS = """locktype = 'advisory' AND granted AND classid = 0 AND objid = {}
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""
+_TRY_TO_LEAD = f"SELECT pg_try_advisory_lock({_LEAD_LOCK})"
 _IS_LED = f"SELECT EXISTS (SELECT FROM pg_locks WHERE {_HOLDS.format(_LEAD_LOCK)})"
 # The server's own timeout misses a writer that froze halfway through a statement.
 _END_FROZEN_WRITER = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -63,7 +64,6 @@ class Postgres:
         self._open: WeakSet[Connection] = WeakSet()
         self._opening = threading.Lock()
         self._lead: Connection | None = None
-        self._leading = False
         self.engine = sa.create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
@@ -119,20 +119,23 @@ class Postgres:
         """The lock belongs to a session that the server ends after a lease of silence."""
         try:
             if self._lead is None or self._lead.closed:
-                self._leading = False
-                self._lead = self._connect(autocommit=True)
-                self._lead.execute(f"SET idle_session_timeout = {self._lease_ms}")
-            self._lead.execute(_END_FROZEN_WRITER, [self.lease])
-            for _ in range(4):  # the session of a run that has just died takes a moment to end
-                if not self._leading:
-                    taken = self._lead.execute(f"SELECT pg_try_advisory_lock({_LEAD_LOCK})")
-                    self._leading = taken.fetchone() == (True,)
-                if self._leading:
-                    return True
-                time.sleep(0.05)
+                self._lead = self._take_lead()
+            if self._lead:
+                self._lead.execute(_END_FROZEN_WRITER, [self.lease])
         except psycopg.Error as error:
             raise self.explain(error) from error
-        return False
+        return self._lead is not None
+
+    def _take_lead(self) -> Connection | None:
+        with ExitStack() as unless_taken:
+            session = unless_taken.enter_context(closing(self._connect(autocommit=True)))
+            session.execute(f"SET idle_session_timeout = {self._lease_ms}")
+            for _ in range(4):  # the session of a run that has just died takes a moment to end
+                if session.execute(_TRY_TO_LEAD).fetchone() == (True,):
+                    unless_taken.pop_all()
+                    return session
+                time.sleep(0.05)
+        return None
 
     def is_led(self) -> bool:
         try:
