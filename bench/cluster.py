@@ -18,7 +18,8 @@ from connector.ledger import local, schema
 from tests.support.postgres import ABSENT, Server, programs
 from tests.support.process import Operator
 
-TURNS_WITHOUT_WAIT = 400
+TURNS_WITHOUT_WAIT = 200
+STUCK_AFTER = 120  # seconds
 
 
 async def measure(url: str, folder: Path, workers: int, options: argparse.Namespace) -> float:
@@ -53,13 +54,14 @@ async def measure(url: str, folder: Path, workers: int, options: argparse.Namesp
         answers = sa.select(sa.func.count(), sa.func.max(posts.made_at)).where(
             posts.kind == "answer", posts.due_at.is_(None)
         )
-        async with asyncio.timeout(120 + options.wait * options.rounds * 2):
-            while True:
-                await asyncio.sleep(0.5)
-                with ledger.read() as tx:
-                    posted, last = tx.execute(answers).one()
-                if posted == turns:
-                    return turns / (last - began).total_seconds()
+        while True:
+            await asyncio.sleep(0.5)
+            with ledger.read() as tx:
+                posted, last = tx.execute(answers).one()
+            if posted == turns:
+                return turns / (last - began).total_seconds()
+            if (ledger.clock.now() - (last or began)).total_seconds() > options.wait + STUCK_AFTER:
+                raise SystemExit(f"The answers stopped coming, at {posted} of {turns}.")
 
 
 async def main(options: argparse.Namespace) -> None:
@@ -76,9 +78,9 @@ async def main(options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4])
-    parser.add_argument("--wait", type=float, default=2.0, help="seconds that each turn takes")
+    parser.add_argument("--wait", type=float, default=5.0, help="seconds that each turn takes")
     parser.add_argument("--concurrency", type=int, default=4, help="agents on each worker")
-    parser.add_argument("--rounds", type=int, default=10, help="turns for each of those agents")
+    parser.add_argument("--rounds", type=int, default=8, help="turns for each of those agents")
     if programs() is None:
         raise SystemExit(ABSENT)
     asyncio.run(main(parser.parse_args()))

@@ -67,7 +67,9 @@ class ThreadedLedger:
 
     async def lead(self) -> bool:
         """Try to become the one run."""
-        won = await self._run(self._lead_thread, self._patient.persist, self.blocking.database.lead)
+        won: bool = await self._run(
+            self._lead_thread, self._patient.persist, self.blocking.database.lead
+        )
         self._may_lose_lead = won and self.blocking.database.lease is not None
         return won
 
