@@ -12,7 +12,7 @@ _NAMES = ("thread", "key", "message_id")
 
 def grow(path, seed, size):
     """Copy the first `seed` requests, with their threads, history and posts, until `size`."""
-    with closing(sqlite3.connect(path)) as db, db:
+    with closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA cache_size = -500000")
         (have,) = db.execute("SELECT count(*) FROM requests").fetchone()
         db.execute("CREATE TEMP TABLE copies (shift INTEGER PRIMARY KEY)")
@@ -26,6 +26,8 @@ def grow(path, seed, size):
                 f"SELECT {', '.join(columns.values())} FROM copies CROSS JOIN {table.name} "
                 f"WHERE {numbered} <= {seed}"
             )
+        db.commit()
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the next run would be timed doing it
 
 
 def _copy(column, numbered):

@@ -1,6 +1,5 @@
 """Input past each limit, and markup made to be slow, while a bystander asks in the local chat."""
 
-import asyncio
 import sys
 import time
 from contextlib import asynccontextmanager
@@ -12,7 +11,7 @@ import psutil
 from bench.programs import Connector
 from bench.report import Figure, mb, ms, sec
 from connector.ledger import posts, requests
-from connector.rules.request import UNFINISHED
+from connector.rules.request import UNFINISHED, Reason
 from tests.support.basecamp import basecamp_world
 from tests.support.matrix import matrix_world
 from tests.support.process import eventually
@@ -59,8 +58,14 @@ HTML = {
 class Result:
     name: str
     took: float
+    cpu: float
     longest_wait: float
-    ending: str  # the answer, or why there is none
+    reason: str | None  # why it has no answer
+    words: str  # the answer, or the reason's detail
+
+    @property
+    def failed(self):
+        return self.reason not in (None, Reason.OVER_LIMIT)
 
 
 class Trial:
@@ -71,29 +76,32 @@ class Trial:
     async def run(self, name, saying):
         """Until the request that `saying` makes has ended, and the chat has all of the reply."""
         async with self.connector.bystander() as waits:
+            before = self.connector.cpu()
             said, started = await saying, time.perf_counter()
             try:
-                ending = await eventually(lambda: self._ending(said), TIME_CAP)
+                ending = await eventually(lambda: self.ending(said), TIME_CAP)
             except TimeoutError:
-                ending = None
-            took = time.perf_counter() - started
-        print(f"  {self.world.name}, {name}: {sec(took)}, {ms(max(waits))}", file=sys.stderr)
-        return Result(name, took, max(waits), ending)
+                ending = ("unfinished", "")
+            took, cpu = time.perf_counter() - started, self.connector.cpu() - before
+        print(
+            f"  {self.world.name}, {name}: {sec(took)}, CPU {sec(cpu)}, {ms(max(waits))}",
+            file=sys.stderr,
+        )
+        return Result(name, took, cpu, max(waits), *ending)
 
-    def _ending(self, said):
+    def ending(self, said):
         self.connector.check()
-        chat = "local" if said.channel == "local" else self.world.name
         with self.connector.ledger.read() as tx:
-            request = requests.by_message(tx, chat, said.channel, said.message_id)
+            request = requests.by_message(tx, self.world.name, said.channel, said.message_id)
             if not request or request.state in UNFINISHED:
                 return None
             if any(post.due_at for post in posts.of_request(tx, request)):
                 return None
-        return f"{request.reason}: {request.detail}" if request.reason else request.answer
+        return request.reason, request.detail or request.answer or ""
 
     async def refusal(self, name, limit, saying):
         result = await self.run(name, saying)
-        refused = f"`limits.{limit}`" in (result.ending or "")
+        refused = f"`limits.{limit}`" in result.words
         figure = self.figure(name, "refused" if refused else "not refused", result)
         met = figure.met and refused and result.took < QUICK_REFUSAL
         return replace(figure, target=f"in {QUICK_REFUSAL} s; {figure.target}", met=met)
@@ -103,15 +111,16 @@ class Trial:
         results = [
             await self.run(kind, send(unit * (size // len(unit)))) for kind, unit in samples.items()
         ]
-        worst = max(results, key=lambda result: (failed(result), result.longest_wait))
-        verb = f"not answered ({worst.ending})" if failed(worst) else "answered"
+        worst = max(results, key=lambda result: (result.failed, result.longest_wait))
+        verb = worst.reason or "answered"
         figure = self.figure(f"{size // 1000:,} kB of {name}", f"{worst.name}: {verb}", worst)
-        return replace(figure, met=figure.met and not failed(worst))
+        return replace(figure, met=figure.met and not worst.failed)
 
     def figure(self, name, verb, result):
         return Figure(
             f"{self.world.name}: {name}",
-            f"{verb} in {sec(result.took)}; bystander {ms(result.longest_wait)}",
+            f"{verb} in {sec(result.took)} (CPU {sec(result.cpu)}); "
+            f"bystander {ms(result.longest_wait)}",
             f"bystander under {STALL} s",
             result.longest_wait < STALL,
         )
@@ -119,11 +128,6 @@ class Trial:
     async def answer_with(self, markdown):
         (self.connector.operator.home / "answer.md").write_text(f"Here:\n\n{markdown}")
         return await self.world.say("answer from the file")
-
-
-def failed(result):
-    """A refusal for size is a fair ending too."""
-    return not result.ending or result.ending.startswith(("agent_failed", "undeliverable"))
 
 
 @asynccontextmanager
@@ -187,16 +191,20 @@ async def measure(folder, quick):
 async def other_limits(trial, world):
     yield await trial.refusal("1 MB of text", "request_text", world.say("word " * 200_000))
 
-    async def after(count, chatter, text, mention):
-        thread = (await world.say(chatter, mention=mention)).thread
-        for _ in range(count):
-            await world.say(chatter, thread=thread, mention=mention)
-            await asyncio.sleep(0.002)
-        return await world.say(text, thread=thread)
+    async def long_thread(text, *, mention):
+        """Its first message and 1,000 more, once the connector has read them all."""
+        thread = (await world.say(text, mention=mention)).thread
+        for _ in range(1000):
+            await world.say(text, thread=thread, mention=mention)
+        marker = await world.say("look", by="ben")
+        await eventually(lambda: trial.ending(marker))
+        return thread
 
-    result = await trial.run("context", after(1000, "idle talk", "count the chatter", False))
-    figure = trial.figure("a thread of 1,000 messages", f"{result.ending} quoted", result)
-    yield replace(figure, met=figure.met and result.ending == "50")
+    thread = await long_thread("idle talk", mention=False)
+    result = await trial.run("context", world.say("count the chatter", thread=thread))
+    figure = trial.figure("a thread of 1,000 messages", f"{result.words} quoted", result)
+    yield replace(figure, met=figure.met and result.words == "50")
 
-    queue = after(1000, "take your time", "one more", True)
-    yield await trial.refusal("a 1,001st request waiting", "waiting", queue)
+    thread = await long_thread("take your time", mention=True)
+    one_more = world.say("one more", thread=thread)
+    yield await trial.refusal("a 1,001st request waiting", "waiting", one_more)

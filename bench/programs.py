@@ -42,6 +42,7 @@ class Program:
                 stderr=log,
                 env=self.operator.env,
                 cwd=self.operator.home,
+                start_new_session=True,
             )
         self.process = psutil.Process(self._child.pid)
 
