@@ -1,0 +1,1 @@
+"""The proof of the promise. `docs/chaos.md` has the method."""

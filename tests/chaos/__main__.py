@@ -1,0 +1,96 @@
+"""Keep mentioning the bot while killing the connector, then count the answers."""
+
+import argparse
+import asyncio
+import json
+import logging
+import secrets
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+from tests.chaos.judge import FAULTS
+from tests.chaos.run import WORLDS, Plan, run
+from tests.support import postgres, synapse
+
+_EXAMPLES = 5
+
+
+def main():
+    options = _options()
+    folder = Path(tempfile.mkdtemp(prefix="connector-chaos-"))
+    plan = Plan(folder, options.seed, options.kills, options.chats, options.cluster)
+    began = time.monotonic()
+    logging.basicConfig(filename=folder / "stand-ins.log")  # they remark on each cut connection
+
+    def progress(text):
+        print("{:3}:{:02} ".format(*divmod(round(time.monotonic() - began), 60)), text, flush=True)
+
+    progress(f"seed {plan.seed}, {', '.join(plan.chats)}; logs in {folder}")
+    try:
+        result = asyncio.run(run(plan, progress))
+    except KeyboardInterrupt:
+        sys.exit(f"Stopped, with no verdict. The logs are in {folder}")
+    progress("done")
+    print(f"\n{summary(result)}")
+    if result.verdict.is_clean:
+        shutil.rmtree(folder)
+        return
+    for name, rows in {"mentions": result.mentions, "blows": result.blows}.items():
+        lines = (json.dumps(asdict(row)) + "\n" for row in rows)
+        (folder / f"{name}.jsonl").write_text("".join(lines))
+    sys.exit(f"\nFAILED with seed {plan.seed}. The logs and the state are in {folder}")
+
+
+def summary(result):
+    def row(name, count, details=()):
+        return "\n".join([f"{count:6}  {name}", *(f"{'':10}{detail}" for detail in details)])
+
+    def tally(name, counts):
+        return row(name, counts.total(), [f"{n:4}  {what}" for what, n in counts.most_common()])
+
+    verdict, admitted = result.verdict, sum(each.admitted for each in result.mentions)
+    rows = [
+        tally("kills", Counter(blow.name for blow in result.blows if blow.is_kill)),
+        tally("other upsets", Counter(blow.name for blow in result.blows if not blow.is_kill)),
+        row("turns cut short", result.turns_hit),
+        row("messages that must get nothing", len(result.mentions) - admitted),
+        row("mentions by someone allowed", admitted),
+        row("answers", verdict.answers),
+        tally("notices", verdict.notices),
+        "",
+    ]
+    faults = ((name, verdict.faults[name]) for name in FAULTS)
+    return "\n".join([*rows, *(row(name, len(found), found[:_EXAMPLES]) for name, found in faults)])
+
+
+def _options():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    add = parser.add_argument
+    add("--seed", type=int, default=secrets.randbelow(10**6), metavar="N", help="default: random")
+    add("--kills", type=int, default=1000, metavar="N", help="default: %(default)s")
+    add("--chats", type=_chats, default=",".join(WORLDS), help="default: %(default)s")
+    add("--cluster", action="store_true", help="three workers and a standby, on PostgreSQL")
+    options = parser.parse_args()
+    if options.kills < 1:
+        parser.error("--kills must be at least 1")
+    if "matrix" in options.chats and not synapse.PYTHON.exists():
+        parser.error("Synapse is not installed in .tools/synapse; `make chaos` installs it")
+    if options.cluster and not postgres.programs():
+        parser.error(postgres.ABSENT)
+    return options
+
+
+def _chats(text):
+    names = tuple(dict.fromkeys(name.strip().lower() for name in text.split(",")))
+    if not WORLDS.keys() >= set(names):
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(WORLDS)}")
+    return names
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""The agents that connectors start: what they report, and which processes are the run's own."""
+
+import asyncio
+import os
+import secrets
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tests.chaos.forked import is_alive
+
+_MARK = "CHAOS_RUN"
+
+
+class Moments:
+    """Things that happen, by name, for a blow to be aimed at."""
+
+    def __init__(self):
+        self._next = defaultdict(asyncio.Event)
+
+    def announce(self, name):
+        if event := self._next.pop(name, None):
+            event.set()
+
+    async def next(self, name, at_most):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._next[name].wait(), at_most)
+
+
+@dataclass(frozen=True)
+class Agent:
+    job: str
+    process: psutil.Process | None  # None if it was gone before we heard of it
+    child: psutil.Process | None
+
+    @property
+    def lingers(self):
+        return any(each and is_alive(each) for each in (self.process, self.child))
+
+
+class Agents:
+    """`env` holds a random mark. Whatever inherits it was started by this run, and nothing else."""
+
+    def __init__(self, folder, moments=None):
+        self.started = []
+        self.beside = []  # (job, the job of an agent that was still there)
+        self._pipe = folder / "reports"
+        self._moments = moments or Moments()
+        self._lingering = []
+        self.env = {_MARK: secrets.token_hex(16), "CHAOS_REPORTS": str(self._pipe)}
+        program = Path(__file__).with_name("agent.sh")
+        self.settings = {"kind": "command", "command": ["sh", program], "env": self.env}
+
+    def __enter__(self):
+        os.mkfifo(self._pipe)
+        self._reports = os.open(self._pipe, os.O_RDWR)
+        asyncio.get_running_loop().add_reader(self._reports, self._hear)
+        return self
+
+    def __exit__(self, *_):
+        asyncio.get_running_loop().remove_reader(self._reports)
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        os.close(self._reports)
+        self._pipe.unlink()
+
+    def at_work(self):
+        return [each for each in self._lingering if each.process and is_alive(each.process)]
+
+    def processes(self):
+        """Agents, their tools and their janitors. A forked connector does not show its mark."""
+        return [process for process in map(self._if_ours, psutil.pids()) if process]
+
+    def _if_ours(self, pid):
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if process.environ().get(_MARK) == self.env[_MARK]:
+                return process
+        return None
+
+    def _hear(self):
+        for line in os.read(self._reports, 1 << 16).decode().splitlines():
+            what, job, *pids = line.split()
+            if what == "started":
+                agent = Agent(job, *(self._if_ours(int(pid)) for pid in pids))
+                self._lingering = [each for each in self._lingering if each.lingers]
+                if agent.lingers:
+                    self.beside += [(job, each.job) for each in self._lingering]
+                self._lingering.append(agent)
+                self.started.append(job)
+            self._moments.announce(what)

@@ -1,0 +1,211 @@
+"""What the run does to the connector and to all that it depends on, and when."""
+
+import asyncio
+import signal
+import time
+from collections import defaultdict
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+import psutil
+
+from tests.chaos.hosts import LEADS, STANDS_BY, WORKS
+from tests.support.process import eventually
+from tests.support.slack.server import LOST
+
+# For each moment: its weight, and the most seconds by which a blow follows it.
+_MOMENTS = {
+    "any": (25, 1.0),
+    "mentioned": (20, 0.08),
+    "started": (15, 0.05),
+    "finished": (30, 0.08),  # the commit of the answer, its send, and the record of that
+    "drafting": (10, 0.4),
+}
+_WAIT_FOR_MOMENT = 3.0
+_WAIT_FOR_TARGET = 3.0
+_UPSETS_PER_KILL = 0.25
+
+
+@dataclass
+class Blow:
+    name: str
+    is_kill: bool
+    began: float
+    ended: float = float("inf")
+    job: str | None = None  # of the agent that it hit
+    hits_turns: bool = False  # any that were running
+
+    def hit(self, job, began, ended):
+        return (self.hits_turns or self.job == job) and self.began <= ended and began <= self.ended
+
+
+class Blows:
+    """A blow whose target does not turn up in time is not dealt, and not counted."""
+
+    def __init__(self, hosts, agents, worlds, database, tasks):
+        self.dealt = []
+        self.server_up = defaultdict(asyncio.Lock)  # by chat, and "database"
+        self._hosts = hosts
+        self._agents = agents
+        self._worlds = worlds
+        self._database = database
+        self._tasks = tasks
+        self._lasting = []
+
+    @property
+    def kills(self):
+        return sum(blow.is_kill for blow in self.dealt)
+
+    async def deal(self, dice, moments):
+        """One kill, and now and then an upset before it."""
+        kills, upsets = self._choices()
+        if upsets and dice.random() < _UPSETS_PER_KILL:
+            [upset] = dice.choices([*upsets], upsets.values())
+            self._in_background(upset(dice.random()))
+        [kill] = dice.choices([*kills], kills.values())
+        [moment] = dice.choices([*_MOMENTS], [weight for weight, _ in _MOMENTS.values()])
+        delay, luck = dice.uniform(0, _MOMENTS[moment][1]), dice.random()
+        with suppress(TimeoutError):
+            if kill != self._kill_starting:
+                await self._host(LEADS, luck)
+                if moment != "any":
+                    await moments.next(moment, _WAIT_FOR_MOMENT)
+                await asyncio.sleep(delay)
+            await kill(luck)
+
+    async def abate(self):
+        await asyncio.gather(*self._lasting)
+
+    def _choices(self):
+        """Kills and upsets, by weight. Each is given a number from 0 to 1 for its details."""
+        kills = {self._kill_connector: 30, self._kill_group: 15, self._kill_agent: 30}
+        upsets = {}
+        if "matrix" in self._worlds:
+            kills[self._kill_homeserver] = 3
+        if self._worlds.keys() - {"matrix"}:
+            upsets |= {self._take_away: 2, self._lose_response: 5}
+        if self._database:
+            kills[self._kill_connector] = kills[self._kill_group] = 10
+            kills |= {self._kill_worker: 25, self._kill_standby: 5, self._kill_database: 3}
+            upsets |= {self._pause_host: 5, self._pause_database: 1}
+        else:
+            kills |= {self._kill_with_janitors: 15, self._kill_starting: 7}
+        return kills, upsets
+
+    def _in_background(self, work):
+        self._lasting.append(self._tasks.create_task(work))
+
+    @asynccontextmanager
+    async def _record(self, name, *, is_kill=True, **facts):
+        blow = Blow(name, is_kill, time.time(), **facts)
+        self.dealt.append(blow)
+        yield
+        blow.ended = time.time()
+
+    async def _one_of(self, candidates, luck):
+        found = await eventually(candidates, _WAIT_FOR_TARGET)
+        return found[int(luck * len(found))]
+
+    async def _host(self, role, luck):
+        return await self._one_of(lambda: [h for h in self._hosts if h.role == role], luck)
+
+    async def _kill_host(self, name, role, luck, **how):
+        host = await self._host(role, luck)
+        async with self._record(name, hits_turns=role == WORKS or not self._database):
+            await host.end(**how)
+
+    async def _kill_connector(self, luck):
+        await self._kill_host("connector", LEADS, luck)
+
+    async def _kill_group(self, luck):
+        await self._kill_host("its group", LEADS, luck, group=True)
+
+    async def _kill_standby(self, luck):
+        await self._kill_host("standby", STANDS_BY, luck)
+
+    async def _kill_worker(self, luck):
+        await self._kill_host("worker", WORKS, luck)
+
+    async def _kill_with_janitors(self, luck):
+        """Its agents live on, and nobody is left to end them but the next start."""
+        host = await self._host(LEADS, luck)
+        async with self._record("connector and janitors", hits_turns=True):
+            host.life.signal(signal.SIGSTOP)
+            for child in host.life.process.children():
+                with suppress(psutil.Error):
+                    if "connector-janitor" in child.cmdline():
+                        child.kill()
+            await host.end()
+
+    async def _kill_starting(self, luck):
+        """While it recovers from the kill before, if that was the connector's."""
+        [host] = self._hosts
+        await eventually(lambda: host.life.code is None, _WAIT_FOR_TARGET)
+        await asyncio.sleep(luck * 0.3)
+        name = "connector" if host.role else "connector, starting"
+        async with self._record(name, hits_turns=True):
+            await host.end()
+
+    async def _kill_agent(self, luck):
+        agent = await self._one_of(self._agents.at_work, luck)
+        with suppress(psutil.NoSuchProcess):
+            began = time.time()
+            agent.process.kill()
+            self.dealt.append(Blow("agent", True, began, time.time(), job=agent.job))
+
+    async def _kill_homeserver(self, luck):
+        await self._kill_server("homeserver", self._worlds["matrix"].server, "matrix")
+
+    async def _kill_database(self, luck):
+        await self._kill_server("database", self._database, "database")
+
+    async def _kill_server(self, name, server, lock):
+        killed = asyncio.Event()
+
+        async def restart():
+            async with self.server_up[lock], self._record(name, hits_turns=lock == "database"):
+                server.kill()
+                killed.set()
+                await asyncio.to_thread(server.start)
+
+        self._in_background(restart())
+        await killed.wait()
+
+    async def _pause_host(self, luck):
+        with suppress(TimeoutError):
+            host = await self._one_of(lambda: [h for h in self._hosts if h.role], luck)
+            name = {LEADS: "connector", STANDS_BY: "standby", WORKS: "worker"}.get(host.role, "")
+            host.hands_off = True
+            async with self._record(f"{name} paused", is_kill=False, hits_turns=name == "worker"):
+                host.life.signal(signal.SIGSTOP)
+                await asyncio.sleep(luck * 100 % 1 * 7)  # some outlast the lease and `lost_after`
+                host.life.signal(signal.SIGCONT)
+            host.hands_off = False
+
+    async def _pause_database(self, luck):
+        recorded = self._record("database paused", is_kill=False, hits_turns=True)
+        async with self.server_up["database"], recorded:
+            self._database.pause()
+            await asyncio.sleep(luck * 5)
+            self._database.resume()
+
+    def _stand_in(self, luck):
+        stand_ins = [world for name, world in self._worlds.items() if name != "matrix"]
+        return stand_ins[int(luck * len(stand_ins))]
+
+    async def _take_away(self, luck):
+        world = self._stand_in(luck)
+        recorded = self._record(f"{world.name} away", is_kill=False)
+        async with self.server_up[f"{world.name} away"], recorded:  # people talk on meanwhile
+            await world.go_away()
+            await asyncio.sleep(luck * 100 % 1 * 3)
+            await world.come_back()
+
+    async def _lose_response(self, luck):
+        """The chat stores our next post, and cuts the connection before it says so."""
+        world = self._stand_in(luck)
+        async with self._record(f"{world.name} response lost", is_kill=False):
+            if world.name == "slack":
+                world.server.fail("chat.postMessage", LOST)
+            else:
+                world.server.lose_response("POST .*/comments")

@@ -1,0 +1,66 @@
+"""The machines that run connectors and workers, each started again whenever it ends."""
+
+import asyncio
+import signal
+
+from tests.chaos.forked import Forked
+from tests.support.process import Operator
+
+ATTEMPTS = 3
+LEADS, STANDS_BY, WORKS = "connector: running", "connector: standing by", "connector: working"
+
+
+def operator_for(folder, worlds, agents, **settings):
+    operator = Operator(folder)
+    # Loading the system's certificates for each client is slow, and loopback needs none.
+    operator.env |= agents.env | {"SSL_CERT_DIR": str(operator.home)}
+    quicker = {"matrix": {"edit_interval": 0.5}, "slack": {"horizon": "2m"}}
+    operator.configure(
+        allow=[f"{world.name}:{world.people['ana']}" for world in worlds],
+        chat={world.name: world.settings | quicker.get(world.name, {}) for world in worlds},
+        resume={"attempts": ATTEMPTS},
+        **{"agent": agents.settings} | settings,
+    )
+    return operator
+
+
+class Host:
+    def __init__(self, name, operator, *command):
+        self.name = name
+        self.operator = operator
+        self.log = operator.config.with_name("log")
+        self.hands_off = False  # a blow is under way
+        self.own_exits = []  # the last words of each life that the run did not end
+        self._command = command
+        self._start()
+
+    def _start(self):
+        self.life = Forked(self.operator, *self._command, log=self.log)
+        self._ended_by_us = False
+
+    @property
+    def role(self):
+        """None while it starts, and while a blow is under way."""
+        if self.hands_off or self._ended_by_us or self.life.code is not None:
+            return None
+        log = self.life.log
+        return next((role for role in (LEADS, WORKS, STANDS_BY) if role in log), None)
+
+    async def keep_up(self):
+        while True:
+            await asyncio.sleep(0.02)
+            if self.life.code is None or self.hands_off:
+                continue
+            if not self._ended_by_us:
+                self.own_exits.append(f"{self.name}, code {self.life.code}: {self.life.log[-300:]}")
+                await asyncio.sleep(0.2)
+            self._start()
+
+    async def end(self, how=signal.SIGKILL, *, group=False):
+        self._ended_by_us = True
+        life = self.life
+        life.signal(how, group=group)
+        return await life.ended()
+
+    async def aclose(self):
+        await self.life.aclose()

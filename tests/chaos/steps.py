@@ -1,0 +1,75 @@
+"""Wraps a connector from outside, so that it names each step of a request and dies at one."""
+
+import os
+import signal
+from unittest.mock import patch
+
+from connector.chats.basecamp.chat import BasecampChat
+from connector.chats.matrix.chat import MatrixChat
+from connector.chats.slack.chat import SlackChat
+from connector.ledger.threaded import ThreadedLedger
+from connector.pipeline import turn
+
+PREFIX = "step: "
+FIRST = "before commit queued"
+
+
+def die_at(fatal, *, drafts):
+    """A step is "before" or "after" a commit, or a call that changes the chat."""
+    asked = False
+
+    def step(name):
+        nonlocal asked
+        if asked := asked or name == FIRST:
+            os.write(2, f"{PREFIX}{name}\n".encode())
+        if name == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    # So that the steps are the same however slow the machine is.
+    patch.object(turn, "_FIRST_DRAFT_AFTER", 0 if drafts else 3600).start()
+    ThreadedLedger.write = _with_commit_steps(ThreadedLedger.write, step)
+    for chat in (MatrixChat, SlackChat, BasecampChat):
+        for method in ("send", "edit", "react"):
+            setattr(chat, method, _with_call_steps(getattr(chat, method), step))
+
+
+def _with_commit_steps(write, step):
+    async def wrapped(ledger, change, *args, **kwargs):
+        name = None
+
+        def changed(tx):
+            nonlocal name
+            result = change(tx, *args, **kwargs)
+            if name := _commit_name(tx, change, args):
+                step(f"before commit {name}")
+            return result
+
+        result = await write(ledger, changed)
+        if name:
+            step(f"after commit {name}")
+        return result
+
+    return wrapped
+
+
+def _commit_name(tx, change, args):
+    """The state that it brings the request to, or else its function. None for an empty poll."""
+    if tx.events:
+        return tx.events[-1].what
+    name = f"{change.__module__.rpartition('.')[2]}.{change.__name__.lstrip('_')}"
+    if name == "outbox.record":
+        return f"{args[0].kind} posted"
+    return None if name == "intake.record" else name
+
+
+def _with_call_steps(call, step):
+    async def wrapped(chat, subject, *args):
+        name = call.__name__
+        if name != "react":
+            name += " draft" if "Working…" in subject.text else " answer"
+        step(f"before {name}")
+        result = await call(chat, subject, *args)
+        step(f"after {name}")
+        return result
+
+    return wrapped

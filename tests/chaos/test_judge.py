@@ -1,0 +1,84 @@
+"""A judge that cannot fail proves nothing."""
+
+import pytest
+
+from connector.rules import wording
+from connector.rules.request import Closing, Reason
+from tests.chaos import judge
+from tests.chaos.judge import Mention, Verdict
+from tests.support.world import BotPost
+
+ANSWER = "job1 line 1 of 1"
+FIRST, SECOND = "job1 line 1 of 2", "job1 line 2 of 2"
+FAILED = wording.closed(Closing(Reason.AGENT_FAILED))
+GAVE_UP = wording.closed(Closing(Reason.TOO_MANY_ATTEMPTS, "3"))
+
+
+def mention(job="job1", kind="quick", thread="t", admitted=True):
+    return Mention(job, kind, "slack", thread, job, admitted)
+
+
+def verdict_on(*texts, mentions=(mention(),), battered=()):  # noqa: B008 (it is frozen)
+    posts = [BotPost("t", str(number), text) for number, text in enumerate(texts)]
+    return judge.judge(mentions, {"slack": posts}, battered)
+
+
+def faults(verdict):
+    return [name for name, found in verdict.faults.items() for _ in found]
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        ([ANSWER], []),
+        ([FIRST, SECOND], []),
+        ([wording.DRAFT_SUPERSEDED, ANSWER], []),
+        ([], [judge.LOST]),
+        ([FIRST], [judge.LOST]),
+        ([SECOND, FIRST], [judge.LOST]),
+        ([wording.DRAFT_SUPERSEDED], [judge.LOST]),
+        ([ANSWER, ANSWER], [judge.TWICE]),
+        ([FIRST, FIRST, SECOND], [judge.TWICE]),
+        ([ANSWER, "Hello"], [judge.UNREQUESTED]),
+        ([ANSWER, GAVE_UP], [judge.UNREQUESTED]),
+        ([ANSWER, *[wording.DRAFT_SUPERSEDED] * 2], [judge.UNREQUESTED]),
+        ([wording.draft(ANSWER, None), ANSWER], [judge.HALF_WRITTEN]),
+        ([wording.DRAFT_PAUSED], [judge.HALF_WRITTEN, judge.LOST]),
+        ([GAVE_UP], [judge.NO_CAUSE]),
+        ([FAILED], [judge.NO_CAUSE]),
+    ],
+)
+def test_what_follows_one_mention(texts, expected):
+    verdict = verdict_on(*texts)
+
+    assert faults(verdict) == expected
+    assert verdict.is_clean == (not expected)
+
+
+def test_an_answer_to_a_stranger_is_unrequested():
+    assert faults(verdict_on(ANSWER, mentions=[mention(admitted=False)])) == [judge.UNREQUESTED]
+
+
+def test_an_answer_in_another_thread_is_no_answer():
+    verdict = verdict_on(ANSWER, mentions=[mention(thread="other")])
+
+    assert faults(verdict) == [judge.LOST, judge.UNREQUESTED]
+
+
+def test_notices_count_apart_from_answers_and_by_cause():
+    asked = [mention(), mention("job2", "failing"), mention("job3"), mention("job4", "failing")]
+    notice = wording.notice({GAVE_UP: 2, FAILED: 1})
+
+    verdict = verdict_on(ANSWER, notice, mentions=asked, battered={"job2", "job3"})
+
+    assert verdict.is_clean
+    assert (verdict.answers, verdict.notices) == (1, {judge.GAVE_UP: 2, judge.FAILED: 1})
+
+
+def test_turns_for_strangers_and_side_by_side_in_a_thread_are_faults():
+    asked = [mention(), mention("job2"), mention("job3", thread="u", admitted=False)]
+    verdict = Verdict()
+
+    judge.judge_turns(verdict, asked, ["job1", "job3"], [("job2", "job1"), ("job3", "job1")])
+
+    assert faults(verdict) == [judge.UNASKED_TURNS, judge.TWO_AGENTS]

@@ -1,0 +1,11 @@
+from tests.chaos.__main__ import summary
+from tests.chaos.run import Plan, run
+
+
+async def test_a_short_chaos_run_keeps_the_promise(tmp_path, synapse):
+    result = await run(Plan(tmp_path, seed=3, kills=8))
+
+    assert result.verdict.is_clean, summary(result)
+    assert sum(blow.is_kill for blow in result.blows) == 8
+    asked = sum(mention.admitted for mention in result.mentions)
+    assert result.verdict.answers + result.verdict.notices.total() == asked > 3
