@@ -4,27 +4,22 @@ import contextlib
 import logging
 import os
 import sys
-from collections.abc import Collection
 
 import structlog
 from structlog.typing import EventDict, Processor
 
 from connector.ledger.transaction import Event
 from connector.rules.request import State
-
-_SHORTEST_SECRET = 6  # blanking anything shorter would garble the log and hide nothing
+from connector.rules.secrets import Secrets
 
 log = structlog.get_logger()
 
 
-def configure(*, as_json: bool, verbose: bool, secrets: Collection[str]) -> None:
-    hidden = sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
-
+def configure(*, as_json: bool, verbose: bool, secrets: Secrets) -> None:
     def make_safe(_logger: object, _level: str, event: EventDict) -> EventDict:
         for key, value in event.items():
             if isinstance(value, str):
-                for secret in hidden:
-                    value = value.replace(secret, "[secret]")
+                value = secrets.blank(value)
                 # People's words must not start a line of their own, or drive the terminal.
                 plain = as_json or key == "exception" or value.isprintable()
                 event[key] = str(value) if plain else repr(value)[1:-1]

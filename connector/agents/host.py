@@ -3,9 +3,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from connector.clock import Clock
+from connector.rules.secrets import Secrets, among
 from connector.system.processes import Processes
-
-SECRET_NAMES = ("KEY", "TOKEN", "SECRET", "PASSWORD", "HEADERS")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +19,4 @@ class Host:
 
     def redact(self, text: str, env: Mapping[str, str]) -> str:
         """Make an agent's error fit for the log: without our secrets, or those in its `env`."""
-        own = (value for name, value in env.items() if name.upper().endswith(SECRET_NAMES))
-        for secret in sorted(filter(None, {*self.secrets, *own}), key=len, reverse=True):
-            text = text.replace(secret, "[secret]")
-        return text
+        return Secrets([*self.secrets, *among(env)]).blank(text)

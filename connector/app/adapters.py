@@ -25,6 +25,8 @@ from connector.system.processes import Processes
 
 log = structlog.get_logger()
 
+_LOGIN_FOLDERS = ("CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR", "CODEX_HOME")
+
 
 class LedgerNotes:
     def __init__(self, ledger: ThreadedLedger, chat: str) -> None:
@@ -67,6 +69,8 @@ def host_for(sources: Sources, settings: Settings, clock: Clock) -> Host:
     places = sources.places()
     state_dir, ledger = places.state_dir, places.ledger
     private = [sources.file, state_dir / "chats", state_dir / "console.json"]
+    for own in map(settings.credentials_of, settings.people):
+        private += [Path(own[name]) for name in _LOGIN_FOLDERS if name in own]
     if isinstance(ledger, Path):
         private += [ledger.with_name(ledger.name + end) for end in ("", "-wal", "-shm")]
     return Host(Processes(state_dir), clock, state_dir, tuple(private), settings.chat_secrets())

@@ -62,7 +62,7 @@ async def run(
         process = runs.Process(settings.cluster.host, os.getpid())
         run_id = await ledger.write(recovery.start_run, started_at, process, policy)
         ledger.lead_as(run_id)
-        stages = Stages(ledger, chats)
+        stages = Stages(ledger, chats, settings.secrets())
 
         def pulse(stalled: list[str]) -> None:  # no restart would bring a database back
             write_pulse(places.state_dir, stalled if lead.in_touch else [])
@@ -78,7 +78,7 @@ async def run(
             dispatch(),
             reload.watch(ledger, sources, settings),
             console.run(ledger, stages, sources, settings),
-            timers.run(ledger, stages, sources, settings),
+            timers.run(ledger, sources, settings),
             announce(),
         )
         await ledger.write(runs.end_cleanly, run_id)

@@ -6,23 +6,17 @@ from pathlib import Path
 from typing import NoReturn
 
 from connector.agents import worktree
-from connector.config.schedule import ScheduleSettings, check_together
+from connector.config.schedule import ScheduleSettings
 from connector.config.settings import Settings
 from connector.config.sources import Sources
-from connector.errors import UsageError
 from connector.ledger.retention import threads_in_use
 from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline import retention, schedules
-from connector.pipeline.stages import Stages
 
 _SWEEP_EVERY = timedelta(hours=1)
 
 
-async def run(ledger: ThreadedLedger, stages: Stages, sources: Sources, settings: Settings) -> None:
-    try:
-        check_together(settings.schedule, settings.chats)
-    except ValueError as error:
-        raise UsageError(f"The configuration needs mending:\n  {error}") from None
+async def run(ledger: ThreadedLedger, sources: Sources, settings: Settings) -> None:
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(schedules.run(ledger, [*map(_schedule, settings.schedule)]))
         tasks.create_task(_sweep(ledger, sources.places().state_dir, settings.retention))

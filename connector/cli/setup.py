@@ -11,6 +11,7 @@ import typer
 from connector.cli.common import Config, Json, StateDir, remark, show, show_json, tamed
 from connector.cli.run import AgentKind, Allow
 from connector.config.sources import Sources
+from connector.rules.secrets import Secrets
 from connector.rules.units import size
 
 
@@ -167,7 +168,7 @@ def _as_a_run(
 def _log_to_standard_error() -> None:
     from connector import logs
 
-    logs.configure(as_json=False, verbose=False, secrets=())
+    logs.configure(as_json=False, verbose=False, secrets=Secrets())
 
 
 COMMANDS: list[Callable[..., None]] = [init, doctor, service, backup]

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from connector.config.agent import AgentSettings
+from connector.config.schedule import check_together
 from connector.config.settings import Chats, Settings
 from connector.config.sources import Sources, unknown_key
 from connector.errors import UsageError
@@ -28,6 +29,7 @@ def load(sources: Sources) -> Settings:
             sources.merged(), context={"folder": sources.file.parent}
         )
         settings = _with_prefixes(settings)
+        check_together(settings.schedule, settings.chats)
         for channel in settings.channels:
             _check_workspace(settings, channel)
     except ValidationError as error:

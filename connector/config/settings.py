@@ -1,5 +1,6 @@
 """Every setting, with its default. `config.example.toml` explains them."""
 
+import os
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated
@@ -14,6 +15,7 @@ from connector.config.schedule import ScheduleSettings
 from connector.config.slack import SlackSettings
 from connector.config.values import ChatSection, Duration, Interval, Names, Section, Size
 from connector.rules.policy import Policy
+from connector.rules.secrets import Secrets, among
 
 _DEFAULT = Policy()
 
@@ -125,13 +127,16 @@ class Settings(Section):
         """What no agent may see: the chats' tokens, and the way into the ledger."""
         return (*_secrets(self.chat), *_secrets(self.database))
 
-    def secrets(self) -> tuple[str, ...]:
-        return tuple(_secrets(self))
+    def secrets(self) -> Secrets:
+        """What no log and no chat may see. The agents inherit some from our own environment."""
+        workspaces = (self.agent, *self.channels.values())
+        tables = [os.environ, *(w.env for w in workspaces), *map(self.credentials_of, self.people)]
+        return Secrets([*self.chat_secrets(), *(value for env in tables for value in among(env))])
 
 
 def _secrets(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
-    elif isinstance(value, BaseModel | dict):
-        for _, inner in value.items() if isinstance(value, dict) else value:
+    elif isinstance(value, BaseModel):
+        for _, inner in value:
             yield from _secrets(inner)

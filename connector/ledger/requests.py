@@ -72,7 +72,7 @@ def content(message: Message) -> dict[str, Any]:
         "ref": dict(message.ref),
         "attachments": [asdict(attachment) for attachment in message.attachments] or None,
         "subject": message.subject,
-        "author": message.author,
+        "authors": list(message.authors) or None,
         "from_bot": message.from_bot,
         "implied": not message.addressed,
         "opens_thread": message.opens_thread,

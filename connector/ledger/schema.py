@@ -109,7 +109,7 @@ requests = sa.Table(
     sa.Column("ref", Json),
     sa.Column("attachments", Json),
     sa.Column("subject", Words),
-    sa.Column("author", Words),
+    sa.Column("authors", Json),
     _required("from_bot", sa.Boolean, False),
     _required("implied", sa.Boolean, False),
     _required("opens_thread", sa.Boolean, False),

@@ -19,6 +19,7 @@ from connector.ports import Chat, ChatError, Edits, File, Post, Refused, Sent, T
 from connector.rules import admission, wording
 from connector.rules.post import PROGRESS, SETTLING, Kind, Outgoing
 from connector.rules.request import Closing, Reason, Request, State
+from connector.rules.secrets import Secrets
 
 log = structlog.get_logger()
 
@@ -54,11 +55,12 @@ class Parcel:
 
 
 class Outbox:
-    def __init__(self, ledger: ThreadedLedger, name: str, chat: Chat) -> None:
+    def __init__(self, ledger: ThreadedLedger, name: str, chat: Chat, secrets: Secrets) -> None:
         self._ledger = ledger
         self._clock = ledger.clock
         self._name = name
         self._chat = chat
+        self._secrets = secrets
         self._throttled_until = 0.0
         self._next_progress = 0.0
 
@@ -103,7 +105,10 @@ class Outbox:
     async def _parts(self, post: Outgoing) -> list[str]:
         if post.parts or post.kind is Kind.FILE:
             return post.parts or [post.text]
-        split = self._chat.split
+
+        def split(text: str) -> list[str]:
+            return self._chat.split(self._secrets.blank(text))
+
         short = len(post.text) < _SHORT
         parts = split(post.text) if short else await asyncio.to_thread(split, post.text)
         if post.kind in PROGRESS:

@@ -13,6 +13,7 @@ from connector.pipeline.intake import Intake
 from connector.pipeline.outbox import Outbox
 from connector.ports import CarriesFiles, Chat, Edits, LooksUp, Reacts
 from connector.rules.policy import Policy
+from connector.rules.secrets import Secrets
 
 
 def with_abilities(policy: Policy, chats: Mapping[str, Chat]) -> Policy:
@@ -33,10 +34,11 @@ def with_abilities(policy: Policy, chats: Mapping[str, Chat]) -> Policy:
 class Stages:
     """Everything that talks to a chat. Turns run apart from these, here or on workers."""
 
-    def __init__(self, ledger: ThreadedLedger, chats: Mapping[str, Chat]) -> None:
+    def __init__(self, ledger: ThreadedLedger, chats: Mapping[str, Chat], secrets: Secrets) -> None:
         self.intakes = [Intake(ledger, name, chat) for name, chat in chats.items()]
         self._ledger = ledger
         self._chats = chats
+        self._secrets = secrets
 
     async def run(self, pulse: Callable[[list[str]], None]) -> NoReturn:
         ledger = self._ledger
@@ -46,7 +48,7 @@ class Stages:
             tasks.create_task(self._until_all_refuse())
             for intake in self.intakes:
                 name, chat = intake.name, self._chats[intake.name]
-                outbox = Outbox(ledger, name, chat)
+                outbox = Outbox(ledger, name, chat, self._secrets)
                 tasks.create_task(intake.run())
                 tasks.create_task(Briefing(ledger, name, chat).run(intake.caught_up))
                 tasks.create_task(outbox.run())

@@ -8,11 +8,9 @@ from connector.rules.units import size
 def refusal(request: Request, policy: Policy) -> Closing | None:
     if request.from_bot:
         return Closing(Reason.FROM_BOT)
-    for sender in filter(None, (request.sender, request.author)):
+    for sender in (request.sender, *(request.authors or ())):
         if not policy.allows(request.chat, request.channel, sender):
             return Closing(Reason.NOT_ALLOWED, f"{request.chat}:{sender}")
-    if not request.sender:
-        return Closing(Reason.NOT_ALLOWED)
     if not policy.serves(request.chat, request.channel):
         return Closing(Reason.CHANNEL_NOT_SERVED, request.channel)
     return None

@@ -39,8 +39,8 @@ class Message:
     # Where one piece of writing can raise several events, each with its own `message_id`, this
     # names the writing. It is asked about once, and a `Withdrawal` may name it.
     subject: str | None = None
-    # Who wrote the words, where that may be someone other than the sender. Both must be allowed.
-    author: str | None = None
+    # Whoever else had a hand in the words. They must be allowed too.
+    authors: tuple[str, ...] = ()
     # The feed gave only a pointer: `LooksUp.look_up` supplies the rest. Until then only `channel`,
     # `message_id`, `sender`, `made_at` and `ref` need be true.
     pointer: bool = False

@@ -94,7 +94,7 @@ class Request:
     ref: Opaque | None = None
     attachments: list[dict[str, Any]] | None = None
     subject: str | None = None
-    author: str | None = None
+    authors: list[str] | None = None
     from_bot: bool = False
     implied: bool = False  # it mentioned nobody: a follow-up, or an answer to a question
     opens_thread: bool = False

@@ -7,7 +7,6 @@ from datetime import timedelta
 
 from connector.clock import Clock
 from connector.config import loading
-from connector.config.schedule import check_together
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import ConnectorError, UsageError
@@ -41,22 +40,22 @@ async def examine(sources: Sources, clock: Clock) -> list[Finding]:
     agents = await _agents(sources, settings, clock)
     findings += [*agents, *await _service(sources, settings, clock, agents)]
     findings += [*_schedules(settings, clock), _memory(settings)]
-    return [_without_secrets(finding, settings) for finding in findings]
+    secrets = settings.secrets()
+    return [replace(finding, detail=secrets.blank(finding.detail)) for finding in findings]
 
 
 def _configuration(sources: Sources) -> tuple[Settings | None, list[Finding]]:
     file = sources.file
     try:
         settings = loading.load(sources)
-        check_together(settings.schedule, settings.chats)
-    except (UsageError, ValueError) as error:
+    except UsageError as error:
         problems = str(error).split("\n  ")  # several come under a heading
         fix = f"correct {file}, or write a new one with `connector init`"
         return None, [Finding("configuration", False, p, fix) for p in problems[1:] or problems]
     finding = Finding("configuration", True, str(file))
     if not file.exists():
         finding = replace(finding, detail=f"there is no {file}", fix="`connector init` writes it")
-    elif settings.secrets() and file.stat().st_mode & 0o077:
+    elif (settings.chat_secrets() or settings.people) and file.stat().st_mode & 0o077:
         finding = replace(finding, detail=f"others can read {file}", fix=f"chmod 600 {file}")
     try:
         loading.require_someone_allowed(settings)
@@ -157,11 +156,3 @@ def _memory(settings: Settings) -> Finding:
         return Finding("memory", False, shortage, fix)
     left, total = memory.available()
     return Finding("memory", True, f"{size(left)} of {size(total)} is available")
-
-
-def _without_secrets(finding: Finding, settings: Settings) -> Finding:
-    detail = finding.detail
-    for secret in sorted(settings.secrets(), key=len, reverse=True):
-        if len(secret) >= 6:  # blanking anything shorter would garble the line and hide nothing
-            detail = detail.replace(secret, "[secret]")
-    return replace(finding, detail=detail)

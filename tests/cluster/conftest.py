@@ -15,6 +15,7 @@ from connector.pipeline import recovery
 from connector.pipeline.attempts import Worker
 from connector.pipeline.stages import Stages, with_abilities
 from connector.pipeline.turns import Crew
+from connector.rules.secrets import Secrets
 from tests.support.desk import CHAT, POLICY, Desk
 from tests.support.fakes import FakeAgent, FakeChat
 from tests.support.process import eventually
@@ -66,7 +67,7 @@ class Team:
     async def run(self, lost_after=60):
         ledger = self.open()
         await ledger.write(recovery.start_run, Clock().now(), runs.Process("hub", 1), self.policy)
-        self.spawn(Stages(ledger, {CHAT: self.chat}).run(lambda stalled: None))
+        self.spawn(Stages(ledger, {CHAT: self.chat}, Secrets()).run(lambda stalled: None))
         self.spawn(roster.watch(ledger, lost_after))
 
     async def worker(self, name, host=None, concurrency=4):

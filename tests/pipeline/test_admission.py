@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from connector.errors import ConnectorError
-from connector.ledger import feeds
+from connector.ledger import feeds, runs
 from connector.pipeline import intake, operator
 from connector.rules.message import Attachment, Withdrawal
 from connector.rules.post import Kind
@@ -18,9 +20,9 @@ def test_s24_a_bot_is_refused_in_silence_even_if_allowed(desk):
     assert (desk.fate(desk.mention(from_bot=True)), desk.posts()) == ("from_bot", [])
 
 
-def test_the_author_must_be_allowed_as_well_as_the_sender(desk):
-    assert desk.fate(desk.mention(author="eve")) == "not_allowed"
-    assert desk.fate(desk.mention(author="ben")) == "queued"
+def test_every_author_must_be_allowed_as_well_as_the_sender(desk):
+    assert desk.fate(desk.mention(authors=("ben", "eve"))) == "not_allowed"
+    assert desk.fate(desk.mention(authors=("ben",))) == "queued"
 
 
 def test_only_listed_channels_are_served(desk):
@@ -80,6 +82,12 @@ def test_someone_removed_while_down_is_never_served(desk, state):
     assert [post.kind for post in desk.posts()] == [Kind.NOTICE]
     with pytest.raises(ConnectorError, match="team:ben"):
         desk.do(operator.retry, desk.get(request))
+
+
+def test_the_gate_asks_the_stored_allowlist_once_more(desk):
+    request = desk.mention(by="ben")
+    desk.do(runs.set_policy, replace(desk.policy, allow=allow("ana")))
+    assert (desk.begin(request), desk.fate(request)) == (None, "not_allowed")
 
 
 def test_retry_serves_a_stranger_who_is_allowed_now(desk):

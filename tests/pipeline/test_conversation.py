@@ -223,6 +223,15 @@ async def test_a_guests_request_from_before_the_lock_does_not_run_under_it(rig):
     assert rig.fate(guest) == "thread_locked"
 
 
+async def test_what_was_granted_with_the_shared_tokens_does_not_hold_for_the_owners(rig):
+    await rig.start(with_credentials=allow("ana"))
+    await ask(rig)
+    await rig.say("always", thread="t")
+    await rig.say("1on1", thread="t")
+    assert not (await ask(rig)).done()
+    await rig.wait(900)
+
+
 async def test_without_credentials_there_is_a_refusal_never_the_shared_ones(rig, locked):
     await rig.say("1on1", by="ben", thread="his")
     assert "no credentials of your own" in rig.chat.texts("his")[0]

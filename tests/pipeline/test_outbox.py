@@ -4,6 +4,7 @@ import pytest
 
 from connector.pipeline import operator
 from connector.ports import Refused, Throttled, Unavailable
+from connector.rules.secrets import Secrets
 from tests.support.desk import allow
 from tests.support.fakes import LoseResponse
 
@@ -55,6 +56,13 @@ async def test_s25_a_restart_between_parts_sends_each_once_as_first_cut(rig):
     await rig.start()
     await rig.wait(2)
     assert rig.chat.texts() == ["re: ", "abcd", "efgh", "ijkl"]
+
+
+async def test_a_secret_in_an_answer_is_blanked_even_across_a_split(rig):
+    rig.secrets, rig.chat.part_length = Secrets(["xoxb-123456"]), 14
+    await rig.start()
+    await rig.say("it is xoxb-123456")
+    assert "".join(rig.chat.texts()) == "re: it is [secret]"
 
 
 async def test_a_stuck_post_holds_up_its_own_thread_only(rig):

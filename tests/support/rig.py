@@ -9,6 +9,7 @@ from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline import recovery
 from connector.pipeline.stages import Stages, with_abilities
 from connector.pipeline.turns import Crew, Turns
+from connector.rules.secrets import Secrets
 from tests.support.desk import CHAT, POLICY, Desk
 from tests.support.fakes import FakeAgent, FakeChat
 
@@ -39,6 +40,7 @@ class Rig:
         self.concurrency = 4
         self.pressure = None
         self.credentials = {}
+        self.secrets = Secrets()
         self.pulses = []
         self.task = None
 
@@ -56,7 +58,9 @@ class Rig:
 
         async def run():
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(Stages(self.ledger, self.chats).run(self.pulses.append))
+                tasks.create_task(
+                    Stages(self.ledger, self.chats, self.secrets).run(self.pulses.append)
+                )
                 tasks.create_task(Turns(self.ledger, crew).run())
 
         self.task = asyncio.create_task(run())

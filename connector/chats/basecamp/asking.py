@@ -62,4 +62,5 @@ def other_writers(
 ) -> list[Member]:
     """Who else had a hand in the words: the creator, then editors from the latest back."""
     editors = (change.creator for change in reversed(changes) if change.edits_words)
-    return [each for each in (recording.creator, *editors) if each.id not in (event.creator_id, me)]
+    writers = {each.id: each for each in (recording.creator, *editors)}
+    return [each for each in writers.values() if each.id not in (event.creator_id, me)]

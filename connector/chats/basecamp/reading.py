@@ -124,7 +124,7 @@ class Reader:
             message_id=str(event.id),
             sender=actor.id,
             sender_name=actor.name,
-            author=writers[0].id if writers else None,
+            authors=tuple(writer.id for writer in writers),
             text=lead + written.text,
             made_at=made_at,
             addressed=ask is not None,

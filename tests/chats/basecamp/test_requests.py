@@ -155,12 +155,12 @@ async def test_whoever_else_wrote_the_words_is_named_as_their_author(user):
     r.mention()
 
     ana, ben = r.world.people.values()
-    assert [(m.sender, m.sender_name, m.author) for m in await r.requests()] == [
+    assert [(m.sender, m.sender_name, *m.authors) for m in await r.requests()] == [
         (ana, "Ana Lima", ben),
         (ana, "Ana Lima", ben),
         (ana, "Ana Lima", ben),
         (ben, "Ben Okafor", ana),
-        (ana, "Ana Lima", None),
+        (ana, "Ana Lima"),
     ]
 
 
