@@ -22,8 +22,10 @@ case $kind in
         sleep 1; report drafting; sleep 0.5
         echo "$job line 2 of 2" ;;
     gated)
-        printf '%s\n\n' "$job line 1 of 2"
-        until [ -e gate ]; do sleep 0.05; done
-        echo "$job line 2 of 2" ;;
+        for n in 1 2; do
+            printf '%s\n\n' "$job line $n of 3"
+            until [ -e "gate$n" ]; do sleep 0.05; done
+        done
+        echo "$job line 3 of 3" ;;
 esac
 report finished

@@ -14,7 +14,7 @@ def operator_for(folder, worlds, agents, **settings):
     operator = Operator(folder)
     # Loading the system's certificates for each client is slow, and loopback needs none.
     operator.env |= agents.env | {"SSL_CERT_DIR": str(operator.home)}
-    quicker = {"matrix": {"edit_interval": 0.5}, "slack": {"horizon": "2m"}}
+    quicker = {"matrix": {"edit_interval": 0.2}, "slack": {"horizon": "2m"}}
     operator.configure(
         allow=[f"{world.name}:{world.people['ana']}" for world in worlds],
         chat={world.name: world.settings | quicker.get(world.name, {}) for world in worlds},

@@ -11,18 +11,14 @@ from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline import turn
 
 PREFIX = "step: "
-FIRST = "before commit queued"
 
 
-def die_at(fatal, *, drafts):
-    """A step is "before" or "after" a commit, or a call that changes the chat."""
-    asked = False
+def wrap(fatal, *, drafts):
+    """A step is "before" or "after" a commit or a call to the chat. The file `fatal` names one."""
 
     def step(name):
-        nonlocal asked
-        if asked := asked or name == FIRST:
-            os.write(2, f"{PREFIX}{name}\n".encode())
-        if name == fatal:
+        os.write(2, f"{PREFIX}{name}\n".encode())
+        if name == fatal.read_text():
             os.kill(os.getpid(), signal.SIGKILL)
 
     # So that the steps are the same however slow the machine is.

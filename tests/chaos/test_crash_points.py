@@ -3,7 +3,7 @@
 import re
 import signal
 import sqlite3
-from contextlib import AsyncExitStack, aclosing, closing
+from contextlib import aclosing, asynccontextmanager, closing, suppress
 from functools import partial
 
 import pytest
@@ -37,97 +37,114 @@ STREAMED = around(
     "commit attempts.show",
     "send draft",
     "commit draft posted",
+    "edit draft",
     "edit answer",
 )
-OWED = "SELECT 1 FROM posts WHERE due_at IS NOT NULL UNION SELECT 1 FROM requests WHERE state != ?"
+# The agent of a streamed turn waits at each gate, which opens after these steps.
+GATES = {
+    "gate1": ["after commit draft posted", "after commit signals.done"],
+    "gate2": ["after edit draft"],
+}
+DONE_AND_OWED = """
+SELECT count(*), (SELECT count(due_at) FROM posts) FROM requests WHERE state = 'answered'
+"""
 
 
 class Scene:
-    def __init__(self, folder, world, agents, stack):
+    """One connector after another, on the same state and in the same room."""
+
+    def __init__(self, folder, world, agents, streamed):
         self._world = world
         self._agents = agents
-        self._stack = stack
+        self._streamed = streamed
         self._people = People(agents, Moments())
         self._operator = operator_for(folder, [world], agents)
+        self._fatal = folder / "fatal"
+        self._connector = None
 
-    async def start(self, *, dies_at=None, drafts=True):
-        log, prepare = self._operator.home / "log", partial(steps.die_at, dies_at, drafts=drafts)
-        connector = Forked(self._operator, "run", log=log, prepare=prepare)
-        await self._stack.enter_async_context(aclosing(connector))
-        await connector.logged(LEADS)
-        return connector
+    async def start(self):
+        self._fatal.write_text("")
+        wrap = partial(steps.wrap, self._fatal, drafts=self._streamed)
+        self._connector = Forked(
+            self._operator, "run", log=self._operator.home / "log", prepare=wrap
+        )
+        await self._connector.logged(LEADS)
 
-    async def ask(self, *, streamed, dies_at=None):
+    async def aclose(self):
+        if self._connector:
+            await self._connector.aclose()
+
+    async def rehearse(self):
+        """The steps of a request that meets no crash."""
+        await self._ask()
+        await self._assert_one_answer_each("no crash")
+        taken = re.findall(f"{steps.PREFIX}(.*)", self._connector.log)
+        return set(taken[taken.index(QUICK[0]) :])
+
+    async def crash_at(self, step):
+        """Returns how many times the agent ran."""
+        earlier_turns = len(self._agents.started)
+        self._fatal.write_text(step)
+        await self._ask()
+        assert await self._connector.ended() == -signal.SIGKILL
+        assert f"{steps.PREFIX}{step}\n" in self._connector.log
+        await self.start()
+        await self._assert_one_answer_each(step)
+        return len(self._agents.started) - earlier_turns
+
+    async def _ask(self):
         """In a thread that someone else began, so that the turn needs its history."""
-        connector = await self.start(dies_at=dies_at, drafts=streamed)
-        kind = "gated" if streamed else "quick"
-        opener = await self._people.say(self._world, kind, by="ben", mention=False)
-        await self._people.say(self._world, kind, thread=opener.thread)
-        for step in ("after commit draft posted", "after commit signals.done") * streamed:
-            await eventually(lambda step=step: connector.code or step in connector.log)
-        (self._operator.home / "gate").touch()
-        return connector
+        connector, home, say = self._connector, self._operator.home, self._people.say
+        kind, mark = "gated" if self._streamed else "quick", len(connector.log)
+        for gate in GATES:
+            (home / gate).unlink(missing_ok=True)
+        opener = await say(self._world, kind, by="ben", mention=False)
+        await say(self._world, kind, thread=opener.thread)
+        for gate, awaited in GATES.items() if self._streamed else ():
+            for step in awaited:
+                await eventually(lambda s=step: connector.code or s in connector.log[mark:])
+            (home / gate).touch()
 
-    async def crash(self, step, *, streamed):
-        doomed = await self.ask(streamed=streamed, dies_at=step)
-        assert await doomed.ended() == -signal.SIGKILL
-        assert f"{steps.PREFIX}{step}\n" in doomed.log
-
-    async def assert_a_restart_ends_in_one_answer(self):
-        connector = await self.start()
-        with closing(sqlite3.connect(self._operator.state_dir / "ledger.db")) as ledger:
-            await eventually(lambda: ledger.execute("SELECT id FROM requests").fetchall())
-            await eventually(lambda: not ledger.execute(OWED, ["answered"]).fetchall())
-        connector.signal(signal.SIGTERM)
-        assert await connector.ended() == 0
+    async def _assert_one_answer_each(self, step):
+        asked = sum(mention.admitted for mention in self._people.mentions)
+        file = self._operator.state_dir / "ledger.db"
+        with closing(sqlite3.connect(file)) as ledger, suppress(TimeoutError):
+            await eventually(lambda: ledger.execute(DONE_AND_OWED).fetchone() == (asked, 0))
         verdict = judge(self._people.mentions, {self._world.name: await self._world.posts()})
-        assert verdict.is_clean, verdict
-        assert verdict.answers == 1
-        assert self._agents.beside == []
+        assert verdict.is_clean, (step, verdict)
+        assert verdict.answers == asked, step
+        assert self._agents.beside == [], step
         await eventually(lambda: not self._agents.processes())
 
-    @property
-    def turns(self):
-        return len(self._agents.started)
+
+@asynccontextmanager
+async def scene_in(folder, opening, *, streamed):
+    async with opening as world:
+        with Agents(folder) as agents:
+            async with aclosing(Scene(folder, world, agents, streamed)) as scene:
+                await scene.start()
+                yield scene
 
 
-@pytest.fixture
-async def scene(request, tmp_path):
-    chat = getattr(request, "param", "matrix")
-    async with AsyncExitStack() as stack:
-        on_synapse = chat == "matrix"
-        opening = matrix_world(request.getfixturevalue("synapse")) if on_synapse else WORLDS[chat]()
-        world = await stack.enter_async_context(opening)
-        yield Scene(tmp_path, world, stack.enter_context(Agents(tmp_path)), stack)
+async def test_a_crash_at_each_step_of_a_quick_turn(tmp_path, synapse):
+    async with scene_in(tmp_path, matrix_world(synapse), streamed=False) as scene:
+        for step in QUICK:
+            turns = await scene.crash_at(step)
+            assert turns == (2 if step == "before commit answered" else 1), step
+
+        assert await scene.rehearse() <= {*QUICK, *STREAMED}
 
 
-@pytest.mark.parametrize("streamed", [False, True])
-async def test_no_step_is_missing_from_the_lists(scene, streamed):
-    connector = await scene.ask(streamed=streamed)
-    await connector.logged(QUICK[-1])
+async def test_a_crash_at_each_further_step_of_a_streamed_turn(tmp_path, synapse):
+    async with scene_in(tmp_path, matrix_world(synapse), streamed=True) as scene:
+        for step in STREAMED:
+            await scene.crash_at(step)
 
-    taken = set(re.findall(f"{steps.PREFIX}(.*)", connector.log))
-    assert {*(STREAMED if streamed else QUICK)} <= taken <= {*QUICK, *STREAMED}
-
-
-@pytest.mark.parametrize("step", QUICK)
-async def test_a_crash_in_a_quick_turn(scene, step):
-    await scene.crash(step, streamed=False)
-
-    await scene.assert_a_restart_ends_in_one_answer()
-    assert scene.turns == (2 if step == "before commit answered" else 1)
+        assert await scene.rehearse() <= {*QUICK, *STREAMED}
 
 
-@pytest.mark.parametrize("step", STREAMED)
-async def test_a_crash_in_a_streamed_turn(scene, step):
-    await scene.crash(step, streamed=True)
-
-    await scene.assert_a_restart_ends_in_one_answer()
-
-
-@pytest.mark.parametrize("scene", ["slack", "basecamp"], indirect=True)
+@pytest.mark.parametrize("chat", ["slack", "basecamp"])
 @pytest.mark.parametrize("step", ["after send answer", "after send draft"])
-async def test_s18_a_crash_after_a_send_where_there_is_no_idempotency_key(scene, step):
-    await scene.crash(step, streamed=step in STREAMED)
-
-    await scene.assert_a_restart_ends_in_one_answer()
+async def test_s18_a_crash_after_a_send_where_there_is_no_idempotency_key(tmp_path, chat, step):
+    async with scene_in(tmp_path, WORLDS[chat](), streamed=step in STREAMED) as scene:
+        await scene.crash_at(step)

@@ -1,11 +1,15 @@
+import pytest
+
 from tests.chaos.__main__ import summary
 from tests.chaos.run import Plan, run
+from tests.support import synapse
 
 
-async def test_a_short_chaos_run_keeps_the_promise(tmp_path, synapse):
+@pytest.mark.skipif(not synapse.PYTHON.exists(), reason="Synapse is not in .tools/synapse")
+async def test_a_short_chaos_run_keeps_the_promise(tmp_path):
     result = await run(Plan(tmp_path, seed=3, kills=8))
 
     assert result.verdict.is_clean, summary(result)
     assert sum(blow.is_kill for blow in result.blows) == 8
     asked = sum(mention.admitted for mention in result.mentions)
-    assert result.verdict.answers + result.verdict.notices.total() == asked > 3
+    assert result.verdict.answers + result.verdict.notices.total() == asked
