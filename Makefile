@@ -21,7 +21,7 @@ lint: .venv/.dev ## Only ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 chaos: .venv/.dev .tools/.synapse ## Kill it 1,000 times and count the answers (ARGS="--cluster")
 	$(BIN)/python -m tests.chaos $(ARGS)

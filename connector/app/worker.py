@@ -4,7 +4,7 @@ import os
 import secrets
 from pathlib import Path
 
-from connector.app import adapters, lifetime
+from connector.app import adapters, lifetime, timers
 from connector.clock import Clock
 from connector.config.settings import Settings
 from connector.config.sources import Sources
@@ -32,7 +32,10 @@ async def work(sources: Sources, settings: Settings, clock: Clock, stop: lifetim
         places.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A container has the same pid at each start, and must not pass for the worker it replaces.
         name = f"{cluster.host}-{os.getpid()}-{secrets.token_hex(2)}"
-        async with adapters.open_crew(sources, settings, clock, worker=name) as crew:
+        async with (
+            adapters.open_crew(sources, settings, clock, worker=name) as crew,
+            lifetime.beside(timers.keep_disk_clear(ledger, places.state_dir)),
+        ):
             member = Member(ledger, crew, lost_after)
             await member.run(stop, stop.again)
 

@@ -41,7 +41,7 @@ class WorkList(Generic[T]):
         self._now = self._now.limit(sa.bindparam("most"))
         self._next = sa.select(sa.func.min(due_at)).where(*where, due_at > now)
 
-    def take(self, tx: Tx, busy: Collection[int], room: int, **values: Any) -> Due[T]:
+    def take(self, tx: Tx, busy: Collection[int], room: int, /, **values: Any) -> Due[T]:
         found = tx.all(self._kind, self._now, now=tx.now, most=room + len(busy), **values)
         items = [item for item in found if item.id not in busy][:room]
         if len(items) == room:

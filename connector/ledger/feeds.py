@@ -27,6 +27,6 @@ def get(tx: Tx, chat: str) -> FeedState:
     return tx.first(FeedState, sa.select(feeds).where(feeds.c.chat == chat)) or FeedState(chat)
 
 
-def update(tx: Tx, chat: str, **values: Any) -> None:
+def update(tx: Tx, chat: str, /, **values: Any) -> None:
     if not tx.execute(_UPDATE, which=chat, **values).rowcount:
         tx.execute(sa.insert(feeds), chat=chat, **values)

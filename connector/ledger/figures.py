@@ -6,9 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from connector.ledger.schema import events, posts, requests, spend
+from connector.ledger.schema import events, requests, spend
 from connector.ledger.transaction import Tx
-from connector.rules.post import PROGRESS
 from connector.rules.request import State
 
 REACH = 25_000  # rows
@@ -70,13 +69,6 @@ def answer_times(tx: Tx, after: int) -> tuple[list[float], int]:
         .where(events.c.what == State.ANSWERED, events.c.at >= tx.run.started_at)
     )
     return [*map(_seconds, tx.execute(answers).scalars())], last
-
-
-def oldest_unsent(tx: Tx) -> datetime | None:
-    """Drafts do not count: one is due again with each edit, for as long as its turn lasts."""
-    c = posts.c
-    unsent = (c.due_at.is_not(None), *(c.kind != kind for kind in PROGRESS))
-    return tx.execute(sa.select(sa.func.min(c.created_at)).where(*unsent)).scalar()
 
 
 def _last(tx: Tx, table: sa.Table) -> int:

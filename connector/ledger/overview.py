@@ -14,6 +14,7 @@ from connector.ledger.transaction import Tx
 from connector.ledger.workers import Load
 from connector.rules import wording
 from connector.rules.outcome import Usage
+from connector.rules.post import PROGRESS
 from connector.rules.request import Place, State
 from connector.rules.units import iso
 
@@ -70,7 +71,7 @@ def overview(tx: Tx, *, running: bool) -> Overview:
     unsent, oldest, error = tx.execute(
         sa.select(
             sa.func.count(), sa.func.min(posts.c.created_at), sa.func.max(posts.c.error)
-        ).where(posts.c.due_at.is_not(None))
+        ).where(posts.c.due_at.is_not(None), posts.c.kind.not_in(PROGRESS))
     ).one()
     holding = _holding(tx, counts)
     if error:

@@ -69,7 +69,7 @@ def add(tx: Tx, request: Request, kind: Kind, text: str, *, notify: bool = False
     return post
 
 
-def update(tx: Tx, post: Outgoing, **changes: Any) -> Outgoing:
+def update(tx: Tx, post: Outgoing, /, **changes: Any) -> Outgoing:
     tx.execute(_UPDATE, which=post.id, **changes)
     return replace(post, **changes)
 

@@ -81,6 +81,7 @@ class Sqlite:
         )
         connection.execute("PRAGMA journal_mode=WAL")  # a restored backup may be in another
         connection.execute("PRAGMA synchronous=FULL")
+        connection.execute("PRAGMA secure_delete=ON")  # what retention removes leaves the file
         connection.execute("PRAGMA fullfsync=ON")  # macOS's plain fsync stops at the drive's cache
         return connection
 

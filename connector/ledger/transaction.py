@@ -73,7 +73,9 @@ class Tx:
     def policy(self) -> Policy:
         return self.run.policy
 
-    def execute(self, statement: sa.Executable, /, **values: Any) -> sa.CursorResult[Any]:
+    def execute(
+        self, statement: sa.Executable, /, **values: Any
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, values)
 
     def all(self, kind: Callable[..., T], statement: sa.Executable, /, **values: Any) -> list[T]:

@@ -9,7 +9,6 @@ from connector.ledger import requests, threads
 from connector.ledger.transaction import Tx
 from connector.pipeline import attempts, endings, folder
 from connector.pipeline.attempts import Attempt, Worker
-from connector.pipeline.folder import Returned
 from connector.rules import admission
 from connector.rules.request import ATTACHED, Closing, Place, Reason, Request, State
 from connector.rules.units import duration
@@ -26,7 +25,10 @@ def take(tx: Tx, request: Request, host: str, state_dir: Path) -> Attempt:
     if closing := _refusal(tx, request):
         raise ConnectorError(f"Request {request.id} cannot be taken: {closing.reason}.")
     attempt = attempts.begin(tx, request.id, Worker(host, state_dir, ATTACHED))
-    assert attempt is not None
+    if attempt is None:
+        raise ConnectorError(
+            f"Cannot write to {state_dir / 'files'}; mend that, and take it again."
+        )
     return attempt
 
 
@@ -37,8 +39,7 @@ def reply(tx: Tx, request: Request, text: str, state_dir: Path) -> None:
     if len(text.encode(errors="replace")) > tx.policy.max_output:
         raise ConnectorError(f"Nothing was sent: {admission.output_too_large(tx.policy).detail}.")
     files = folder.folder_for(state_dir, request.id)
-    sends = request.chat in tx.policy.carries_files
-    attempts.deliver(tx, request, text, folder.collect(files, tx.policy) if sends else Returned())
+    attempts.deliver(tx, request, text, files)
     folder.tidy(files)
 
 

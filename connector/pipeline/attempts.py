@@ -109,11 +109,13 @@ def begin(tx: Tx, request_id: int, worker: Worker) -> Attempt | None:
     stale = thread.turns == 0 or thread.host != worker.host
     forgotten = {"transcript_id": None, "transcript_mark": None} if stale else {}
     threads.update(tx, thread, turns=thread.turns + 1, host=worker.host, **forgotten)
-    attachments = folder.lay_out(
-        folder.folder_for(worker.state_dir, request.id),
-        briefs.attachments(tx, request),
-        resumed=request.interrupted,
-    )
+    own_folder = folder.folder_for(worker.state_dir, request.id)
+    files = briefs.attachments(tx, request)
+    try:
+        attachments = folder.lay_out(own_folder, files, resumed=request.interrupted)
+    except OSError as error:
+        endings.close(tx, request, Closing(Reason.AGENT_FAILED, f"its folder is unusable: {error}"))
+        return None
     budget = gate.budget(accounts.spent(tx, request), tx.policy)
     return Attempt(request, thread, worker, tx.policy, briefs.get(tx, request), attachments, budget)
 
@@ -167,7 +169,7 @@ def show(tx: Tx, attempt: Attempt, text: str) -> None:
         posts.add(tx, attempt.request, Kind.DRAFT, text)
 
 
-def finish(tx: Tx, attempt: Attempt, outcome: Outcome, returned: Returned) -> None:
+def finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> None:
     if outcome.usage and outcome.usage != Usage():  # spent, even if the attempt is outdated
         accounts.record(tx, attempt.request, outcome.usage)
     request = requests.still_running(tx, attempt.request)
@@ -182,7 +184,7 @@ def finish(tx: Tx, attempt: Attempt, outcome: Outcome, returned: Returned) -> No
     match outcome:
         case Answer():
             _update_memory(tx, attempt, outcome.transcript, seen_until=request.made_at)
-            deliver(tx, request, outcome.text, returned)
+            deliver(tx, request, outcome.text, attempt.folder)
         case Interruption():
             tx.note(request, "interrupted", outcome.detail)
             recovery.resume_or_close(tx, [replace(request, deaths=request.deaths + 1)])
@@ -190,7 +192,10 @@ def finish(tx: Tx, attempt: Attempt, outcome: Outcome, returned: Returned) -> No
             endings.close(tx, request, _closing(attempt, outcome))
 
 
-def deliver(tx: Tx, request: Request, text: str, returned: Returned) -> None:
+def deliver(tx: Tx, request: Request, text: str, own_folder: Path) -> None:
+    """The answer, and after it the files that the agent left for the thread."""
+    takes_files = request.chat in tx.policy.carries_files
+    returned = folder.collect(own_folder, tx.policy) if takes_files else Returned()
     endings.answer(tx, request, text if text.strip() else wording.EMPTY_ANSWER)
     for file in returned.files:
         briefs.add_upload(tx, posts.add(tx, request, Kind.FILE, file.name), file)

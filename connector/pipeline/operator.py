@@ -74,7 +74,7 @@ def _obstacle(tx: Tx, request: Request) -> str | None:
     closing = refusal(request, tx.policy)
     if closing and closing.reason is Reason.NOT_ALLOWED:
         return f"not_allowed; run the connector with {closing.detail} allowed first"
-    return closing and closing.reason
+    return closing.reason if closing else None
 
 
 def apply(tx: Tx, policy: Policy) -> None:

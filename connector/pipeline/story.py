@@ -21,6 +21,7 @@ _STEPS = {
     "denied": "Denied",
     "unanswered": "Taken as a no",
     "interrupted": "Interrupted",
+    "moved": "Its thread moved",
 }
 
 _RETRY = "`connector retry {id}` runs it again."

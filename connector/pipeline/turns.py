@@ -14,7 +14,6 @@ from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
 from connector.pipeline import attempts, folder
 from connector.pipeline.attempts import Attempt, Worker
-from connector.pipeline.folder import Returned
 from connector.pipeline.pump import pump
 from connector.pipeline.turn import LiveTurn
 from connector.ports import Agent
@@ -25,10 +24,6 @@ from connector.rules.request import Place, Request
 log = structlog.get_logger()
 
 PRESSURE_POLL = 2.0  # seconds
-MOVED = (
-    "_This thread has moved to another host, so I started a new conversation from what is said "
-    "here. Files from earlier work stayed behind._"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +76,7 @@ class Turns:
                     return
                 owner = attempt.thread.owner
                 credentials = self._crew.credentials_of(attempt.request.person) if owner else None
-                outcome: Outcome | None = Failure("this host lacks the 1on1 credentials")
+                outcome: Outcome = Failure("this host lacks the 1on1 credentials")
                 if credentials or not owner:
                     turn = LiveTurn(self._ledger, attempt, credentials)
                     outcome = await turn.run(self._crew.agent_for(request), changed)
@@ -102,17 +97,14 @@ def _begin(tx: Tx, request: Request, worker: Worker) -> Attempt | None:
     return attempt
 
 
-def _finish(tx: Tx, attempt: Attempt, outcome: Outcome | None) -> bool:
+def _finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> bool:
     """False if a later attempt has begun, which may be using the same folder."""
     if attempt.worker.name:
         workers.leave_seat(tx, attempt.thread.id, attempt.worker.name)
         waiting = requests.front(tx, attempt.thread.id)
         if waiting and waiting.place is Place.READY:
             tx.dispatch(waiting)
-    if outcome:
-        sends = isinstance(outcome, Answer) and attempt.request.chat in tx.policy.carries_files
-        returned = folder.collect(attempt.folder, tx.policy) if sends else Returned()
-        attempts.finish(tx, attempt, _owning_up(attempt, outcome), returned)
+    attempts.finish(tx, attempt, _owning_up(attempt, outcome))
     latest = requests.get(tx, attempt.request.id)
     return latest is None or latest.attempt == attempt.request.attempt
 
@@ -122,4 +114,4 @@ def _owning_up(attempt: Attempt, outcome: Outcome) -> Outcome:
     if not (attempt.has_moved and isinstance(outcome, Answer)):
         return outcome
     text = outcome.text.removeprefix(wording.FRESH_TRANSCRIPT).lstrip("\n")
-    return replace(outcome, text=f"{MOVED}\n\n{text}")
+    return replace(outcome, text=f"{wording.MOVED}\n\n{text}")

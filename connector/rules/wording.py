@@ -49,6 +49,10 @@ commands:
 FRESH_TRANSCRIPT = (
     "_I could not reopen our earlier conversation, so I started a new one from this thread._"
 )
+MOVED = (
+    "_This thread has moved to another host, so I started a new conversation from what is said "
+    "here. Files from earlier work stayed behind._"
+)
 EMPTY_ANSWER = "_The agent finished without saying anything._"
 DRAFT_PAUSED = "_Paused. I will pick this up again._"
 DRAFT_SUPERSEDED = "_Finished; see below._"

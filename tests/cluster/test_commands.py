@@ -16,9 +16,8 @@ from connector.config import loading
 from connector.config.sources import Sources
 from connector.errors import UsageError
 from connector.ledger import local, runs
-from connector.pipeline.turns import MOVED
 from connector.rules.policy import Policy
-from connector.rules.wording import DRAFT_SUPERSEDED
+from connector.rules.wording import DRAFT_SUPERSEDED, MOVED
 from connector.system.pulse import read_pulse
 from tests.support.process import Operator, eventually
 

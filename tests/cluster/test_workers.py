@@ -7,10 +7,10 @@ from connector.cluster import roster
 from connector.ledger import jobs, runs, threads, workers
 from connector.ledger.overview import overview
 from connector.pipeline import intake, operator, recovery
-from connector.pipeline.turns import MOVED
 from connector.rules.message import Attachment
 from connector.rules.outcome import Held, HoldCause
 from connector.rules.question import Question
+from connector.rules.wording import MOVED
 from tests.support.desk import CHAT
 from tests.support.process import eventually
 

@@ -92,6 +92,13 @@ async def test_a_refused_file_is_reported_and_the_answer_stands(rig):
     assert rig.fate(request) == "answered"
 
 
+async def test_a_folder_that_cannot_be_made_fails_its_request_and_nothing_else(rig, tmp_path):
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files" / "1").write_text("in the way")
+    await rig.start()
+    assert [rig.fate(await rig.say(thread="t")) for _ in range(2)] == ["agent_failed", "answered"]
+
+
 async def test_a_turn_without_files_leaves_no_folder(rig, tmp_path):
     await rig.start()
     await rig.say()

@@ -9,7 +9,6 @@ import sqlalchemy as sa
 from connector.ledger import posts, requests, runs, schema
 from connector.pipeline import attempts, intake, line, recovery
 from connector.pipeline.attempts import Worker
-from connector.pipeline.folder import Returned
 from connector.rules.message import Message
 from connector.rules.outcome import Answer
 from connector.rules.policy import Policy
@@ -79,7 +78,7 @@ class Desk:
         return self.do(attempts.begin, request.id, self.worker)
 
     def finish(self, attempt, outcome=None):
-        self.do(attempts.finish, attempt, outcome or Answer("done"), Returned())
+        self.do(attempts.finish, attempt, outcome or Answer("done"))
 
     def get(self, request):
         return self.do(requests.get, request.id)

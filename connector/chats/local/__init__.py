@@ -48,7 +48,7 @@ class LocalChat:
 
     async def find(self, post: Post) -> Sent | None:
         found = await self._ledger.read(local.by_key, post.key)
-        return found and Sent(str(found.id), found.made_at)
+        return Sent(str(found.id), found.made_at) if found else None
 
     async def edit(self, post: Post, message_id: str) -> None:
         await self._ledger.write(local.edit, int(message_id), post.text)
