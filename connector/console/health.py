@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
-from connector.ledger import accounts
+from connector.ledger import accounts, overview
 from connector.ledger.transaction import Tx
 from connector.pipeline.intake import Intake
 from connector.rules import wording
@@ -54,7 +54,8 @@ def reading_of(intake: Intake) -> Reading:
 def judge(tx: Tx, chats: Mapping[str, Reading]) -> Health:
     """The operator's own hold is no problem: it is what they asked for."""
     problems = {chat: _TROUBLE[how].format(chat) for chat, how in chats.items() if how in _TROUBLE}
-    outbox_age = tx.now - (state.oldest_unsent or tx.now)
+    _, oldest_unsent, _ = overview.backlog(tx)
+    outbox_age = tx.now - (oldest_unsent or tx.now)
     if outbox_age > OUTBOX_STUCK_AFTER:
         problems["outbox"] = f"A reply has waited {duration(outbox_age)} to be posted."
     if holds := accounts.holds(tx):

@@ -68,11 +68,7 @@ class Overview:
 def overview(tx: Tx, *, running: bool) -> Overview:
     counts, reasons = _counts(tx)
     chats = [feeds.get(tx, chat) for chat in tx.policy.served]
-    unsent, oldest, error = tx.execute(
-        sa.select(
-            sa.func.count(), sa.func.min(posts.c.created_at), sa.func.max(posts.c.error)
-        ).where(posts.c.due_at.is_not(None), posts.c.kind.not_in(PROGRESS))
-    ).one()
+    unsent, oldest, error = backlog(tx)
     holding = _holding(tx, counts)
     if error:
         holding.append(f"Replies are waiting to be posted: {error}")
@@ -91,6 +87,15 @@ def overview(tx: Tx, *, running: bool) -> Overview:
         today=accounts.total(tx, spend.c.at >= accounts.midnight(tx.now)),
         workers=workers.loads(tx),
     )
+
+
+def backlog(tx: Tx) -> tuple[int, datetime | None, str | None]:
+    """How many posts are unsent, since when, and why. A draft is always due, and does not count."""
+    c = posts.c
+    figures = sa.select(sa.func.count(), sa.func.min(c.created_at), sa.func.max(c.error))
+    unsent = figures.where(c.due_at.is_not(None), c.kind.not_in(PROGRESS))
+    count, oldest, error = tx.execute(unsent).one()
+    return count, oldest, error
 
 
 def before_any_run() -> Overview:
