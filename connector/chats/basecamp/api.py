@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from datetime import datetime
 from typing import TypeVar
 
 from basecamp import (
@@ -17,6 +16,7 @@ from basecamp import (
     UsageError,
 )
 
+from connector.chats import wire
 from connector.chats.basecamp.issuer import USER_AGENT
 from connector.chats.basecamp.payloads import Garbled, Member
 from connector.chats.basecamp.signin import SignIn
@@ -65,10 +65,7 @@ class Api:
 
     async def server_time(self) -> datetime | None:
         response = await self.call(lambda a: a.http.get(a.account_path("/my/profile.json")))
-        try:
-            return parsedate_to_datetime(response.headers.get("Date", "")).astimezone(UTC)
-        except ValueError:
-            return None
+        return wire.server_time(response.headers)
 
     def shut_out(self, error: Rejected) -> SignInRefused:
         """For a refusal of something that nothing works without."""

@@ -10,8 +10,6 @@ from connector.chats.basecamp.payloads import Payload
 from connector.clock import Clock
 from connector.ports import SignInRefused, Unavailable
 
-_EXPIRED = "the code expired before anyone approved it; start again"
-
 
 @dataclass(frozen=True, slots=True)
 class AgentLogin:
@@ -75,4 +73,4 @@ async def _wait_for_approval(offer: _Offer, clock: Clock) -> _Approval:
                     raise SignInRefused(f"the agent was not approved ({code})") from None
         else:
             return _Approval.read(reply)
-    raise SignInRefused(_EXPIRED)
+    raise SignInRefused("the code expired before anyone approved it; start again")

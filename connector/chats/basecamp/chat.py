@@ -4,6 +4,7 @@ import asyncio
 from contextlib import aclosing
 from datetime import datetime
 
+from connector.chats import wire
 from connector.chats.basecamp import posting
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.live import LiveStream
@@ -15,7 +16,7 @@ from connector.chats.basecamp.signin import SignIn
 from connector.chats.basecamp.sources import Source
 from connector.clock import Clock
 from connector.config.basecamp import BasecampSettings
-from connector.ports import Address, Feed, Finding, Person, Post, Refused, Sent, Signal, TooLarge
+from connector.ports import Address, Feed, Finding, Person, Post, Refused, Sent, Signal
 from connector.rules.message import Attachment, Message
 
 
@@ -68,8 +69,7 @@ class BasecampChat:
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         """The size is Basecamp's own count, so it can be judged before the SDK buffers the file."""
-        if attachment.size is None or attachment.size > max_bytes:
-            raise TooLarge(f"the file is larger than {max_bytes} bytes")
+        wire.check_size(attachment.size, max_bytes)
         file = await self._api.call(lambda a: a.download_url(attachment.ref["url"]))
         if len(file.body) != attachment.size:
             raise Refused("Basecamp sent something other than the file")

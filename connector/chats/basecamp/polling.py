@@ -9,13 +9,13 @@ from pydantic import AwareDatetime
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.payloads import Garbled, Page, Payload
 from connector.chats.basecamp.sources import Row, Source
+from connector.chats.heartbeat import rest
 from connector.clock import Clock
 from connector.ports import Feed
 
 log = structlog.get_logger()
 
 OUT_OF_ORDER = timedelta(hours=1)  # rows come by id, and their times may not quite agree
-TURN_EVERY = 30  # seconds
 
 
 class Checkpoint(Payload):
@@ -51,7 +51,7 @@ class Poller:
                 page, checkpoint = await self._next_page(checkpoint)
                 checkpoint = await self._store(page, checkpoint)
                 if not page.next:
-                    await self._rest(interval.total_seconds())
+                    await rest(interval.total_seconds(), self._feed, self._clock)
         except Rejected as error:
             raise self._api.shut_out(error) from None
 
@@ -125,9 +125,3 @@ class Poller:
         if at.replaying and row.event.created_at < at.floor:
             return False
         return self._source.concerns_us(row)
-
-    async def _rest(self, seconds: float) -> None:
-        while seconds > 0:
-            await self._clock.sleep(min(seconds, TURN_EVERY))
-            seconds -= TURN_EVERY
-            self._feed.turning()

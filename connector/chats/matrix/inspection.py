@@ -1,8 +1,8 @@
 """What `init` and `doctor` ask about a Matrix account."""
 
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 
+from connector.chats import wire
 from connector.chats.matrix import encryption
 from connector.chats.matrix.client import Client
 from connector.chats.matrix.events import dig
@@ -26,10 +26,7 @@ class Inspection:
 
     async def server_time(self) -> datetime | None:
         async with self._server.transport.open("GET", "versions") as response:
-            try:
-                return parsedate_to_datetime(response.headers.get("Date", ""))
-            except ValueError:
-                return None
+            return wire.server_time(response.headers)
 
     async def person(self, person_id: str) -> Person | None:
         if not person_id.startswith("@"):

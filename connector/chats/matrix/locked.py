@@ -98,10 +98,8 @@ class LockedMessages:
     async def _tell(self, room: str) -> bool:
         """Once for a lasting obstacle, and once a day for missing keys. False to try again."""
         if obstacle := self._encryption.obstacle:
-            topic, text = (
-                obstacle,
-                f"I cannot read this room, because it is encrypted and {obstacle}.",
-            )
+            topic = obstacle
+            text = f"I cannot read this room, because it is encrypted and {obstacle}."
         else:
             topic, text = f"no key on {self._clock.now().date()}", _NO_KEY
         if await self._notes.get(f"told {room}") == topic:

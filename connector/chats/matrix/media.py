@@ -3,6 +3,7 @@
 import mimetypes
 import re
 
+from connector.chats import wire
 from connector.chats.matrix.encryption import Encryption
 from connector.chats.matrix.events import Json, dig, storable
 from connector.chats.matrix.homeserver import Homeserver, required
@@ -26,18 +27,10 @@ class Media:
         if not address:
             raise Refused("the message does not say where its file is")
         source = path("v1/media/download/{}/{}", address["server"], address["id"])
-        too_large = TooLarge(f"the file is larger than {size(max_bytes)}")
 
         async def fetch(token: str) -> bytes:
             async with self._server.transport.open("GET", source, token) as response:
-                if (response.content_length or 0) > max_bytes:
-                    raise too_large
-                data = bytearray()
-                async for chunk in response.content.iter_any():
-                    data += chunk
-                    if len(data) > max_bytes:
-                        raise too_large
-                return bytes(data)
+                return await wire.read_file(response, max_bytes)
 
         data = await self._server.with_token(fetch)
         if keys := attachment.ref.get("keys"):

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import quote, urlencode
-from urllib.request import getproxies, proxy_bypass
+from urllib.request import getproxies
 
 import aiohttp
 from yarl import URL
 
+from connector.chats import wire
 from connector.chats.matrix.events import Json, dig
-from connector.config.values import is_loopback
 from connector.ports import ChatError, Refused, SignInRefused, Throttled, TooLarge, Unavailable
 
 LONG_POLL = 25  # seconds
@@ -98,9 +98,7 @@ class Transport:
 
     def _connect(self) -> aiohttp.ClientSession:
         # aiohttp's own `trust_env` would look these up again, in a thread, for every request.
-        url = URL(self.url)
-        direct = is_loopback(self.url) or proxy_bypass(url.host or "")
-        proxy = None if direct else getproxies().get(url.scheme)
+        proxy = None if wire.skips_proxy(self.url) else getproxies().get(URL(self.url).scheme)
         return aiohttp.ClientSession(timeout=_TIMEOUT, proxy=proxy)
 
     def _failure(self, response: aiohttp.ClientResponse, answer: Json) -> ChatError:
@@ -142,5 +140,4 @@ def _parse(body: bytes) -> Json | None:
 def _wait(response: aiohttp.ClientResponse, answer: Json) -> float | None:
     if milliseconds := dig(answer, int, "retry_after_ms"):
         return milliseconds / 1000
-    seconds = response.headers.get("Retry-After", "")
-    return float(seconds) if seconds.isdecimal() else None
+    return wire.retry_after(response.headers)

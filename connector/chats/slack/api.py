@@ -3,20 +3,17 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from datetime import datetime
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from connector.chats import wire
 from connector.clock import Clock
 from connector.config.slack import SlackSettings
-from connector.config.values import is_loopback
 from connector.ports import ChatError, Refused, SignInRefused, Throttled, Unavailable
 
 Json = dict[str, Any]
@@ -87,9 +84,7 @@ class Api:
             settings.bot_token.get_secret_value(), settings.base_url, retry_handlers=[]
         )
         # It also takes a proxy from the environment without regard to NO_PROXY.
-        if self._client.proxy and (
-            is_loopback(settings.base_url) or proxy_bypass(urlsplit(settings.base_url).netloc)
-        ):
+        if self._client.proxy and wire.skips_proxy(settings.base_url):
             self._client.proxy = None
 
     @property
@@ -118,10 +113,7 @@ class Api:
         """Slack's clock, rounded down to the second. Ours may be minutes away from it."""
         response = await self._respond("auth.test", {})
         self._identity = Identity.of(_body(response), response.headers.get("X-OAuth-Scopes"))
-        try:
-            return parsedate_to_datetime(response.headers.get("Date", "")).replace(tzinfo=UTC)
-        except ValueError:
-            return self._clock.now()
+        return wire.server_time(response.headers) or self._clock.now()
 
     async def socket_url(self) -> str:
         """Works once, and is a secret."""
@@ -178,9 +170,9 @@ async def pages(call: Call, method: str, key: str, **arguments: Any) -> AsyncIte
 def http_failure(what: str, status: int, headers: Mapping[str, str]) -> Unavailable:
     if status != 429:
         return Unavailable(f"Slack gave no usable answer to {what} (HTTP {status})")
-    wait = headers.get("Retry-After", "")
+    wait = wire.retry_after(headers)
     return Throttled(
-        f"Slack is rate-limiting {what}", float(wait) if wait.isdecimal() else DEFAULT_RETRY_AFTER
+        f"Slack is rate-limiting {what}", DEFAULT_RETRY_AFTER if wait is None else wait
     )
 
 

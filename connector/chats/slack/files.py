@@ -3,10 +3,11 @@
 import aiohttp
 from yarl import URL
 
+from connector.chats import wire
 from connector.chats.slack.api import Api, http_failure, reaching, required
 from connector.chats.slack.payloads import Upload
 from connector.config.slack import SlackSettings
-from connector.ports import Address, File, Refused, TooLarge
+from connector.ports import Address, File, Refused
 from connector.rules.message import Attachment
 
 MAX_REDIRECTS = 3
@@ -25,7 +26,7 @@ class Files:
             answer = await self._api.call("files.info", file=attachment.ref["id"])
             file = Upload.model_validate(required(answer, "file", dict))
             url, size = file.url_private_download or file.url_private, file.size
-        _check_size(size or 0, max_bytes)
+        wire.check_size(size, max_bytes)
         content, kind = await self._fetch(self._on_slack(url), max_bytes)
         # The sign-in page comes with status 200. A real HTML file has the size that was promised.
         if kind == "text/html" and len(content) != size:
@@ -71,11 +72,7 @@ class Files:
                         url = self._on_slack(response.headers.get("Location", ""), base=url)
                         continue
                     _check_status("a download", response)
-                    content = bytearray()
-                    async for chunk in response.content.iter_any():
-                        content += chunk
-                        _check_size(len(content), max_bytes)
-                    return bytes(content), response.content_type
+                    return await wire.read_file(response, max_bytes), response.content_type
         raise Refused("Slack kept redirecting the download")
 
     def _on_slack(self, address: str, base: URL | None = None) -> URL:
@@ -88,11 +85,6 @@ class Files:
         except ValueError:
             pass
         raise Refused("the file is not kept on Slack, or the app lacks the scope files:read")
-
-
-def _check_size(size: int, max_bytes: int) -> None:
-    if size > max_bytes:
-        raise TooLarge(f"the file is larger than {max_bytes:,} bytes")
 
 
 def _check_status(what: str, response: aiohttp.ClientResponse) -> None:

@@ -13,12 +13,13 @@ from typing import Any
 import structlog
 from apscheduler.triggers.interval import IntervalTrigger
 
+from connector.chats.heartbeat import HEARTBEAT
 from connector.chats.slack.api import Api
 from connector.chats.slack.incoming import is_ours, people_in, to_message
 from connector.chats.slack.live import Live
 from connector.chats.slack.payloads import Posted, parse_event
 from connector.chats.slack.people import People
-from connector.chats.slack.sweep import HEARTBEAT, Sweeper
+from connector.chats.slack.sweep import Sweeper
 from connector.chats.slack.timestamps import from_ts, to_ts
 from connector.clock import Clock
 from connector.config.slack import SlackSettings

@@ -12,6 +12,7 @@ from typing import Any
 
 import structlog
 
+from connector.chats.heartbeat import rest
 from connector.chats.slack.api import Api, Declined, Json, pages, required
 from connector.chats.slack.payloads import Posted, parse_message
 from connector.chats.slack.timestamps import from_ts, to_ts
@@ -21,7 +22,6 @@ from connector.ports import Feed, Throttled, Unavailable
 log = structlog.get_logger()
 
 CALLS_PER_MINUTE = 45  # of each method. Slack allows 50, and turns need a few of them too
-HEARTBEAT = 30.0
 SECOND = timedelta(seconds=1)
 
 # Each kind of conversation, and how the names of its scopes begin.
@@ -128,7 +128,7 @@ class Sweeper:
         calls = self._calls[method]
         while True:
             if len(calls) == CALLS_PER_MINUTE:
-                await self._pause(calls[0] + 60 - self._clock.monotonic())
+                await rest(calls[0] + 60 - self._clock.monotonic(), self._feed, self._clock)
             calls.append(self._clock.monotonic())
             self._feed.turning()
             try:
@@ -138,10 +138,4 @@ class Sweeper:
 
     async def _sit_out(self, limit: Throttled) -> None:
         log.info("the sweep is waiting", cause=str(limit), seconds=limit.retry_after)
-        await self._pause(limit.retry_after or 1.0)
-
-    async def _pause(self, seconds: float) -> None:
-        until = self._clock.monotonic() + seconds
-        while (left := until - self._clock.monotonic()) > 0:
-            self._feed.turning()
-            await self._clock.sleep(min(left, HEARTBEAT))
+        await rest(limit.retry_after or 1.0, self._feed, self._clock)

@@ -1,0 +1,48 @@
+"""The parts of HTTP that mean the same at every chat."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+from connector.config.values import is_loopback
+from connector.ports import TooLarge
+from connector.rules.units import size
+
+if TYPE_CHECKING:
+    import aiohttp
+
+
+def skips_proxy(url: str) -> bool:
+    return is_loopback(url) or bool(proxy_bypass(urlsplit(url).netloc))
+
+
+def server_time(headers: Mapping[str, str]) -> datetime | None:
+    """Rounded down to the second. A date that names no zone is in UTC."""
+    try:
+        moment = parsedate_to_datetime(headers.get("Date", ""))
+    except ValueError:
+        return None
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    seconds = headers.get("Retry-After", "")
+    return float(seconds) if seconds.isdecimal() else None
+
+
+def check_size(count: int | None, max_bytes: int) -> None:
+    if count is not None and count > max_bytes:
+        raise TooLarge(f"the file is larger than {size(max_bytes)}")
+
+
+async def read_file(response: "aiohttp.ClientResponse", max_bytes: int) -> bytes:
+    """Raises `TooLarge` as soon as that is plain, whatever length the server has announced."""
+    check_size(response.content_length, max_bytes)
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        check_size(len(content), max_bytes)
+    return bytes(content)
