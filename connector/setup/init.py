@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from connector.agents.files import write_private
 from connector.clock import Clock
 from connector.config import loading
 from connector.config.sources import Sources, from_environment
@@ -16,7 +17,6 @@ from connector.errors import ConnectorError, UsageError
 from connector.ports import ChatError
 from connector.setup import people, report, trial
 from connector.setup.draft import Draft
-from connector.setup.files import write_private
 from connector.setup.interview import Interview
 from connector.setup.sign_in import SignIn
 

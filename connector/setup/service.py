@@ -5,24 +5,17 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from connector.agents.environment import MODEL_CREDENTIALS, matches
+from connector.agents.environment import MODEL_CREDENTIALS, NETWORK, matches
+from connector.agents.files import write_private
 from connector.config import loading
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import ConnectorError, UsageError
 from connector.ports import Finding
-from connector.setup.files import write_private
 from connector.setup.managers import MARK, Manager, Service
 from connector.setup.trial import environment
 
-# A service starts with next to nothing. These say how to reach the network,
-NETWORK = (
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
-    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
-    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
-)
-# and these where programs, logins and transcripts are.
+# A service starts bare. These lead it to the network, programs, logins and transcripts.
 CARRIED = (
     *("PATH", "LANG", "LC_ALL", "TZ", *NETWORK),
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"),

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from connector.agents import open_agent
-from connector.agents.worktree import IDLE_AGENTS, InWorktree, prune_worktrees
+from connector.agents.worktree import InWorktree, prune_worktrees
+from connector.agents.worktree.agent import IDLE_AGENTS
 from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.rules.outcome import Answer, Failure, Interruption

@@ -5,7 +5,6 @@ no thread's output or login can reach another.
 """
 
 import asyncio
-from dataclasses import replace
 
 from acp import RequestError
 
@@ -17,7 +16,7 @@ from connector.agents.acp.program import Program
 from connector.agents.host import Host
 from connector.config.agent import AgentSettings
 from connector.ports import Finding, Turn
-from connector.rules.outcome import Answer, Failure, Interruption, Outcome, TranscriptLost
+from connector.rules.outcome import Answer, Outcome
 
 CHECK_SECONDS = 60
 
@@ -47,12 +46,7 @@ class AcpAgent:
                 self._idle.keep(turn.thread_id, outcome.transcript, program)
             else:
                 await program.aclose()
-        match outcome:
-            case Failure() | Interruption():
-                return replace(outcome, detail=program.redact(outcome.detail))
-            case TranscriptLost():
-                return replace(outcome, why=program.redact(outcome.why))
-        return outcome
+        return self._host.redact_outcome(outcome, program.env)
 
     async def check(self) -> list[Finding]:
         program = self._new_program(None)
@@ -61,7 +55,8 @@ class AcpAgent:
                 await program.start()
                 signed_in = await program.profile.signed_in(program.connection)
         except (OSError, ValueError, RequestError, Unfit) as error:
-            why = program.redact(program.errors or faults.fault_of(error).message or "no answer")
+            said = program.errors or faults.fault_of(error).message or "no answer"
+            why = self._host.redact(said, program.env)
             detail = f"{self._command[0]} does not speak ACP: {why}"
             return [Finding("agent", False, detail, self._profile.install)]
         finally:

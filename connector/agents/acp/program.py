@@ -63,8 +63,8 @@ class Program:
         self.name = command[0]
         self.session_id: str | None = None
         self.listener: Listener | None = None
+        self.env: dict[str, str] = {}
         self._command = command
-        self._env: dict[str, str] = {}
         self._child: Child | None = None
         self._wire: Wire | None = None
         self._abilities = schema.AgentCapabilities()
@@ -83,15 +83,12 @@ class Program:
     def errors(self) -> str:
         return self._child.errors if self._child else ""
 
-    def redact(self, text: str) -> str:
-        return self.profile.host.redact(text, self._env)
-
     async def start(self) -> None:
         profile = self.profile
-        self._env = profile.environment()
+        self.env = profile.environment()
         argv, workdir = [*self._command, *profile.arguments()], profile.settings.workdir
         child = self._child = await self._stack.enter_async_context(
-            profile.host.processes.spawn(argv, env=self._env, cwd=workdir)
+            profile.host.processes.spawn(argv, env=self.env, cwd=workdir)
         )
         self._wire = Wire(child)
         connection = self.connection = acp.connect_to_agent(

@@ -21,9 +21,7 @@ class Progress:
         self.usage = Usage()
         self.session_cost = cost_before  # ACP reports a running total
         self.trouble: Fault | None = None  # why the agent is trying the model again
-        self.error: Fault | None = (
-            None  # why it gave up, though it ends the turn as if all were well
-        )
+        self.error: Fault | None = None  # why it gave up, though it ends the turn as if all is well
         self.status: int | None = None  # of the model's last refusal, where an error omits it
         self.changed = asyncio.Event()  # `trouble` or `exceeded` did
         self._turn = turn

@@ -8,7 +8,6 @@ import asyncio
 import importlib
 import json
 import uuid
-from dataclasses import replace
 
 import structlog
 
@@ -72,11 +71,10 @@ class ClaudeAgent:
 
                 attempt = Attempt(turn, transcript_id, child, workdir, self._host.clock)
                 outcome = await attempt.run()
-        if isinstance(outcome, Failure | Interruption):
-            return replace(outcome, detail=self._host.redact(outcome.detail, env))
-        if child.errors:  # such as why it ignores some of the project's settings
+        if child.errors and not isinstance(outcome, Failure | Interruption):
+            # Such as why it ignores some of the project's settings.
             log.warning("Claude Code warns", warning=self._host.redact(child.errors, env))
-        return outcome
+        return self._host.redact_outcome(outcome, env)
 
     async def _login_status(self) -> dict[str, object]:
         argv = [self._command[0], "auth", "status", "--json"]

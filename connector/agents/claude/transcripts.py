@@ -4,13 +4,14 @@ import mmap
 from collections.abc import Mapping
 from pathlib import Path
 
+from connector.agents.environment import home
 from connector.rules.outcome import Transcript
 
 MAX_BYTES = 500_000_000  # loading a larger one risks the machine's memory at every turn
 
 
 def config_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
 
 
 def fault(transcript: Transcript, env: Mapping[str, str]) -> str | None:

@@ -1,6 +1,5 @@
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from pathlib import Path
@@ -113,10 +112,6 @@ class Profile:
         return folder
 
 
-def home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("HOME") or Path.home())
-
-
 def link_into(own: Path, shared: Path, names: Iterable[str]) -> None:
     """Share these parts of a program's home, and nothing else: its logins stay behind."""
     own.mkdir(mode=0o700, exist_ok=True)
@@ -124,11 +119,3 @@ def link_into(own: Path, shared: Path, names: Iterable[str]) -> None:
         if (shared / name).exists():
             with suppress(FileExistsError):
                 (own / name).symlink_to((shared / name).absolute())
-
-
-def replace_file(file: Path, text: str) -> None:
-    """Whole or not at all, since another thread's process may be reading it."""
-    descriptor, draft = tempfile.mkstemp(dir=file.parent)
-    with os.fdopen(descriptor, "w", encoding="utf-8") as writing:
-        writing.write(text)
-    Path(draft).replace(file)

@@ -10,8 +10,10 @@ import acp
 from acp import schema
 
 from connector.agents.acp.faults import Fault
-from connector.agents.acp.profiles.base import Profile, Unfit, home, link_into, replace_file
+from connector.agents.acp.profiles.base import Profile, Unfit, link_into
 from connector.agents.acp.progress import Progress
+from connector.agents.environment import home
+from connector.agents.files import write_private
 
 KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
 SHARED = ("sessions", "archived_sessions", "AGENTS.md", "skills", "rules", "prompts")
@@ -91,7 +93,7 @@ class Codex(Profile):
         link_into(own, shared, SHARED)
         for key, store in STORES.items():
             config = f'{key} = "{store}"\n' + re.sub(rf"(?m)^\s*{key}\s*=.*", "", config)
-        replace_file(own / "config.toml", config)
+        write_private(own / "config.toml", config.encode())
         return own
 
 

@@ -10,8 +10,10 @@ from acp import schema
 
 from connector.agents.acp.faults import Fault
 from connector.agents.acp.permissions import ToolCall
-from connector.agents.acp.profiles.base import Profile, Unfit, home, link_into, replace_file
+from connector.agents.acp.profiles.base import Profile, Unfit, link_into
 from connector.agents.acp.progress import Progress
+from connector.agents.environment import home
+from connector.agents.files import write_private
 
 SHARED = (
     *("tmp", "history", "trustedFolders.json", "GEMINI.md"),
@@ -94,5 +96,5 @@ class Gemini(Profile):
         for name in ("tmp", "history"):
             (shared / name).mkdir(parents=True, exist_ok=True)
         link_into(own / ".gemini", shared, SHARED)
-        replace_file(own / ".gemini/settings.json", json.dumps(settings))
+        write_private(own / ".gemini/settings.json", json.dumps(settings).encode())
         return own

@@ -13,9 +13,10 @@ import aiohttp
 import psutil
 from acp import schema
 
-from connector.agents.acp.profiles.base import Profile, Unfit, home
+from connector.agents.acp.profiles.base import Profile, Unfit
 from connector.agents.acp.profiles.opencode_events import Events
 from connector.agents.acp.progress import Progress
+from connector.agents.environment import home
 from connector.system.processes import MAX_LINE
 
 TRAILING_SECONDS = 2.0  # real ones, for the events to catch up with the prompt's response

@@ -1,48 +1,31 @@
-"""A git worktree and a branch for each thread, so that parallel threads trample nothing.
+"""Runs another agent in its thread's worktree, which it makes first if need be.
 
-Beside each worktree lies a record of how far its making got, so a crash at any step is made good
-at the next turn. Only one that no agent has worked in yet is ever thrown away.
+Only one that no agent has worked in yet is ever thrown away.
 """
 
 import asyncio
 import hashlib
 import itertools
-import os
 import shutil
 import subprocess
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
-from weakref import WeakValueDictionary
 
 import structlog
-from pydantic import BaseModel
 
-from connector.agents.environment import INHERITED, agent_environment, matches
+from connector.agents.environment import agent_environment
 from connector.agents.exits import unexpected_exit
 from connector.agents.host import Host
+from connector.agents.worktree.trees import FOLDER, Record, ask_git, lock, read_record, write_record
 from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.ports import Agent, Finding, Turn
 from connector.rules.outcome import Failure, Interruption, Outcome
 
-FOLDER = "worktrees"
 IDLE_AGENTS = 2  # each may be keeping a process warm
 KEPT_OUTPUT = 2000  # bytes
-MAIN_LINES = ("refs/heads/main", "refs/heads/master", "--glob=refs/remotes/*/HEAD")
-
-Stage = Literal["branched", "checked_out", "ready"]
 
 log = structlog.get_logger()
-_in_use: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
-
-
-class Record(BaseModel):
-    repository: Path  # its .git folder
-    branch: str
-    base: str  # the commit that the branch started from
-    base_branch: str  # and the branch that was checked out then, if any
-    stage: Stage = "branched"
 
 
 class StepFailed(Exception):
@@ -67,7 +50,7 @@ class InWorktree:
         # A channel's `workdir` may move to another repository while its threads live on.
         repository = hashlib.sha256(bytes(self._repository)).hexdigest()[:8]
         tree = self._host.state_dir.absolute() / FOLDER / f"{turn.thread_id}-{repository}"
-        async with _lock(tree):
+        async with lock(tree):
             try:
                 await self._prepare(tree, turn)
                 agent = self._idle.pop(tree, None) or self._make_agent(tree / self._below_root)
@@ -91,7 +74,7 @@ class InWorktree:
         await asyncio.gather(*(agent.aclose() for agent in agents))
 
     async def _prepare(self, tree: Path, turn: Turn) -> None:
-        record = _read_record(tree)
+        record = read_record(tree)
         if record is None or record.stage == "branched" or not tree.exists():
             turn.show("", "making a worktree")
             if agent := self._idle.pop(tree, None):
@@ -106,7 +89,7 @@ class InWorktree:
                 env = agent_environment(self._settings, self._host, turn.credentials)
                 env["CONNECTOR_CHECKOUT"] = str(self._settings.workdir)
                 await self._run("`agent.setup`", self._settings.setup, env, workdir)
-            _write_record(tree, record, "ready")
+            write_record(tree, record, "ready")
 
     async def _check_out(self, tree: Path, record: Record | None, thread_id: int) -> Record:
         if record is None and tree.exists():
@@ -122,11 +105,11 @@ class InWorktree:
                 base_branch=await self._git("branch", "--show-current"),
             )
             await self._git("branch", record.branch, record.base)
-        _write_record(tree, record, "branched")
+        write_record(tree, record, "branched")
         await asyncio.to_thread(shutil.rmtree, tree, ignore_errors=True)
         # Twice: git still lists a worktree that was half made, and keeps it locked.
         await self._git("worktree", "add", "--force", "--force", str(tree), record.branch)
-        _write_record(tree, record, "checked_out")
+        write_record(tree, record, "checked_out")
         log.info("made a worktree", path=str(tree), branch=record.branch)
         return record
 
@@ -148,58 +131,12 @@ class InWorktree:
         raise StepFailed(type(outcome)(outcome.detail.replace("the agent", name, 1)))
 
 
-async def prune_worktrees(state_dir: Path, keep: Collection[int]) -> int:
-    """Remove the worktrees of threads not in `keep`, except where work would go with them."""
-    removed = 0
-    for file in sorted((state_dir.absolute() / FOLDER).glob("*-*.json")):
-        tree = file.with_suffix("")
-        thread_id = file.name.partition("-")[0]
-        if not thread_id.isdecimal() or int(thread_id) in keep or _lock(tree).locked():
-            continue
-        async with _lock(tree):
-            try:
-                why = await asyncio.to_thread(_remove, tree)
-            except subprocess.CalledProcessError as error:
-                why = error.stderr.strip()
-            except (OSError, ValueError) as error:
-                why = str(error)
-        if why is None:
-            removed += 1
-        else:
-            log.info("kept a worktree", path=str(tree), why=why)
-    return removed
-
-
-def _remove(tree: Path) -> str | None:
-    """Returns why not, if not."""
-    if (record := _read_record(tree)) is None:
-        return "it has no record"
-    present = tree.exists()
-    tips = [f"refs/heads/{record.branch}"]
-    if present:
-        if _ask_git(tree, "status", "--porcelain", "--untracked-files", "--ignore-submodules=none"):
-            return "it has unsaved work"
-        tips.append(_ask_git(tree, "rev-parse", "HEAD"))  # the agent may have left its branch
-    merged = [record.base, f"refs/heads/{record.base_branch or 'main'}", *MAIN_LINES]
-    if _ask_git(record.repository, "rev-list", "-1", "--ignore-missing", *tips, "--not", *merged):
-        return "it has unmerged work"
-    listed = _ask_git(record.repository, "worktree", "list", "--porcelain").splitlines()
-    if f"worktree {tree.resolve()}" in listed:
-        _ask_git(record.repository, "worktree", "remove", str(tree))
-    elif present:
-        return "git does not list it"
-    if _ask_git(record.repository, "branch", "--list", record.branch):
-        _ask_git(record.repository, "branch", "--delete", "--force", record.branch)
-    tree.with_suffix(".json").unlink()
-    return None
-
-
 def _locate(workdir: Path) -> tuple[Path, str]:
     """The repository's .git folder, and the path from its root to `workdir`."""
     try:
-        repository = _ask_git(workdir, "rev-parse", "--git-common-dir")
-        _ask_git(workdir, "rev-parse", "--verify", "HEAD")
-        return (workdir / repository).resolve(), _ask_git(workdir, "rev-parse", "--show-prefix")
+        repository = ask_git(workdir, "rev-parse", "--git-common-dir")
+        ask_git(workdir, "rev-parse", "--verify", "HEAD")
+        return (workdir / repository).resolve(), ask_git(workdir, "rev-parse", "--show-prefix")
     except (OSError, subprocess.CalledProcessError) as error:
         said = error.stderr.strip() if isinstance(error, subprocess.CalledProcessError) else error
         raise UsageError(
@@ -208,37 +145,9 @@ def _locate(workdir: Path) -> tuple[Path, str]:
         ) from None
 
 
-def _ask_git(cwd: Path, *args: str) -> str:
-    # An agent can write the repository's config, and that can name programs: no secrets here.
-    env = {name: value for name, value in os.environ.items() if matches(name, INHERITED)}
-    done = subprocess.run(
-        ["git", *args], cwd=cwd, env=env, capture_output=True, errors="replace", check=True
-    )
-    return done.stdout.removesuffix("\n")
-
-
 async def _last_of(output: asyncio.StreamReader, most: int = 8 << 20) -> str:
     kept = bytearray()
     while chunk := await output.read(most):
         kept += chunk
         del kept[:-most]
     return kept.decode(errors="replace").strip()
-
-
-def _lock(tree: Path) -> asyncio.Lock:
-    return _in_use.setdefault(tree, asyncio.Lock())
-
-
-def _read_record(tree: Path) -> Record | None:
-    file = tree.with_suffix(".json")
-    return Record.model_validate_json(file.read_bytes()) if file.exists() else None
-
-
-def _write_record(tree: Path, record: Record, stage: Stage) -> None:
-    record.stage = stage
-    tree.parent.mkdir(parents=True, exist_ok=True)
-    with tree.with_suffix(".new").open("w") as draft:
-        draft.write(record.model_dump_json())
-        draft.flush()
-        os.fsync(draft.fileno())
-    tree.with_suffix(".new").replace(tree.with_suffix(".json"))

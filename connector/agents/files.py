@@ -1,12 +1,16 @@
+import os
 import tempfile
 from pathlib import Path
 
 
 def write_private(file: Path, content: bytes) -> None:
-    """Whole or not at all, and never readable by anyone else."""
+    """Whole or not at all, to a reader and after a crash, and never readable by anyone else."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as scratch:
         draft = Path(scratch, file.name)
         draft.touch(mode=0o600)
-        draft.write_bytes(content)
+        with draft.open("wb") as writing:
+            writing.write(content)
+            writing.flush()
+            os.fsync(writing.fileno())
         draft.replace(file)
