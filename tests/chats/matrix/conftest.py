@@ -52,6 +52,9 @@ class Proxy:
             async with self._http.request(request.method, url, headers=headers, data=body) as got:
                 return web.Response(status=got.status, body=await got.read())
 
+        if request.method == "POST" and "/join/" in request.path and not body:
+            # Synapse would let this pass, and other homeservers do not.
+            return web.json_response({"errcode": "M_NOT_JSON"}, status=400)
         for entry in self._faults:
             if entry[0] in request.path:
                 self._faults.remove(entry)

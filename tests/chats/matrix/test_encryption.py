@@ -10,6 +10,7 @@ import nio
 import pytest
 from aiohttp import web
 from nio.crypto import decrypt_attachment, encrypt_attachment
+from structlog.testing import capture_logs
 
 from connector.chats.matrix.locked import PATIENCE
 from connector.ports import Address, File, Refused
@@ -304,7 +305,9 @@ async def test_s7_without_the_extra_an_allowed_person_is_told_once(world, bot, w
     await bot.catch_up()
 
     assert await write("ben") == []
-    (notice,) = await write("ana")
+    with capture_logs() as logs:
+        (notice,) = await write("ana")
+    assert "cannot read encrypted messages" in [log["event"] for log in logs]
     assert await write("ana") == [notice]
     assert "chat-connector[e2ee]" in notice
     assert len(bot.feed.gaps) == 1

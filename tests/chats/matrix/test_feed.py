@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from structlog.testing import capture_logs
 
 from connector.chats.matrix import sync
 from connector.ports import Unavailable
@@ -249,7 +250,9 @@ async def test_s23_a_failed_join_is_tried_again_later_and_after_a_restart(world,
     proxy.answer("/join/", 500, "")
     proxy.answer("/join/", 403, {"errcode": "M_FORBIDDEN"})
 
-    await bot.catch_up()
+    with capture_logs() as logs:
+        await bot.catch_up()
+    assert [log["room"] for log in logs if log["event"] == "could not join a room"] == [room]
     await bot.restart()
     async with bot.listening():
         assert proxy.count("/join/") == 2
