@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MAX_PART = 65_536  # characters: the most that `split` puts in a part, and that `to_html` formats
 MAX_NESTING = 20
 MAX_TABLE_TOKENS = 30_000  # short rows are padded, so a little text can make a great many cells
+MAX_BRACKETS = 2_000  # each may open a link, which the parser pays to find out
 MAX_HTML = 200_000
 MAX_TAGS = 5_000
 
@@ -28,7 +29,7 @@ MAX_TAGS = 5_000
 
 def to_html(markdown: str) -> str:
     """Raw HTML is shown as text, images become links, and only web and mail links are live."""
-    if len(markdown) <= MAX_PART:
+    if len(markdown) <= MAX_PART and markdown.count("[") <= MAX_BRACKETS:
         parser = _parser()
         tokens = parser.parse(markdown)
         if not any(_skips_content(token) for token in tokens):

@@ -113,7 +113,7 @@ class Post:
     text: str  # Markdown from `Chat.split`. Nothing in it may ping anyone or act as HTML
     created_at: datetime  # by our clock; no copy of it is older
     notify: bool = False  # ping `to.sender` on purpose
-    expects_reply: bool = False  # `Sent.made_at` is needed
+    expects_reply: bool = False  # `Sent.made_at` is needed, from `find` too
     file: File | None = None  # only for a chat that `CarriesFiles`; `text` is then its name
     claimed: frozenset[str] = frozenset()  # for `find`: our other posts in this thread
 

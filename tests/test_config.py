@@ -73,6 +73,10 @@ def test_relative_paths_start_at_the_files_folder(written, tmp_path):
     assert load(sources).agent.workdir == tmp_path / "repo"
 
 
+def test_a_tilde_that_is_nobodys_is_part_of_the_name(written, tmp_path):
+    assert written('state_dir = "~.connector"').places().state_dir == tmp_path / "~.connector"
+
+
 def test_a_file_as_people_save_and_type_it(written):
     clean = f'allow = ["slack:U012AB3CD"]\n[agent]\nkind = "claude"\ntimeout = "2h"\n{SLACK}'
     typed = clean.replace("slack:U012AB3CD", " Slack: u012ab3cd ").replace('"claude"', '"Claude "')

@@ -1,6 +1,7 @@
 """How a long-lived command starts and stops."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, closing, suppress
@@ -17,6 +18,8 @@ from connector.ledger.store import Ledger
 from connector.ledger.threaded import ThreadedLedger
 
 log = structlog.get_logger()
+
+_START_UP = 2.0  # seconds
 
 
 class Stop(asyncio.Event):
@@ -37,6 +40,7 @@ def run_until_stopped(main: Callable[[Stop], Coroutine[Any, Any, None]]) -> None
         stop = Stop()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        asyncio.get_running_loop().call_later(_START_UP, _collect_garbage_again)
         await main(stop)
 
     try:
@@ -46,6 +50,13 @@ def run_until_stopped(main: Callable[[Stop], Coroutine[Any, Any, None]]) -> None
         while isinstance(first, BaseExceptionGroup):
             first = first.exceptions[0]
         raise first from None
+
+
+def _collect_garbage_again() -> None:
+    """The command line held the collector back. What is left by now is here to stay."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(700)
 
 
 async def until(stop: asyncio.Event, *jobs: Coroutine[Any, Any, object]) -> None:

@@ -3,6 +3,7 @@
 Each command imports what it needs when it is called, so the quick ones stay quick.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -55,6 +56,9 @@ def _connector(
 
 
 def main() -> None:
+    # Importing makes many objects and no garbage, and collecting meanwhile takes a third of a
+    # quick command's time. `app.lifetime` undoes this for the long-lived ones.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -65,3 +69,5 @@ def main() -> None:
     except OSError as error:
         where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
         sys.exit(f"connector: {error.strerror or error}{where}")
+    finally:
+        gc.freeze()  # or the exit would walk all those objects once more

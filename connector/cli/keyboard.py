@@ -1,12 +1,12 @@
 """Lets whoever started `run` at a terminal type to the bot, all in one thread."""
 
 import contextlib
-import getpass
 import os
 import signal
 import threading
 
 from connector.cli.conversation import follow
+from connector.config.sources import own_name
 from connector.errors import LedgerError
 from connector.ledger import local
 from connector.ledger.store import Ledger
@@ -30,7 +30,7 @@ def _read(ledger: Ledger) -> None:
         while typed := os.read(0, 1 << 16):
             if text := typed.decode(errors="replace").strip():
                 with ledger.write() as tx:
-                    said = local.say(tx, thread, getpass.getuser(), text)
+                    said = local.say(tx, thread, own_name(), text)
                 # Each on its own, so that "stop" or "yes" can be typed while the agent works.
                 threading.Thread(target=_print_reply, args=(ledger, said.id), daemon=True).start()
 

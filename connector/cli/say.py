@@ -1,9 +1,9 @@
-import getpass
 from typing import Annotated
 
 import typer
 
 from connector.cli.common import Config, StateDir, open_ledger, remark, standard_input
+from connector.config.sources import own_name
 from connector.errors import NotRunning, UsageError
 
 
@@ -25,7 +25,7 @@ def say(
     from connector.rules.request import SCHEDULE
 
     text = standard_input() if text == "-" else text
-    sender = (name or getpass.getuser()).strip().removeprefix("local:")
+    sender = (name or own_name()).strip().removeprefix("local:")
     if not text.strip():
         raise UsageError('There is nothing to say. Try: connector say "hello"')
     if not sender or sender.startswith(SCHEDULE):

@@ -1,6 +1,5 @@
 """Checks the merged settings, and says what is wrong in the operator's words."""
 
-import getpass
 import re
 from typing import Any, get_args
 
@@ -10,7 +9,7 @@ from pydantic_core import ErrorDetails
 from connector.config.agent import AgentSettings
 from connector.config.schedule import check_together
 from connector.config.settings import Chats, Settings
-from connector.config.sources import Sources, unknown_key
+from connector.config.sources import Sources, own_name, unknown_key
 from connector.errors import UsageError
 
 # What a person's id looks like in each chat, to catch a name given in its place.
@@ -77,7 +76,7 @@ def _with_prefixes(settings: Settings) -> Settings:
 
     allow = settings.allow
     if allow is None:
-        allow = (f"local:{getpass.getuser()}",) if list(settings.chats) == ["local"] else ()
+        allow = (f"local:{own_name()}",) if list(settings.chats) == ["local"] else ()
     channels = {}
     for name, own in settings.channels.items():
         if own.allow is not None:

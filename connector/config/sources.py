@@ -1,6 +1,7 @@
 """Where settings come from: flags beat `CONNECTOR_*` variables, which beat the file."""
 
 import difflib
+import getpass
 import json
 import os
 import tomllib
@@ -40,7 +41,7 @@ class Sources:
     @property
     def named_file(self) -> Path | None:
         named = self.config or os.environ.get(f"{_PREFIX}CONFIG")
-        return Path(named).expanduser().absolute() if named else None
+        return expanded(named).absolute() if named else None
 
     @property
     def file(self) -> Path:
@@ -50,7 +51,7 @@ class Sources:
     def merged(self) -> dict[str, Any]:
         flags = dict(self.flags)
         if self.state_dir:
-            flags["state_dir"] = str(self.state_dir.expanduser().absolute())
+            flags["state_dir"] = str(expanded(self.state_dir).absolute())
         values = self.from_file()
         for key in values.keys() - TOP_KEYS:
             raise UsageError(f"{self.file}: {unknown_key((key,), TOP_KEYS)}")
@@ -79,18 +80,27 @@ class Sources:
         state_dir, database = (_text(values, key) for key in ("state_dir", "database"))
         folder = self.file.parent
         state = (
-            folder / Path(state_dir).expanduser()
-            if state_dir
-            else platformdirs.user_state_path("connector")
+            folder / expanded(state_dir) if state_dir else platformdirs.user_state_path("connector")
         )
         if database.startswith(("postgresql://", "postgres://")):
             return Places(state, database)
         database = database.removeprefix("sqlite:///")
         if "://" in database:
             raise UsageError("database: must be a postgresql:// URL or the path of a SQLite file")
-        return Places(
-            state, folder / Path(database).expanduser() if database else state / "ledger.db"
-        )
+        return Places(state, folder / expanded(database) if database else state / "ledger.db")
+
+
+def expanded(path: str | Path) -> Path:
+    """Unlike `Path.expanduser`, this leaves alone a "~name" that is nobody's."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def own_name() -> str:
+    """Who we are in the local chat. A container's user may have only a number."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())
 
 
 def unknown_key(path: tuple[str, ...], valid: Collection[str]) -> str:
@@ -113,7 +123,7 @@ def from_environment() -> dict[str, Any]:
             except ValueError as error:
                 raise UsageError(f"{name}: is not valid JSON: {error}") from None
         if keys[0].lower() in ("state_dir", "database") or keys[-1].lower() == "workdir":
-            value = text if "://" in text or not text else str(Path(text).expanduser().absolute())
+            value = text if "://" in text or not text else str(expanded(text).absolute())
         for parent, key in reversed([*zip(["", *keys], keys, strict=False)]):
             value = {key if parent.lower() == "env" else key.lower(): value}
         values = _overlaid(values, value)

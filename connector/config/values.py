@@ -15,6 +15,7 @@ from pydantic import (
     ValidationInfo,
 )
 
+from connector.config.sources import expanded
 from connector.rules.units import parse_duration, parse_size
 
 
@@ -36,7 +37,7 @@ def _positive(span: timedelta) -> timedelta:
 
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path.expanduser()
+    return folder / expanded(path)
 
 
 def _listed(value: object) -> object:

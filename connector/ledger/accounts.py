@@ -60,16 +60,15 @@ def record(tx: Tx, request: Request, usage: Usage) -> None:
 
 
 def spent(tx: Tx, request: Request) -> Spent:
-    """Only what the policy has a cap on is added up."""
-    policy, today = tx.policy, spend.c.at >= midnight(tx.now)
-
-    def cost(cap: float | None, *where: sa.ColumnElement[bool]) -> float:
-        return 0.0 if cap is None else total(tx, *where).cost
-
+    """Nothing is added up unless the policy has a cap."""
+    policy = tx.policy
+    if {policy.cost_per_request, policy.cost_per_person_per_day, policy.cost_per_day} == {None}:
+        return Spent()
+    today = spend.c.at >= midnight(tx.now)
     return Spent(
-        cost(policy.cost_per_request, spend.c.request_id == request.id),
-        cost(policy.cost_per_person_per_day, today, spend.c.person == request.person),
-        cost(policy.cost_per_day, today),
+        total(tx, spend.c.request_id == request.id).cost,
+        total(tx, today, spend.c.person == request.person).cost,
+        total(tx, today).cost,
     )
 
 

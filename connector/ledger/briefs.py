@@ -32,7 +32,7 @@ def put(tx: Tx, request: Request, brief: Brief, attachments: Sequence[File]) -> 
 
 
 def get(tx: Tx, request: Request) -> Brief:
-    row = tx.execute(_GET, which=request.id).first()
+    row = tx.execute(_GET, which=request.id).first() if request.needs_brief else None
     if row is None:
         return Brief()
     quotes = (quote | {"made_at": datetime.fromisoformat(quote["made_at"])} for quote in row.quotes)
@@ -44,7 +44,8 @@ def attachments(tx: Tx, request: Request) -> list[File]:
 
 
 def forget(tx: Tx, request: Request) -> None:
-    tx.execute(_DELETE, which=request.id)
+    if request.needs_brief:
+        tx.execute(_DELETE, which=request.id)
     if request.attachments:
         tx.execute(sa.delete(files).where(_attached_to(request)))
 

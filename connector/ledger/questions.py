@@ -16,7 +16,7 @@ class Asked:
     attempt: int
     question: Question
     decision: Decision | None
-    posted_at: datetime  # by the chat's clock once it has told us, until then by ours
+    posted_at: datetime | None  # by the chat's clock; None until the thread can see it
 
 
 def add(tx: Tx, request: Request, question: Question, post: Outgoing) -> None:
@@ -26,7 +26,7 @@ def add(tx: Tx, request: Request, question: Question, post: Outgoing) -> None:
 
 def latest(tx: Tx, request: Request) -> Asked | None:
     row = tx.execute(
-        sa.select(questions, posts.c.made_at, posts.c.created_at)
+        sa.select(questions, posts.c.made_at)
         .join(posts, posts.c.id == questions.c.post_id)
         .where(questions.c.request_id == request.id)
         .order_by(questions.c.id.desc())
@@ -37,7 +37,7 @@ def latest(tx: Tx, request: Request) -> Asked | None:
     options = tuple(Option(**option) for option in row.question["options"])
     question = Question(**row.question | {"options": options})
     decision = row.decision and Decision(**row.decision | {"chosen": (*row.decision["chosen"],)})
-    return Asked(row.id, row.attempt, question, decision, row.made_at or row.created_at)
+    return Asked(row.id, row.attempt, question, decision, row.made_at)
 
 
 def decide(tx: Tx, asked: Asked, decision: Decision) -> None:

@@ -114,6 +114,7 @@ requests = sa.Table(
     _required("implied", sa.Boolean, False),
     _required("opens_thread", sa.Boolean, False),
     sa.Column("thread_id", sa.Integer),
+    sa.Column("owner", Words),
     sa.Column("admitted_by", sa.Integer),
     sa.Column("place", one_of(Place)),
     _required("rank", sa.BigInteger, 0),

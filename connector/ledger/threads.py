@@ -26,7 +26,9 @@ def id_of(request: Request) -> int:
 
 
 def of(tx: Tx, request: Request) -> Thread:
-    return tx.all(Thread, _GET, which=id_of(request))[0]
+    """As it is for that request: one made under a lock stays under it, though the lock is gone."""
+    thread = tx.all(Thread, _GET, which=id_of(request))[0]
+    return replace(thread, owner=request.owner) if request.owner and not thread.owner else thread
 
 
 def find(tx: Tx, chat: str, channel: str, key: str) -> Thread | None:
@@ -52,6 +54,10 @@ def update(tx: Tx, thread: Thread, **changes: Any) -> Thread:
 
 def mark_replied(tx: Tx, request: Request) -> None:
     tx.execute(_UPDATE, which=id_of(request), replied=True)
+
+
+def forget_told_held(tx: Tx, request: Request) -> None:
+    tx.execute(_UPDATE, which=id_of(request), told_held=False)
 
 
 def asked_since(tx: Tx, chat: str, since: datetime) -> list[tuple[str, str]]:

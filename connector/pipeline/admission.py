@@ -4,6 +4,7 @@ from connector.ledger import requests, threads
 from connector.ledger.transaction import Tx
 from connector.pipeline import approvals, commands, endings, handoff
 from connector.rules import admission
+from connector.rules.command import Command, read_command
 from connector.rules.message import Message
 from connector.rules.request import Closing, Reason, Request, State
 from connector.rules.thread import Thread, rally_after_request
@@ -31,11 +32,13 @@ def admit(tx: Tx, request: Request) -> None:
     thread = threads.find(tx, request.chat, request.channel, request.thread)
     told_of_rally = thread is not None and thread.rally > tx.policy.max_rally
     thread = _count_rally(tx, thread) if thread else threads.open_for(tx, request)
-    runaway = thread.rally > tx.policy.max_rally and not request.scheduled
+    runaway = thread.rally > tx.policy.max_rally and not _is_harmless(tx, request, thread)
     if runaway and told_of_rally:  # another notice would only draw another request
         endings.close(tx, request, Closing(Reason.FROM_BOT, "the thread is past `limits.rally`"))
         return
-    request = requests.move(tx, request, State.ADMITTED, thread_id=thread.id, admitted_by=tx.run.id)
+    request = requests.move(
+        tx, request, State.ADMITTED, thread_id=thread.id, owner=thread.owner, admitted_by=tx.run.id
+    )
     if runaway:
         endings.close(tx, request, admission.rally_too_long(tx.policy))
     else:
@@ -57,6 +60,13 @@ def enforce(tx: Tx) -> None:
     for request in requests.in_state(tx, State.ADMITTED, State.QUEUED, State.RUNNING):
         if closing := admission.refusal(request, tx.policy):
             endings.close(tx, request, closing)
+
+
+def _is_harmless(tx: Tx, request: Request, thread: Thread) -> bool:
+    """Neither a scheduled prompt nor a stop that has work to stop can keep a rally going."""
+    if request.scheduled:
+        return True
+    return read_command(request.text) is Command.STOP and bool(requests.front(tx, thread.id))
 
 
 def _count_rally(tx: Tx, thread: Thread) -> Thread:

@@ -7,6 +7,7 @@ from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
 from connector.pipeline import endings
 from connector.rules import wording
+from connector.rules.command import read_command
 from connector.rules.post import Kind
 from connector.rules.question import Decision, Question, read_reply
 from connector.rules.request import Request, State
@@ -87,9 +88,13 @@ def take_reply(tx: Tx, reply: Request, thread: Thread) -> bool:
     if not (front and asked and decision):
         return False
     is_open = front.state is State.RUNNING and asked.attempt == front.attempt and not asked.decision
-    if not _may_answer(tx, front, reply.sender):
+    is_open = is_open and asked.posted_at is not None and asked.posted_at <= reply.made_at
+    may_answer = _may_answer(tx, front, reply.sender)
+    if not (is_open and may_answer) and read_command(reply.text):
+        return False  # an option may be named "Stop", but only an open question can claim the word
+    if not may_answer:
         said = "This question is not yours to answer, so nothing changed."
-    elif not is_open or reply.made_at < asked.posted_at:
+    elif not is_open:
         said = "That question is no longer open, so nothing changed."
     else:
         questions.decide(tx, asked, decision)

@@ -51,7 +51,7 @@ def expire(tx: Tx) -> None:
     """End with a notice what can no longer be taken, and what was taken and never answered."""
     for request, closing in list(_overdue(tx)):
         endings.close(tx, request, closing)
-        attempts.close_refused(tx, threads.of(tx, request))
+        attempts.close_refused(tx, threads.id_of(request))
 
 
 def _overdue(tx: Tx) -> Iterator[tuple[Request, Closing]]:

@@ -61,8 +61,7 @@ class Attempt:
     @property
     def has_moved(self) -> bool:
         """A worker has taken the thread over from another host."""
-        elsewhere = self.thread.host not in (None, self.worker.host)
-        return elsewhere and self.thread.turns > 0 and self.worker.name is not None
+        return self.thread.host not in (None, self.worker.host) and self.thread.turns > 0
 
     def prompt(self, *, remembers: bool) -> str:
         takes_files = self.request.chat in self.policy.carries_files
@@ -89,8 +88,10 @@ def begin(tx: Tx, request_id: int, worker: Worker) -> Attempt | None:
         return None
     thread = threads.of(tx, request)
     if refusal(tx, request, thread):
-        close_refused(tx, thread)
+        close_refused(tx, thread.id)
         return None
+    if attached or worker.name is None:  # one machine, whatever name it goes by today
+        thread = replace(thread, host=worker.host)
     if not attached and _must_wait(tx, request, thread):
         return None
     request = requests.move(
@@ -120,9 +121,11 @@ def begin(tx: Tx, request_id: int, worker: Worker) -> Attempt | None:
     return Attempt(request, thread, worker, tx.policy, briefs.get(tx, request), attachments, budget)
 
 
-def close_refused(tx: Tx, thread: Thread) -> None:
+def close_refused(tx: Tx, thread_id: int) -> None:
     """Close the front of the line for as long as the gate refuses it: one notice for them all."""
-    while (first := requests.front(tx, thread.id)) and (closing := refusal(tx, first, thread)):
+    while first := requests.front(tx, thread_id):
+        if not (closing := refusal(tx, first, threads.of(tx, first))):
+            return
         endings.close(tx, first, closing)
 
 
@@ -153,8 +156,8 @@ def remember(tx: Tx, attempt: Attempt, transcript: Transcript) -> None:
 
 def _update_memory(tx: Tx, attempt: Attempt, transcript: Transcript | None, **more: object) -> None:
     thread = threads.of(tx, attempt.request)
-    if thread.new_at != attempt.thread.new_at:
-        return  # someone said `new` during this attempt
+    if thread.new_at != attempt.thread.new_at or thread.outgrew(attempt.request):
+        return  # it belongs to the conversation that `new` ended
     if transcript:
         more |= {"transcript_id": transcript.id, "transcript_mark": transcript.mark}
     threads.update(tx, thread, transcript_agent=attempt.agent, **more)

@@ -126,7 +126,8 @@ def _store(
         gaps.append(f"{len(unread)} of the attached files could not be read.")
         if not request.attempt:
             posts.add(tx, request, Kind.REMARK, f"I could not read {names}, and go on without.")
-    briefs.put(tx, request, Brief([*map(_quote, history or ())], gaps), files)
+    if request.needs_brief:
+        briefs.put(tx, request, Brief([*map(_quote, history or ())], gaps), files)
     line.make_ready(tx, current)
 
 

@@ -77,6 +77,9 @@ def _lock(tx: Tx, request: Request, thread: Thread) -> str:
         )
     if thread.owner != request.sender:  # what guests allowed must not hold for the owner's tokens
         threads.update(tx, thread, owner=request.sender, grants=None)
+    front = requests.front(tx, thread.id)
+    if front and front.state is State.RUNNING and front.sender != request.sender:
+        endings.close(tx, front, Closing(Reason.THREAD_LOCKED, "it is locked to someone else"))
     return "This thread is now yours alone, and I work in it with your credentials."
 
 

@@ -35,6 +35,8 @@ def close(tx: Tx, request: Request, closing: Closing) -> Request:
     else:
         _give_notice(tx, request, closing)
     _leave(tx, request)
+    if request.place and not requests.front(tx, threads.id_of(request)):
+        threads.forget_told_held(tx, request)
     return closed
 
 
@@ -52,7 +54,7 @@ def _give_notice(tx: Tx, request: Request, closing: Closing) -> None:
         sentences[sentence] += 1
         posts.update(tx, posts.get(tx, post_id), text=wording.notice(sentences))
         _retire_draft(tx, request, wording.DRAFT_SUPERSEDED)
-    elif not _just_told(tx, request, sentence):
+    elif closing.reason is Reason.STOPPED or not _just_told(tx, request, sentence):
         post = _conclude(tx, request, Kind.NOTICE, sentence)
         tx.notices[thread_id] = (post.id, Counter([sentence]))
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NoReturn
 
 import structlog
-from tenacity import AsyncRetrying, RetryCallState
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from connector.ledger import feeds, requests, threads
 from connector.ledger.threaded import ThreadedLedger
@@ -20,7 +20,9 @@ from connector.rules.units import iso
 
 log = structlog.get_logger()
 
-_BATCH = 250  # events in one commit, so that a long catch-up keeps nobody else from the ledger
+_BATCH = 25  # events in one commit, so that a long catch-up keeps nobody else from the ledger
+_REPORT_EVERY = 250
+_CHAT_FAULT = retry_if_exception_type(ChatError)
 _STALLED_AFTER = 180.0  # seconds; a healthy loop turns at least once a minute
 
 
@@ -81,7 +83,7 @@ class Intake:
         self._moved_to((await self._ledger.read(feeds.get, self.name)).checkpoint)
         async with asyncio.TaskGroup() as tasks:
             while True:
-                retrying = AsyncRetrying(wait=self._pause, sleep=self._rest)
+                retrying = AsyncRetrying(retry=_CHAT_FAULT, wait=self._pause, sleep=self._rest)
                 listening: asyncio.Task[None] = tasks.create_task(retrying(self._listen))
                 await self._slept.wait()
                 self._slept.clear()
@@ -106,7 +108,7 @@ class Intake:
             await self._ledger.write(feeds.update, self.name, error=str(self.error))
             if isinstance(self.error, SignInRefused) and not self.caught_up.is_set():
                 self.turned_away.set()
-            raise
+            raise self.error from None
 
     def _pause(self, _: RetryCallState) -> float:
         assert self.error is not None
@@ -137,7 +139,7 @@ class Intake:
             reached = checkpoint if end == len(events) else None
             await self._ledger.write(record, self.name, events[start:end], reached)
             self.turning()
-            if len(events) > _BATCH or (more and events):
+            if len(events) > _BATCH and (end % _REPORT_EVERY == 0 or end == len(events)):
                 log.info("catching up", chat=self.name, read=end, of=len(events))
         if checkpoint is None:
             return

@@ -18,10 +18,10 @@ def advance(tx: Tx, thread_id: int) -> None:
         return
     if front:
         requests.update(tx, front, place=None, due_at=None)
-    if first.opens_thread and not first.attachments:
-        make_ready(tx, first)
-    else:
+    if first.needs_brief:
         send_to_briefing(tx, first)
+    else:
+        make_ready(tx, first)
 
 
 def send_to_briefing(tx: Tx, request: Request) -> None:

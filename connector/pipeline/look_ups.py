@@ -17,6 +17,8 @@ from connector.rules.request import Closing, Reason, Request, State
 
 log = structlog.get_logger()
 
+_FEWEST_TRIES = 20  # about an hour's worth, for one that grew old while we were down
+
 
 async def run(ledger: ThreadedLedger, name: str, chat: LooksUp) -> NoReturn:
     async def look_up(request: Request) -> None:
@@ -70,7 +72,10 @@ def _found(tx: Tx, request: Request, message: Message | None) -> None:
 def _failed(tx: Tx, request: Request, error: ChatError) -> None:
     if not _still_seen(tx, request):
         return
-    if isinstance(error, Refused) or tx.now - request.seen_at > tx.policy.resume_window:
+    too_long = (
+        request.look_ups >= _FEWEST_TRIES and tx.now - request.seen_at > tx.policy.resume_window
+    )
+    if isinstance(error, Refused) or too_long:
         endings.close(tx, request, Closing(Reason.UNREADABLE, str(error)))
         return
     log.warning("cannot read a message yet", request=request.id, error=str(error))

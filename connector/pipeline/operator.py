@@ -55,6 +55,7 @@ def retry(tx: Tx, request: Request) -> Request:
         "retried by the operator",
         **afresh,
         thread_id=thread.id,
+        owner=thread.owner,
         admitted_by=tx.run.id,
         deaths=0,
         interrupted=False,

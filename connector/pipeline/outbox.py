@@ -165,7 +165,7 @@ def _pack(tx: Tx, post: Outgoing) -> Parcel:
 def _record(tx: Tx, sending: Outgoing, index: int, parts: int, sent: Sent) -> None:
     post = posts.get(tx, sending.id)
     messages = [*(post.messages or ())[:index], sent.message_id]
-    facts = {"messages": messages, "made_at": sent.made_at, "unsure": False, "tries": 0}
+    facts = {"messages": messages, "made_at": sent.made_at or tx.now, "unsure": False, "tries": 0}
     if post.revision != sending.revision:  # it got new words meanwhile, and is due again
         posts.update(tx, post, **facts)
     elif index + 1 < parts:

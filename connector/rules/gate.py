@@ -25,7 +25,7 @@ def refusal(
 ) -> Closing | None:
     if closing := admission.refusal(request, policy) or too_old(request, policy, now):
         return closing
-    if thread.owner and thread.owner != request.sender:
+    if thread.owner and {request.sender, *(request.authors or ())} != {thread.owner}:
         return Closing(Reason.THREAD_LOCKED, "it is locked to someone else")
     if thread.owner and request.person not in policy.with_credentials:
         return Closing(Reason.THREAD_LOCKED, "your own credentials are no longer set up")

@@ -42,4 +42,4 @@ class Outgoing:
     unsure: bool = False  # the next part may be in the chat already
     tries: int = 0
     error: str | None = None
-    made_at: datetime | None = None  # by the chat's clock, for a question
+    made_at: datetime | None = None  # when it was posted: by the chat's clock, where it has told us

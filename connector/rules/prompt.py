@@ -1,7 +1,7 @@
 """What the agent is told."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -45,6 +45,8 @@ def compose(
     out_folder: Path | None = None,
 ) -> str:
     """An agent that `remembers` is quoted only what its transcript lacks."""
+    if thread.outgrew(request):
+        thread = replace(thread, new_at=None)
     where = f"{request.chat}, channel {request.channel}, thread {request.thread}"
     paragraphs = [f"You were asked in {where}. Your answer is posted there, as Markdown."]
     if quoted := "\n".join(_quoted_lines(brief.quotes, thread, policy, remembers)):

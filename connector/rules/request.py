@@ -100,6 +100,7 @@ class Request:
     opens_thread: bool = False
 
     thread_id: int | None = None  # set by admission
+    owner: str | None = None  # to whom its thread was locked at that moment
     admitted_by: int | None = None  # a run's id
     place: Place | None = None
     rank: int = 0  # lower goes first
@@ -123,6 +124,10 @@ class Request:
     @property
     def scheduled(self) -> bool:
         return self.sender.startswith(SCHEDULE)
+
+    @property
+    def needs_brief(self) -> bool:
+        return not self.opens_thread or bool(self.attachments)
 
     def line(self) -> dict[str, Any]:
         return {

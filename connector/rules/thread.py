@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from connector.rules.outcome import Transcript
+from connector.rules.request import Request
 
 RALLY_PAUSE = timedelta(minutes=10)
 
@@ -31,6 +32,10 @@ class Thread:
 
     replied: bool = False  # we have spoken since the latest request
     rally: int = 0
+
+    def outgrew(self, request: Request) -> bool:
+        """Was `new` said after the request was made?"""
+        return self.new_at is not None and request.made_at < self.new_at
 
 
 @dataclass(frozen=True, slots=True)

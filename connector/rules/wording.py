@@ -1,6 +1,7 @@
 """What the bot says in its own voice. All of it is Markdown."""
 
 import re
+import string
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -59,6 +60,8 @@ DRAFT_SUPERSEDED = "_Finished; see below._"
 DRAFT_WITHDRAWN = f"_{_CLOSED[Reason.WITHDRAWN]}_"
 
 _DRAFT_LENGTH = 3000
+_WORD = f"{string.ascii_letters}{string.digits}_-+/="
+_LONG_WORD = 16
 
 
 def closed(closing: Closing) -> str:
@@ -82,8 +85,11 @@ def draft(text: str, tool: str | None) -> str:
     """The end of a growing answer, and a line that shows it to be unfinished."""
     cut = max(0, len(text) - _DRAFT_LENGTH)
     shown = text[cut:]
+    # Part of a secret would get past the blanking, so neither end shows part of a long word.
+    if len(shown) - len(whole_words := shown.rstrip(_WORD)) > _LONG_WORD:
+        shown = whole_words
     if cut:
-        shown = ("…\n```\n" if text.count("```", 0, cut) % 2 else "…") + shown
+        shown = ("…\n```\n" if text.count("```", 0, cut) % 2 else "…") + shown.lstrip(_WORD)
     if text.count("```") % 2:
         shown += "\n```"
     doing = f"_Working:_ {code(tool[:200])}" if tool else "_Working…_"

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from connector.ports import Throttled
 from connector.rules import wording
 from connector.rules.question import Decision, Option, Question
 from tests.support.desk import allow
@@ -187,6 +188,52 @@ async def test_a_yes_to_an_earlier_attempt_never_approves_a_later_one(rig):
     assert not later.result().granted and not earlier.result().granted
 
 
+async def test_a_yes_cannot_approve_a_question_that_the_thread_has_yet_to_see(rig):
+    await rig.start()
+    rig.chat.faults["send"].append(Throttled("429", retry_after=60))
+    asking = await ask(rig)
+    await rig.say("yes", thread="t")
+    assert not asking.done()
+    await rig.wait(900)
+
+
+async def test_an_option_named_stop_does_not_keep_the_word(rig):
+    await rig.start()
+    await ask(rig, Question("Go on?", options=(Option("Continue"), Option("Stop"))))
+    await rig.say("continue", thread="t")
+    await rig.say("stop", thread="t")
+    assert rig.agent.calls[0].cancelled
+
+
+async def test_stop_works_in_a_runaway_thread(rig):
+    await rig.start(max_rally=2)
+    for text in ("slow", *["status"] * 5, "stop"):
+        await rig.say(text, thread="t")
+    assert rig.agent.calls[0].cancelled
+
+
+async def test_new_divides_the_requests_that_wait(rig):
+    say = rig.desk.message
+    rig.chat.add(*(say(text, thread="t", ago=9 - n) for n, text in enumerate(("a", "new", "b"))))
+    await rig.start()
+    assert [call.transcript for call in rig.agent.calls] == [None, None]
+
+
+async def test_what_was_asked_under_a_lock_stays_under_it(rig):
+    rig.credentials["team:ana"] = {"API_KEY": "ana's"}
+    said = [("1on1", "ana"), ("private", "ana"), ("guest", "ben"), ("1on1 off", "ana")]
+    rig.chat.add(*(rig.desk.message(text, by=by, thread="t") for text, by in said))
+    await rig.start(with_credentials=allow("ana"))
+    assert [(c.text, bool(c.turn.credentials)) for c in rig.agent.calls] == [("private", True)]
+
+
+async def test_locking_ends_a_guests_turn(rig):
+    await rig.start(with_credentials=allow("ana"))
+    guest = await rig.say("slow", by="ben", thread="t")
+    await rig.say("1on1", thread="t")
+    assert (rig.fate(guest), rig.agent.calls[0].cancelled) == ("thread_locked", True)
+
+
 @pytest.fixture
 async def locked(rig):
     rig.credentials["team:ana"] = {"API_KEY": "ana's"}
@@ -209,6 +256,7 @@ async def test_a_guest_neither_runs_nor_is_quoted_nor_unlocks(rig, locked):
     await rig.say("1on1 off", by="ben", thread="t")
     await rig.say("private", thread="t")
     assert rig.fate(guest) == "thread_locked"
+    assert rig.fate(await rig.say(thread="t", authors=("ben",))) == "thread_locked"
     assert "her token" not in rig.agent.calls[-1].prompt
     assert rig.agent.calls[-1].turn.credentials
 

@@ -81,6 +81,15 @@ def test_requests_that_close_together_share_a_notice_even_across_commits(desk):
     assert old.thread_id != other.thread_id
 
 
+def test_each_stop_of_a_held_request_is_told(desk):
+    desk.do(operator.hold)
+    desk.hear(desk.message(thread="t"), desk.message(thread="t"))
+    desk.start(after=1)
+    desk.mention("stop", thread="t")
+    desk.mention("stop", thread="t")
+    assert [post.text for post in desk.posts()] == ["Stopped."] * 2
+
+
 def test_retry_ignores_age_and_uses_new_keys(desk):
     request = desk.mention(ago=48 * HOUR)
     desk.do(operator.retry, desk.get(request))

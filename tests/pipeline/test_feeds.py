@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from connector.errors import UsageError
+from connector.errors import LedgerError, UsageError
 from connector.ledger import feeds
+from connector.pipeline import intake
 from connector.ports import Refused, SignInRefused, Unavailable
 from tests.support.desk import CHAT
 from tests.support.fakes import FakeChat
@@ -91,6 +92,26 @@ async def test_a_failed_look_up_stays_seen_and_blocks_no_other(rig):
     assert (rig.fate(first), rig.chat.texts()) == ("seen", ["re: second"])
     await rig.wait(1)
     assert rig.chat.texts() == ["re: second", "re: first"]
+
+
+async def test_a_pointer_that_grew_old_during_an_outage_survives_a_failed_look_up(rig):
+    rig.chat.add(rig.desk.message(pointer=True))
+    rig.desk.hear(*rig.chat.events)
+    rig.clock.advance(13 * 3600)
+    rig.chat.faults["look_up"].append(Unavailable("502"))
+    await rig.start()
+    await rig.wait(1)
+    assert "before my restart" in rig.chat.texts()[0]
+
+
+async def test_a_ledger_that_fails_during_intake_is_the_only_error(rig, monkeypatch):
+    def disk_full(*_):
+        raise LedgerError("the disk is full")
+
+    monkeypatch.setattr(intake, "record", disk_full)
+    with pytest.raises(ExceptionGroup) as raised:
+        await rig.start()
+    assert raised.value.split(LedgerError)[1] is None
 
 
 async def test_pointers_to_nothing_leave_no_request_and_no_post(rig):

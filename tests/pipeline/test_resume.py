@@ -7,6 +7,7 @@ from connector.ledger import accounts, due, overview
 from connector.pipeline import attempts, operator
 from connector.rules.outcome import Answer, Held, HoldCause, Interruption, Transcript, Usage
 from connector.rules.post import Kind
+from connector.rules.thread import continuity
 
 HOUR = 3600
 
@@ -147,6 +148,22 @@ def test_while_one_is_held_others_start_no_agent_and_are_told_too(desk):
     assert (desk.get(other).attempt, len(desk.posts(Kind.REMARK))) == (0, 2)
     desk.do(operator.release)
     assert desk.begin(other)
+
+
+def test_a_thread_is_told_again_once_its_held_work_is_gone(desk):
+    for _ in range(2):
+        desk.do(operator.release)
+        request = desk.mention(thread="t")
+        desk.finish(desk.begin(request), Held(HoldCause.LOGIN))
+        desk.do(operator.stop, desk.get(request))
+    assert len(desk.posts(Kind.REMARK)) == 2
+
+
+def test_a_machine_with_a_new_name_keeps_its_transcripts(desk):
+    desk.finish(desk.begin(desk.mention(thread="t")), Answer("done", Transcript("kept")))
+    desk.worker = replace(desk.worker, host="recreated-container")
+    thread = desk.begin(desk.mention(thread="t")).thread
+    assert continuity(thread, "echo", desk.worker.host).transcript == Transcript("kept")
 
 
 def test_one_persons_expired_login_holds_nobody_else(desk):

@@ -76,6 +76,11 @@ def test_a_long_draft_keeps_its_end_and_its_code_block():
     assert "last\n</code></pre>" in html and "<em>Working:</em>" in html
 
 
+def test_a_draft_shows_no_part_of_a_key_at_either_end():
+    key = "sk-" + "x" * 40
+    assert "xx" not in wording.draft(f"{key} {'. ' * 1480} {key[:30]}", None)
+
+
 @pytest.mark.parametrize("reason", Reason)
 def test_every_reason_has_words_for_the_thread_and_for_the_operator(reason):
     assert wording.closed(Closing(reason, "{x}")).endswith(".")

@@ -84,7 +84,7 @@ class FakeChat:
     async def find(self, post):
         await self._call("find")
         keys = [each.post.key for each in self.shown]
-        return Sent(str(keys.index(post.key))) if post.key in keys else None
+        return Sent(str(keys.index(post.key)), self._clock.now()) if post.key in keys else None
 
     async def edit(self, post, message_id):
         await self._call("edit")

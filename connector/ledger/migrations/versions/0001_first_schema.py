@@ -91,6 +91,7 @@ def upgrade() -> None:
         sa.Column("implied", sa.Boolean, nullable=False),
         sa.Column("opens_thread", sa.Boolean, nullable=False),
         sa.Column("thread_id", sa.Integer),
+        sa.Column("owner", sa.Text),
         sa.Column("admitted_by", sa.Integer),
         sa.Column("place", sa.String(32)),
         sa.Column("rank", sa.BigInteger, nullable=False),
