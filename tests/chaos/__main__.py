@@ -6,6 +6,7 @@ import json
 import logging
 import secrets
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -13,6 +14,7 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
+from tests.chaos.hosts import CannotStart
 from tests.chaos.judge import FAULTS
 from tests.chaos.run import WORLDS, Plan, run
 from tests.support import postgres, synapse
@@ -25,6 +27,7 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="connector-chaos-"))
     plan = Plan(folder, options.seed, options.kills, options.chats, options.cluster)
     began = time.monotonic()
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     logging.basicConfig(filename=folder / "stand-ins.log")  # they remark on each cut connection
 
     def progress(text):
@@ -33,6 +36,10 @@ def main():
     progress(f"seed {plan.seed}, {', '.join(plan.chats)}; logs in {folder}")
     try:
         result = asyncio.run(run(plan, progress))
+    except ExceptionGroup as errors:
+        if not isinstance(error := errors.exceptions[0], CannotStart):
+            raise
+        sys.exit(f"{error}\nFAILED. The logs are in {folder}")
     except KeyboardInterrupt:
         sys.exit(f"Stopped, with no verdict. The logs are in {folder}")
     progress("done")

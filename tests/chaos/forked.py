@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 import psutil
@@ -86,7 +87,13 @@ def _main(args, env, home, log, prepare):
     with log.open("ab") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
+    threading.Thread(target=_die_with_the_test, daemon=True).start()
     sys.argv = ["connector", *args]
     if prepare:
         prepare()
     main()
+
+
+def _die_with_the_test():
+    multiprocessing.parent_process().join()
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -8,6 +8,11 @@ from tests.support.process import Operator
 
 ATTEMPTS = 3
 LEADS, STANDS_BY, WORKS = "connector: running", "connector: standing by", "connector: working"
+_HOPELESS = 100  # exits in a row; more than any outage of the database explains
+
+
+class CannotStart(Exception):
+    pass
 
 
 def operator_for(folder, worlds, agents, **settings):
@@ -47,11 +52,15 @@ class Host:
         return next((role for role in (LEADS, WORKS, STANDS_BY) if role in log), None)
 
     async def keep_up(self):
+        in_a_row = 0
         while True:
             await asyncio.sleep(0.02)
             if self.life.code is None or self.hands_off:
                 continue
-            if not self._ended_by_us:
+            in_a_row = 0 if self._ended_by_us else in_a_row + 1
+            if in_a_row == _HOPELESS:
+                raise CannotStart(f"{self.name} keeps exiting:\n{self.life.log[-2000:]}")
+            if in_a_row:
                 self.own_exits.append(f"{self.name}, code {self.life.code}: {self.life.log[-300:]}")
                 await asyncio.sleep(0.2)
             self._start()
