@@ -4,13 +4,14 @@ Both come from outside, so no input may stall us or lose words. What is too long
 format arrives as plain text instead.
 """
 
+import asyncio
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from html import escape, unescape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -23,6 +24,15 @@ MAX_TABLE_TOKENS = 30_000  # short rows are padded, so a little text can make a 
 MAX_BRACKETS = 2_000  # each may open a link, which the parser pays to find out
 MAX_HTML = 200_000
 MAX_TAGS = 5_000
+_SHORT = 500  # characters; so few take less time than handing them to a thread
+
+T = TypeVar("T")
+
+
+async def off_the_loop(work: Callable[[], T], text: str) -> T:
+    """Do some work on `text` without keeping everyone else waiting."""
+    return work() if len(text) < _SHORT else await asyncio.to_thread(work)
+
 
 # Markdown to HTML
 
@@ -202,10 +212,14 @@ _LONG_GAP = re.compile(r"(?<!\s)\s{300}")  # markdownify takes quadratic time ov
 _ENDS_LINE = frozenset({"blockquote", "br", "div", "h1", "h2", "h3", "li", "p", "pre", "td", "th"})
 
 
+def too_much_html(html: str) -> bool:
+    return len(html) > MAX_HTML or html.count("<") > MAX_TAGS
+
+
 def to_markdown(html: str) -> str:
     """For an agent to read, so people's words get no escapes."""
     plain = _without_tags(html)
-    if len(html) > MAX_HTML or html.count("<") > MAX_TAGS or _LONG_GAP.search(plain):
+    if too_much_html(html) or _LONG_GAP.search(plain):
         return _tidy(plain)
     from bs4 import ParserRejectedMarkup
     from markdownify import markdownify

@@ -3,9 +3,10 @@
 import json
 import re
 import secrets
-import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from connector.system.files import write_private
 
 HOST = "127.0.0.1"
 _FILE = "console.json"
@@ -37,10 +38,4 @@ def token_for(state_dir: Path) -> str:
 
 
 def write(state_dir: Path, entrance: Entrance) -> None:
-    """The file appears whole, and with mode 0600."""
-    state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=state_dir) as folder:
-        draft = Path(folder, _FILE)
-        draft.touch(mode=0o600)
-        draft.write_text(json.dumps(asdict(entrance)) + "\n")
-        draft.replace(state_dir / _FILE)
+    write_private(state_dir / _FILE, f"{json.dumps(asdict(entrance))}\n".encode())

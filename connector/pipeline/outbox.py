@@ -1,6 +1,5 @@
 """From the ledger into the chat: each post once, and a thread's posts in order."""
 
-import asyncio
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NoReturn
@@ -11,6 +10,7 @@ from connector.ledger import briefs, due, posts, requests
 from connector.ledger.due import Due
 from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
+from connector.markup import off_the_loop
 from connector.pipeline import endings
 from connector.pipeline.address import address_of
 from connector.pipeline.faults import as_chat_error, pause_after
@@ -24,7 +24,6 @@ from connector.rules.secrets import Secrets
 log = structlog.get_logger()
 
 _AT_ONCE = 8
-_SHORT = 500  # characters; splitting this little is quicker than handing it to a thread
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,12 +104,9 @@ class Outbox:
     async def _parts(self, post: Outgoing) -> list[str]:
         if post.parts or post.kind is Kind.FILE:
             return post.parts or [post.text]
-
-        def split(text: str) -> list[str]:
-            return self._chat.split(self._secrets.blank(text))
-
-        short = len(post.text) < _SHORT
-        parts = split(post.text) if short else await asyncio.to_thread(split, post.text)
+        parts = await off_the_loop(
+            lambda: self._chat.split(self._secrets.blank(post.text)), post.text
+        )
         if post.kind in PROGRESS:
             return parts[-1:]
         if len(parts) > 1:  # fixed now, so that a later release cannot cut the rest differently

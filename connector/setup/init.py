@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from connector.agents.files import write_private
 from connector.clock import Clock
 from connector.config import loading
 from connector.config.sources import Sources, from_environment
@@ -19,6 +18,7 @@ from connector.setup import people, report, trial
 from connector.setup.draft import Draft
 from connector.setup.interview import Interview
 from connector.setup.sign_in import SignIn
+from connector.system.files import write_private
 
 CHATS = {
     "basecamp": "you approve an agent in the browser",

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from pydantic import BaseModel
 
 from connector.agents.environment import INHERITED, matches
-from connector.agents.files import write_private
+from connector.system.files import write_private
 
 FOLDER = "worktrees"
 

@@ -111,7 +111,8 @@ class Poster:
 
     async def _write(self, post: Post, thread: Thread, put: Callable[[str], Awaitable[T]]) -> T:
         """Basecamp may forbid a mention, and the words matter more than the mention does."""
-        html = f'{markup.to_html(post.text)}<a href="{MARK}{_uuid(post)}"></a>'
+        words = await markup.off_the_loop(lambda: markup.to_html(post.text), post.text)
+        html = f'{words}<a href="{MARK}{_uuid(post)}"></a>'
         if post.notify and (person := await self._mentionable(post.to.sender, thread)):
             try:
                 return await put(with_mentions(html, [person]))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from basecamp import mentioned_person_ids, person_id_from_sgid
 
-from connector.markup import to_markdown
+from connector.markup import to_markdown, too_much_html
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup, Tag
@@ -27,6 +27,8 @@ def addresses(html: str, person_id: str) -> bool:
 
 def as_markdown(html: str, without: str) -> str:
     """Mentions become `@Name`, except those of the person `without`, which are left out."""
+    if too_much_html(html):
+        return to_markdown(html)
     page = _parse(html)
     for tag in page.find_all("bc-attachment"):
         person = _person_in(tag)

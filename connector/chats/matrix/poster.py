@@ -12,6 +12,7 @@ from connector.chats.matrix.client import Client
 from connector.chats.matrix.events import ENCRYPTED, MARKER, MESSAGE, Json
 from connector.chats.matrix.homeserver import required
 from connector.chats.matrix.transport import Rejected, path
+from connector.markup import off_the_loop
 from connector.ports import Address, Post, Sent, Signal, Throttled, Unavailable
 
 _CLOCK_SKEW = timedelta(minutes=15)
@@ -31,7 +32,9 @@ class Poster:
         if post.file:
             body = await self._media.upload(post.file, await self._rooms.is_encrypted(room))
         else:
-            body = content.text(post.text, notify=post.notify)
+            body = await off_the_loop(
+                lambda: content.text(post.text, notify=post.notify), post.text
+            )
         event_id = await self._say(room, content.id_of(post), content.message(post, body))
         if not post.expects_reply:
             return Sent(event_id)
@@ -55,8 +58,9 @@ class Poster:
         return None
 
     async def edit(self, post: Post, message_id: str) -> None:
+        body = await off_the_loop(lambda: content.edit(post, message_id), post.text)
         # Repeating an edit is harmless, while repeating its id would drop the new text.
-        await self._say(post.to.channel, secrets.token_hex(16), content.edit(post, message_id))
+        await self._say(post.to.channel, secrets.token_hex(16), body)
 
     async def react(self, to: Address, signal: Signal) -> None:
         """Never encrypted: all of a reaction is its relation, which stays outside in any case."""

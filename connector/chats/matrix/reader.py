@@ -7,6 +7,7 @@ from connector.chats.matrix import mentions
 from connector.chats.matrix.client import Client
 from connector.chats.matrix.content import thread_root
 from connector.chats.matrix.events import REDACTION, Event, Json, dig, parse
+from connector.markup import off_the_loop
 from connector.ports import Address
 from connector.rules.message import Message, Withdrawal
 
@@ -98,7 +99,8 @@ class Reader:
     async def _as_it_stands(self, room: str, event: Event, edit: Event | None) -> Message:
         me = await self._server.me()
         content = edit.new_content if edit and edit.edits(event) else event.content
-        text = mentions.text_of(content, me)
+        html = dig(content, str, "formatted_body")
+        text = await off_the_loop(lambda: mentions.text_of(content, me), html)
         if mentions.may_start_with_name(content):
             text = mentions.without_name(text, await self._rooms.name(room, me))
         thread = await self._thread_of(room, event)

@@ -13,7 +13,7 @@ from connector.agents.acp.faults import Fault
 from connector.agents.acp.profiles.base import Profile, Unfit, link_into
 from connector.agents.acp.progress import Progress
 from connector.agents.environment import home
-from connector.agents.files import write_private
+from connector.system.files import write_private
 
 KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
 SHARED = ("sessions", "archived_sessions", "AGENTS.md", "skills", "rules", "prompts")

@@ -13,7 +13,7 @@ from connector.agents.acp.permissions import ToolCall
 from connector.agents.acp.profiles.base import Profile, Unfit, link_into
 from connector.agents.acp.progress import Progress
 from connector.agents.environment import home
-from connector.agents.files import write_private
+from connector.system.files import write_private
 
 SHARED = (
     *("tmp", "history", "trustedFolders.json", "GEMINI.md"),
