@@ -15,7 +15,7 @@ run: .venv/.base ## Install, and run the connector (ARGS="--agent claude" passes
 	@$(BIN)/connector run $(ARGS)
 
 test: lint .tools/.synapse .tools/.opencode ## Install what the checks need, and run them all
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/.dev ## Only ruff, mypy and import-linter
 	$(BIN)/ruff check .

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from connector.clock import Clock
 from connector.config import loading
-from connector.config.schedule import check_together
 from connector.config.sources import Sources
 from connector.errors import UsageError
 from connector.ledger import local, requests, runs
@@ -95,7 +94,6 @@ def test_a_daily_line_fires_once_a_day_in_any_zone(zone, day, hour, minute):
 def load(*schedule, **more):
     base = {"cron": "@daily", "channel": "local", "prompt": "Report"}
     loaded = loading.load(Sources(flags={"schedule": [base | each for each in schedule], **more}))
-    check_together(loaded.schedule, loaded.chats)
     return loaded.schedule
 
 
@@ -115,7 +113,7 @@ def load(*schedule, **more):
     ],
 )
 def test_a_wrong_schedule_is_refused_in_plain_words(schedule, said):
-    with pytest.raises((UsageError, ValueError)) as refusal:
+    with pytest.raises(UsageError) as refusal:
         load(*schedule)
     assert said in str(refusal.value)
 
@@ -123,7 +121,7 @@ def test_a_wrong_schedule_is_refused_in_plain_words(schedule, said):
 @pytest.mark.parametrize(("channel", "said"), [("#dev", "not an id"), ("C2", "not served")])
 def test_the_channel_must_be_the_id_of_a_served_one(channel, said):
     slack = {"bot_token": "xoxb-1", "app_token": "xapp-1", "channels": ["C1"]}
-    with pytest.raises(ValueError, match=said):
+    with pytest.raises(UsageError, match=said):
         load({"channel": channel}, chat={"slack": slack})
 
 

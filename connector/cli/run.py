@@ -1,5 +1,6 @@
 """`run` and `supervise`."""
 
+import importlib
 import shlex
 import shutil
 import sys
@@ -43,6 +44,7 @@ def run(
     state_dir: StateDir = None,
 ) -> None:
     """Read the chats, and have the agent answer each allowed mention."""
+    load_structlog_lightly()
     from connector.app import lifetime
     from connector.app.run import run as serve
     from connector.clock import Clock
@@ -84,6 +86,14 @@ def supervise(
     ]
     frozen_after = settings.supervise.frozen_after.total_seconds()
     keep_alive(sources.places().state_dir, arguments, frozen_after)
+
+
+def load_structlog_lightly() -> None:
+    """It would import rich, for tracebacks that we never draw: 0.1 s and 4 MB of every run."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        importlib.import_module("structlog")
+        del sys.modules["rich"]
 
 
 def start_logging(settings: "Settings", *, log_json: bool, verbose: bool) -> bool:

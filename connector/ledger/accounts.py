@@ -5,6 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import agent_holds, spend
 from connector.ledger.transaction import Tx
 from connector.rules.gate import Spent
@@ -24,8 +25,8 @@ class AgentHold:
 
 
 _IS = agent_holds.c.account == sa.bindparam("which")
-_HOLD = sa.select(agent_holds).where(_IS)
-_LIFT = sa.delete(agent_holds).where(_IS)
+_HOLD = Prepared(sa.select(agent_holds).where(_IS))
+_LIFT = Prepared(sa.delete(agent_holds).where(_IS))
 
 
 def name_for(tx: Tx, thread: Thread) -> str:
@@ -47,7 +48,7 @@ def put_hold(tx: Tx, hold: AgentHold) -> None:
 
 
 def lift_hold(tx: Tx, account: str) -> None:
-    tx.execute(_LIFT, which=account)
+    tx.rows(_LIFT, which=account)
 
 
 def lift_holds(tx: Tx) -> None:

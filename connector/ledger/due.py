@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import sqlalchemy as sa
 
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import posts, requests
 from connector.ledger.transaction import Tx
 from connector.rules.post import PROGRESS, Outgoing
@@ -37,16 +38,16 @@ class WorkList(Generic[T]):
     ) -> None:
         now, table = sa.bindparam("now", type_=due_at.type), due_at.table
         self._kind = kind
-        self._now = sa.select(table).where(*where, due_at <= now).order_by(order, table.c.id)
-        self._now = self._now.limit(sa.bindparam("most"))
-        self._next = sa.select(sa.func.min(due_at)).where(*where, due_at > now)
+        in_order = sa.select(table).where(*where, due_at <= now).order_by(order, table.c.id)
+        self._now = Prepared(in_order.limit(sa.bindparam("most", type_=sa.Integer)))
+        self._next = Prepared(sa.select(sa.func.min(due_at)).where(*where, due_at > now))
 
     def take(self, tx: Tx, busy: Collection[int], room: int, /, **values: Any) -> Due[T]:
         found = tx.all(self._kind, self._now, now=tx.now, most=room + len(busy), **values)
         items = [item for item in found if item.id not in busy][:room]
         if len(items) == room:
             return Due(items)
-        later = tx.execute(self._next, now=tx.now, **values).scalar()
+        later = tx.value(self._next, now=tx.now, **values)
         return Due(items, later and (later - tx.now).total_seconds())
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import feeds
 from connector.ledger.transaction import Tx
 from connector.rules.message import Opaque
@@ -20,7 +21,9 @@ class FeedState:
     gap: str | None = None
 
 
-_UPDATE = sa.update(feeds).where(feeds.c.chat == sa.bindparam("which"))
+_UPDATE = Prepared(
+    sa.update(feeds).where(feeds.c.chat == sa.bindparam("which")).returning(feeds.c.chat)
+)
 
 
 def get(tx: Tx, chat: str) -> FeedState:
@@ -28,5 +31,5 @@ def get(tx: Tx, chat: str) -> FeedState:
 
 
 def update(tx: Tx, chat: str, /, **values: Any) -> None:
-    if not tx.execute(_UPDATE, which=chat, **values).rowcount:
+    if not tx.rows(_UPDATE, which=chat, **values):
         tx.execute(sa.insert(feeds), chat=chat, **values)

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import local_messages as messages
 from connector.ledger.transaction import Topic, Tx
 
@@ -27,11 +28,13 @@ class LocalMessage:
     text: str
 
 
-_INSERT = sa.insert(messages).returning(c.id)
+_INSERT = Prepared(sa.insert(messages).returning(c.id))
 _BY_KEY = sa.select(messages).where(c.key == _given("key"))
-_AFTER = sa.select(messages).where(c.id > _given("after")).order_by(c.id).limit(_given("most"))
+_AFTER = Prepared(
+    sa.select(messages).where(c.id > _given("after")).order_by(c.id).limit(_given("most"))
+)
 _EARLIER = sa.select(messages).where(c.thread == _given("thread"), c.id < _given("before"))
-_OPENER = _EARLIER.order_by(c.id).limit(1)
+_OPENER = Prepared(_EARLIER.order_by(c.id).limit(1))
 _LAST = _EARLIER.order_by(c.id.desc()).limit(_given("most"))
 
 
@@ -51,7 +54,7 @@ def post(tx: Tx, thread: str, key: str, reply_to: int | None, text: str) -> Loca
 
 def _add(tx: Tx, **values: Any) -> LocalMessage:
     values["made_at"] = tx.now
-    return LocalMessage(id=tx.execute(_INSERT, **values).scalar_one(), **values)
+    return LocalMessage(id=tx.value(_INSERT, **values), **values)
 
 
 def edit(tx: Tx, message_id: int, text: str) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import notes
 from connector.ledger.transaction import Tx
 
@@ -13,13 +14,13 @@ PRESSURE = "pressure"  # by host: why it starts no more agents
 RELOADS = "reloads"  # by ticket: empty until the run has written its result
 
 _IS = sa.and_(notes.c.owner == sa.bindparam("whose"), notes.c.key == sa.bindparam("which"))
-_GET = sa.select(notes.c.value).where(_IS)
+_GET = Prepared(sa.select(notes.c.value).where(_IS))
 _DELETE = sa.delete(notes).where(_IS)
 _INSERT = sa.insert(notes)
 
 
 def get(tx: Tx, owner: str, key: str) -> Any:
-    return tx.execute(_GET, whose=owner, which=key).scalar()
+    return tx.value(_GET, whose=owner, which=key)
 
 
 def put(tx: Tx, owner: str, key: str, value: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from connector.ledger import threads
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import posts
 from connector.ledger.transaction import Topic, Tx
 from connector.rules.fairness import next_rank
@@ -17,23 +18,30 @@ c = posts.c
 _given = sa.bindparam
 
 _IS = c.id == _given("which")
-_GET = sa.select(posts).where(_IS)
-_UPDATE = sa.update(posts).where(_IS)
-_INSERT = sa.insert(posts).returning(c.id)
-_COUNT = sa.select(sa.func.count()).where(c.request_id == _given("request_id"))
+_GET = Prepared(sa.select(posts).where(_IS))
+_UPDATE = Prepared(sa.update(posts).where(_IS))
+_INSERT = Prepared(sa.insert(posts).returning(c.id))
+_COUNT = Prepared(sa.select(sa.func.count()).where(c.request_id == _given("request_id")))
 _IN_THREAD = c.thread_id == _given("thread_id")
-_LATEST = sa.select(posts).where(_IN_THREAD).order_by(c.id.desc()).limit(1)
-_DRAFT = sa.select(posts).where(c.request_id == _given("request_id"), c.kind == Kind.DRAFT)
-_FIRST_DUE = (
+_LATEST = Prepared(sa.select(posts).where(_IN_THREAD).order_by(c.id.desc()).limit(1))
+_DRAFT = Prepared(
+    sa.select(posts).where(c.request_id == _given("request_id"), c.kind == Kind.DRAFT)
+)
+_FIRST_DUE = Prepared(
     sa.select(c.id, c.chat, c.sender, c.rank)
     .where(_IN_THREAD, c.due_at.is_not(None), *(c.kind != kind for kind in PROGRESS))
     .order_by(c.id)
     .limit(1)
 )
 _RANKED = (c.chat == _given("chat"), c.rank.is_not(None))
-_RANKS = sa.select(
-    sa.select(sa.func.min(c.rank)).where(*_RANKED).scalar_subquery(),
-    sa.select(sa.func.max(c.rank)).where(*_RANKED, c.sender == _given("sender")).scalar_subquery(),
+_RANKS = Prepared(
+    sa.select(
+        sa.select(sa.func.min(c.rank)).where(*_RANKED).scalar_subquery().label("lowest"),
+        sa.select(sa.func.max(c.rank))
+        .where(*_RANKED, c.sender == _given("sender"))
+        .scalar_subquery()
+        .label("own"),
+    )
 )
 
 
@@ -43,7 +51,7 @@ def get(tx: Tx, post_id: int) -> Outgoing:
 
 def add(tx: Tx, request: Request, kind: Kind, text: str, *, notify: bool = False) -> Outgoing:
     # The key comes from the mention, so a ledger restored from a backup makes the same ones.
-    number = tx.execute(_COUNT, request_id=request.id).scalar_one()
+    number = tx.value(_COUNT, request_id=request.id)
     source = (
         request.chat,
         request.channel,
@@ -64,13 +72,13 @@ def add(tx: Tx, request: Request, kind: Kind, text: str, *, notify: bool = False
         "created_at": tx.now,
         "due_at": tx.now,
     }
-    post = Outgoing(id=tx.execute(_INSERT, **values).scalar_one(), **values)
+    post = Outgoing(id=tx.value(_INSERT, **values), **values)
     _line_up(tx, post.thread_id)
     return post
 
 
 def update(tx: Tx, post: Outgoing, /, **changes: Any) -> Outgoing:
-    tx.execute(_UPDATE, which=post.id, **changes)
+    tx.rows(_UPDATE, which=post.id, **changes)
     return replace(post, **changes)
 
 
@@ -97,10 +105,10 @@ def settle(tx: Tx, post: Outgoing, **changes: Any) -> None:
 
 def _line_up(tx: Tx, thread_id: int) -> None:
     """A thread's posts go out in order: only the first that is due has a rank."""
-    first = tx.execute(_FIRST_DUE, thread_id=thread_id).first()
-    if first and first.rank is None:
-        lowest, own = tx.execute(_RANKS, chat=first.chat, sender=first.sender).one()
-        tx.execute(_UPDATE, which=first.id, rank=next_rank(lowest, own))
+    for first in tx.rows(_FIRST_DUE, thread_id=thread_id):
+        if first["rank"] is None:
+            lowest, own = tx.rows(_RANKS, chat=first["chat"], sender=first["sender"])[0].values()
+            tx.rows(_UPDATE, which=first["id"], rank=next_rank(lowest, own))
     tx.ring(Topic.OUTBOX)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import events, requests
 from connector.ledger.transaction import Topic, Tx
 from connector.rules.message import Message
@@ -14,29 +15,38 @@ c = requests.c
 _given = sa.bindparam
 
 _IS = c.id == _given("which")
-_GET = sa.select(requests).where(_IS)
-_UPDATE = sa.update(requests).where(_IS)
-_INSERT = sa.insert(requests).returning(c.id)
+_GET = Prepared(sa.select(requests).where(_IS))
+_UPDATE = Prepared(sa.update(requests).where(_IS))
+_INSERT = Prepared(sa.insert(requests).returning(c.id))
 _IN_CHANNEL = sa.select(requests).where(c.chat == _given("chat"), c.channel == _given("channel"))
-_BY_MESSAGE = _IN_CHANNEL.where(c.message_id == _given("name"))
-_BY_SUBJECT = _IN_CHANNEL.where(c.subject == _given("name"))
-_WAITING = sa.select(sa.func.count()).where(
-    c.sender == _given("sender"),
-    c.chat == _given("chat"),
-    sa.or_(c.state == State.ADMITTED, c.state == State.QUEUED),
+_BY_MESSAGE = Prepared(_IN_CHANNEL.where(c.message_id == _given("name")))
+_BY_SUBJECT = Prepared(_IN_CHANNEL.where(c.subject == _given("name")))
+_WAITING = Prepared(
+    sa.select(sa.func.count()).where(
+        c.sender == _given("sender"),
+        c.chat == _given("chat"),
+        sa.or_(c.state == State.ADMITTED, c.state == State.QUEUED),
+    )
 )
 _IN_THREAD = (
     sa.select(requests)
     .where(c.thread_id == _given("thread_id"), c.state == _given("state"))
     .order_by(c.made_at, c.id)
 )
-_FIRST_IN_THREAD = _IN_THREAD.limit(1)
-_FRONT = sa.select(requests).where(c.thread_id == _given("thread_id"), c.place.is_not(None))
+_FIRST_IN_THREAD = Prepared(_IN_THREAD.limit(1))
+_FRONT = Prepared(
+    sa.select(requests).where(c.thread_id == _given("thread_id"), c.place.is_not(None))
+)
 _AT_PLACE = c.place == _given("place")
-_PLACED = sa.select(requests).where(_AT_PLACE).order_by(c.rank, c.id)
-_RANKS = sa.select(
-    sa.select(sa.func.min(c.rank)).where(_AT_PLACE).scalar_subquery(),
-    sa.select(sa.func.max(c.rank)).where(_AT_PLACE, c.sender == _given("sender")).scalar_subquery(),
+_PLACED = Prepared(sa.select(requests).where(_AT_PLACE).order_by(c.rank, c.id))
+_RANKS = Prepared(
+    sa.select(
+        sa.select(sa.func.min(c.rank)).where(_AT_PLACE).scalar_subquery().label("lowest"),
+        sa.select(sa.func.max(c.rank))
+        .where(_AT_PLACE, c.sender == _given("sender"))
+        .scalar_subquery()
+        .label("own"),
+    )
 )
 
 
@@ -83,7 +93,7 @@ def add(tx: Tx, chat: str, message: Message, **more: Any) -> Request:
     values = content(message) | more
     values |= {"chat": chat, "channel": message.channel, "message_id": message.message_id}
     values |= {"state": State.SEEN, "seen_at": tx.now, "changed_at": tx.now}
-    return Request(id=tx.execute(_INSERT, **values).scalar_one(), **values)
+    return Request(id=tx.value(_INSERT, **values), **values)
 
 
 def discard(tx: Tx, request: Request) -> None:
@@ -92,7 +102,7 @@ def discard(tx: Tx, request: Request) -> None:
 
 
 def update(tx: Tx, request: Request, **changes: Any) -> Request:
-    tx.execute(_UPDATE, which=request.id, **changes)
+    tx.rows(_UPDATE, which=request.id, **changes)
     return replace(request, **changes)
 
 
@@ -144,13 +154,13 @@ def placed(tx: Tx, place: Place) -> list[Request]:
 
 def waiting(tx: Tx, request: Request) -> int:
     """How many of its sender's requests, this one too, have not had their turn."""
-    count: int = tx.execute(_WAITING, sender=request.sender, chat=request.chat).scalar_one()
+    count: int = tx.value(_WAITING, sender=request.sender, chat=request.chat)
     return count
 
 
 def ranks(tx: Tx, place: Place, sender: str) -> tuple[int | None, int | None]:
     """The lowest rank at that place, and the sender's highest."""
-    lowest, own = tx.execute(_RANKS, place=place, sender=sender).one()
+    lowest, own = tx.rows(_RANKS, place=place, sender=sender)[0].values()
     return lowest, own
 
 

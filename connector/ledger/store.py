@@ -12,9 +12,10 @@ from connector.clock import Clock
 from connector.errors import UsageError
 from connector.ledger import schema, versions
 from connector.ledger.database import LEASE, Database
+from connector.ledger.prepared import Prepared
 from connector.ledger.transaction import Event, Topic, Tx
 
-_ADD_EVENT = sa.insert(schema.events)
+_ADD_EVENT = Prepared(sa.insert(schema.events).inline())
 
 
 class Ledger:
@@ -67,12 +68,10 @@ class Ledger:
     def write(self) -> Iterator[Tx]:
         with self._transaction(write=True) as tx:
             yield tx
-            if tx.events:
-                rows = [
-                    {"request_id": e.request.id, "at": tx.now, "what": e.what, "detail": e.detail}
-                    for e in tx.events
-                ]
-                tx.connection.execute(_ADD_EVENT, rows)
+            for e in tx.events:
+                tx.rows(
+                    _ADD_EVENT, request_id=e.request.id, at=tx.now, what=e.what, detail=e.detail
+                )
         self.announce(tx)
 
     def announce(self, tx: Tx) -> None:

@@ -4,19 +4,22 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import threads
 from connector.ledger.transaction import Tx
 from connector.rules.request import Request
 from connector.rules.thread import Thread
 
 _IS = threads.c.id == sa.bindparam("which")
-_GET = sa.select(threads).where(_IS)
-_UPDATE = sa.update(threads).where(_IS)
-_INSERT = sa.insert(threads).returning(threads.c.id)
-_FIND = sa.select(threads).where(
-    threads.c.chat == sa.bindparam("chat"),
-    threads.c.channel == sa.bindparam("channel"),
-    threads.c.key == sa.bindparam("key"),
+_GET = Prepared(sa.select(threads).where(_IS))
+_UPDATE = Prepared(sa.update(threads).where(_IS))
+_INSERT = Prepared(sa.insert(threads).returning(threads.c.id))
+_FIND = Prepared(
+    sa.select(threads).where(
+        threads.c.chat == sa.bindparam("chat"),
+        threads.c.channel == sa.bindparam("channel"),
+        threads.c.key == sa.bindparam("key"),
+    )
 )
 
 
@@ -44,20 +47,20 @@ def open_for(tx: Tx, request: Request) -> Thread:
         "asked_at": tx.now,
         "speaker": request.sender,
     }
-    return Thread(id=tx.execute(_INSERT, **values).scalar_one(), **values)
+    return Thread(id=tx.value(_INSERT, **values), **values)
 
 
 def update(tx: Tx, thread: Thread, **changes: Any) -> Thread:
-    tx.execute(_UPDATE, which=thread.id, **changes)
+    tx.rows(_UPDATE, which=thread.id, **changes)
     return replace(thread, **changes)
 
 
 def mark_replied(tx: Tx, request: Request) -> None:
-    tx.execute(_UPDATE, which=id_of(request), replied=True)
+    tx.rows(_UPDATE, which=id_of(request), replied=True)
 
 
 def forget_told_held(tx: Tx, request: Request) -> None:
-    tx.execute(_UPDATE, which=id_of(request), told_held=False)
+    tx.rows(_UPDATE, which=id_of(request), told_held=False)
 
 
 def asked_since(tx: Tx, chat: str, since: datetime) -> list[tuple[str, str]]:

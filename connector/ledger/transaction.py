@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from connector.ledger.prepared import Prepared
 from connector.ledger.schema import runs
 from connector.rules.policy import Policy, Run
 from connector.rules.request import Request
 
 T = TypeVar("T")
+Query = Prepared | sa.Executable
 
 
 class Topic(StrEnum):
@@ -40,8 +42,9 @@ class Event:
     detail: str
 
 
-_LATEST_RUN = sa.select(runs.c.id, runs.c.started_at, runs.c.policy).order_by(runs.c.id.desc())
-_LATEST_RUN = _LATEST_RUN.limit(1)
+_LATEST_RUN = Prepared(
+    sa.select(runs.c.id, runs.c.started_at, runs.c.policy).order_by(runs.c.id.desc()).limit(1)
+)
 
 
 @lru_cache(maxsize=1)
@@ -64,10 +67,9 @@ class Tx:
     @cached_property
     def run(self) -> Run:
         """The latest one. Before the first, nobody is allowed."""
-        row = self.execute(_LATEST_RUN).first()
-        if row is None:
-            return Run(0, self.now, Policy())
-        return Run(row.id, row.started_at, _policy(row.policy))
+        for row in self.rows(_LATEST_RUN):
+            return Run(row["id"], row["started_at"], _policy(row["policy"]))
+        return Run(0, self.now, Policy())
 
     @property
     def policy(self) -> Policy:
@@ -78,13 +80,20 @@ class Tx:
     ) -> sa.CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, values)
 
-    def all(self, kind: Callable[..., T], statement: sa.Executable, /, **values: Any) -> list[T]:
-        rows: list[Mapping[Any, Any]] = [*self.execute(statement, **values).mappings()]
-        return [kind(**row) for row in rows]
+    def rows(self, statement: Query, /, **values: Any) -> Sequence[Mapping[Any, Any]]:
+        if isinstance(statement, Prepared):
+            return statement.run(self.connection, values)
+        return self.execute(statement, **values).mappings().all()
 
-    def first(self, kind: Callable[..., T], statement: sa.Executable, /, **values: Any) -> T | None:
-        row = self.execute(statement, **values).mappings().first()
-        return None if row is None else kind(**row)
+    def value(self, statement: Query, /, **values: Any) -> Any:
+        """The first column of the first row, or None."""
+        return next((x for row in self.rows(statement, **values) for x in row.values()), None)
+
+    def all(self, kind: Callable[..., T], statement: Query, /, **values: Any) -> list[T]:
+        return [kind(**row) for row in self.rows(statement, **values)]
+
+    def first(self, kind: Callable[..., T], statement: Query, /, **values: Any) -> T | None:
+        return next((kind(**row) for row in self.rows(statement, **values)), None)
 
     def ring(self, *topics: Topic) -> None:
         self.topics.update(topics)

@@ -112,12 +112,11 @@ def test_a_newer_schema_is_refused(path):
 
 
 async def test_no_query_between_a_mention_and_its_answer_scans_a_table(rig):
-    asked = {}
+    asked = set()
 
-    @sa.event.listens_for(rig.desk.ledger.database.engine, "before_cursor_execute")
-    def record(_connection, _cursor, statement, values, _context, many):
-        if statement.startswith(("SELECT", "UPDATE", "DELETE")) and not many:
-            asked[statement] = values
+    @sa.event.listens_for(rig.desk.ledger.database.engine, "checkout")
+    def trace(connection, *_):
+        connection.set_trace_callback(asked.add)
 
     await rig.start()
     asked.clear()
@@ -129,8 +128,9 @@ async def test_no_query_between_a_mention_and_its_answer_scans_a_table(rig):
     with closing(sqlite3.connect(rig.desk.ledger.database.name)) as connection:
         plans = [
             (row[3], statement)
-            for statement, values in asked.items()
-            for row in connection.execute(f"EXPLAIN QUERY PLAN {statement}", values)
+            for statement in asked
+            if statement.startswith(("SELECT", "UPDATE", "DELETE"))
+            for row in connection.execute(f"EXPLAIN QUERY PLAN {statement}")
         ]
     assert len(asked) > 30
     harmless = ("SCAN CONSTANT ROW", "SCAN runs")  # the latter from its end, for one row

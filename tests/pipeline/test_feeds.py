@@ -1,9 +1,10 @@
 import asyncio
 
 import pytest
+from structlog.testing import capture_logs
 
 from connector.errors import LedgerError, UsageError
-from connector.ledger import feeds
+from connector.ledger import feeds, overview
 from connector.pipeline import intake
 from connector.ports import Refused, SignInRefused, Unavailable
 from tests.support.desk import CHAT
@@ -26,9 +27,13 @@ async def test_s4_a_failing_feed_is_tried_again_with_back_off(rig):
 async def test_s29_a_token_revoked_mid_run_is_named_and_not_hammered(rig):
     await rig.start()
     rig.chat.faults["listen"] += [SignInRefused("the token was revoked")] * 9
-    await rig.say("meanwhile")
-    await rig.wait(290, steps=10)
-    assert (len(rig.chat.faults["listen"]), error_of(rig)) == (8, "the token was revoked")
+    with capture_logs() as logged:
+        await rig.say("meanwhile")
+        await rig.wait(290, steps=10)
+    assert [(line["chat"], line["error"]) for line in logged] == [(CHAT, "the token was revoked")]
+    status = rig.desk.do(overview.overview, running=True).to_json()
+    assert status["chats"][CHAT]["error"] == "the token was revoked"
+    assert len(rig.chat.faults["listen"]) == 8
     await rig.crash()
     rig.chat.faults.clear()
     await rig.start()

@@ -93,12 +93,13 @@ async def test_s9_a_refused_answer_is_undeliverable_until_retried(rig):
     await rig.start()
     rig.chat.faults["send"] += [Refused("not in the room")] * 2  # the answer, then the notice
     request = await rig.say()
+    await rig.say("elsewhere")
     await rig.crash()
     await rig.start()
     await rig.wait(600)
-    assert (rig.fate(request), rig.chat.calls.count("send")) == ("undeliverable", 2)
+    assert (rig.fate(request), rig.chat.calls.count("send")) == ("undeliverable", 3)
     await rig.do(operator.retry, rig.desk.get(request))
-    assert (rig.chat.texts(), len(rig.agent.calls)) == (["re: hello"], 1)
+    assert (rig.chat.texts(), len(rig.agent.calls)) == (["re: elsewhere", "re: hello"], 2)
 
 
 @pytest.mark.parametrize(

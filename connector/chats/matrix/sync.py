@@ -32,7 +32,7 @@ def _filter(limit: int, state: list[str]) -> Json:
         "room": {
             "ephemeral": nothing,
             "account_data": nothing,
-            "state": {"types": state, "lazy_load_members": True},
+            "state": {"types": state},  # lazy members would cost the server time at every sync
             "timeline": {"types": TYPES, "limit": limit},
         },
     }
