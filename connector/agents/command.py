@@ -12,6 +12,7 @@ from connector.ports import Finding, Turn
 from connector.rules.outcome import Answer, Failure, Limit, Outcome, OverLimit
 
 CHUNK = 1 << 20
+MOST_SHOWN = 1 << 20  # bytes; each showing copies all the text so far
 
 
 class Flood(Exception):
@@ -71,5 +72,6 @@ async def _read(output: asyncio.StreamReader, turn: Turn) -> str:
         if size > turn.max_output:
             raise Flood
         text += decoder.decode(chunk)
-        turn.show(text)
+        if size <= MOST_SHOWN:
+            turn.show(text)
     return text + decoder.decode(b"", final=True)

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
@@ -43,6 +44,9 @@ def run_until_stopped(main: Callable[[Stop], Coroutine[Any, Any, None]]) -> None
         asyncio.get_running_loop().call_later(_START_UP, _collect_garbage_again)
         await main(stop)
 
+    # The ledger's thread gives up the interpreter at each call to its driver. Beside a thread
+    # that parses someone's markup, it would wait the default 5 ms to get it back every time.
+    sys.setswitchinterval(0.0005)
     try:
         asyncio.run(with_signals())
     except* ConnectorError as errors:
