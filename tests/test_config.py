@@ -91,6 +91,7 @@ def test_a_file_as_people_save_and_type_it(written):
     [
         ("allow = [\n[agent]", "not valid TOML"),
         ("\n\nkind = claude", "line 3"),
+        ("allow =\u00a0[]", "no-break spaces"),
         ("alow = []", "alow: unknown key; the nearest valid one is allow"),
         ("[handoff]\ncatchup = 1", "the nearest valid one is handoff.catch_up"),
         ("[chat.slak]", "the nearest valid one is chat.slack"),

@@ -15,6 +15,7 @@ import platformdirs
 from connector.errors import UsageError
 
 _PREFIX = "CONNECTOR_"
+_TYPESET = frozenset("\u00a0\u2018\u2019\u201c\u201d")  # they come with copying from a web page
 
 # `Settings`' own keys, known here without loading it. A test holds the two equal.
 TOP_KEYS = frozenset(
@@ -59,7 +60,8 @@ class Sources:
 
     def from_file(self) -> dict[str, Any]:
         try:
-            return tomllib.loads(self.file.read_text(encoding="utf-8-sig"))
+            text = self.file.read_text(encoding="utf-8-sig")
+            return tomllib.loads(text)
         except FileNotFoundError:
             if self.named_file is None:
                 return {}
@@ -70,6 +72,8 @@ class Sources:
             problem = "is not UTF-8 text. Save it as UTF-8."
         except tomllib.TOMLDecodeError as error:
             problem = f"is not valid TOML: {error}."
+            if not _TYPESET.isdisjoint(text):
+                problem += " Retype its curly quotes or no-break spaces as plain ones."
         except RecursionError:
             problem = "is nested too deeply to be a configuration."
         raise UsageError(f"{self.file}: {problem}")
