@@ -9,7 +9,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from html import escape, unescape
 from typing import TYPE_CHECKING, TypeVar
 
@@ -37,6 +37,7 @@ async def off_the_loop(work: Callable[[], T], text: str) -> T:
 # Markdown to HTML
 
 
+@lru_cache(maxsize=1)  # a post is formatted to see that it fits, and again to be sent
 def to_html(markdown: str) -> str:
     """Raw HTML is shown as text, images become links, and only web and mail links are live."""
     if len(markdown) <= MAX_PART and markdown.count("[") <= MAX_BRACKETS:

@@ -92,7 +92,10 @@ class Sqlite:
         """There is none."""
 
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+        try:  # straight on the driver, for the reason in `prepared`
+            connection.connection.cursor().execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        except sqlite3.Error as error:
+            raise self.explain(error) from error
 
     def ring(self, topics: Collection[str]) -> None:
         bell.ring(self._bells, topics)

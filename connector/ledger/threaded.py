@@ -57,6 +57,15 @@ class ThreadedLedger:
             self._thread, self._patient.read, lambda tx: query(tx, *args, **kwargs)
         )
 
+    async def peek(
+        self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """A `read` of a few rows by index. A file answers that sooner than a thread could wake."""
+        if self.blocking.database.lease is not None:
+            return await self.read(query, *args, **kwargs)
+        with self._reporting(), self.blocking.read() as tx:
+            return query(tx, *args, **kwargs)
+
     async def write(
         self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -89,8 +98,13 @@ class ThreadedLedger:
             await self._run(self._lead_thread, self._patient.confirm_lead)
 
     async def _run(self, thread: ThreadPoolExecutor, call: Callable[..., T], *args: object) -> T:
-        try:
+        with self._reporting():
             return await self._loop.run_in_executor(thread, call, *args)
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
         except LedgerError as error:
             self._failures.put_nowait(error)
             raise

@@ -10,7 +10,7 @@ from connector.pipeline import endings, line
 from connector.rules import cutoff
 from connector.rules.request import Request, State
 
-_SIGNAL_AFTER = timedelta(seconds=0.5)  # a quicker answer is its own acknowledgement
+SIGNAL_AFTER = timedelta(seconds=0.5)  # a quicker answer is its own acknowledgement
 
 
 def hand_off(tx: Tx, request: Request) -> None:
@@ -26,7 +26,7 @@ def hand_off(tx: Tx, request: Request) -> None:
 
 def signal_time(tx: Tx, request: Request) -> datetime | None:
     can = request.chat in tx.policy.reacts and not request.scheduled
-    return tx.now + _SIGNAL_AFTER if can else None
+    return tx.now + SIGNAL_AFTER if can else None
 
 
 def hand_off_held(tx: Tx) -> None:

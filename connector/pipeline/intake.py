@@ -20,8 +20,8 @@ from connector.rules.units import iso
 
 log = structlog.get_logger()
 
-_BATCH = 25  # events in one commit, so that a long catch-up keeps nobody else from the ledger
-_REPORT_EVERY = 250
+_BATCH = 100  # events in a commit: enough to outrun a flood, too few to hold up the other stages
+_REPORT_EVERY = 500
 _CHAT_FAULT = retry_if_exception_type(ChatError)
 _STALLED_AFTER = 180.0  # seconds; a healthy loop turns at least once a minute
 

@@ -79,7 +79,7 @@ class Outbox:
         if wait := self.throttled_for():
             return Due([], wait)
         progress_in = max(0.0, self._next_progress - self._clock.monotonic())
-        return await self._ledger.read(_take, self._name, busy, room, progress_in)
+        return await self._ledger.peek(_take, self._name, busy, room, progress_in)
 
     async def _deliver(self, parcel: Parcel) -> None:
         post = parcel.post

@@ -10,8 +10,8 @@ from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
 from connector.pipeline.address import address_of
 from connector.pipeline.faults import as_chat_error, pause_after
+from connector.pipeline.handoff import SIGNAL_AFTER
 from connector.pipeline.outbox import Outbox
-from connector.pipeline.pump import pump
 from connector.ports import Reacts, Signal, Throttled
 from connector.rules.request import Request, State
 
@@ -21,10 +21,10 @@ _GIVE_WAY = 0.5  # seconds
 
 
 async def run(ledger: ThreadedLedger, name: str, chat: Reacts, outbox: Outbox) -> NoReturn:
-    async def take(busy: frozenset[int], room: int) -> Due[Request]:
+    async def take() -> Due[Request]:
         if wait := outbox.throttled_for():
             return Due([], wait + _GIVE_WAY)
-        return await ledger.read(_take, name, busy, room)
+        return await ledger.read(_take, name)
 
     async def signal(request: Request) -> None:
         working = request.state is State.RUNNING
@@ -39,11 +39,20 @@ async def run(ledger: ThreadedLedger, name: str, chat: Reacts, outbox: Outbox) -
         await ledger.write(_done, request)
 
     with ledger.wakeup(Topic.SIGNALS) as wakeup:
-        await pump(wakeup, take, signal, at_once=1)
+        while True:
+            work = await take()
+            if work.items:
+                await signal(*work.items)
+            elif work.wait:
+                await ledger.clock.sleep(work.wait)
+            else:
+                await wakeup.wait()
+                # None is due sooner, and looking now would get in the way of a quick answer.
+                await ledger.clock.sleep(SIGNAL_AFTER.total_seconds())
 
 
-def _take(tx: Tx, chat: str, busy: frozenset[int], room: int) -> Due[Request]:
-    signals = due.signals.take(tx, busy, room, chat=chat)
+def _take(tx: Tx, chat: str) -> Due[Request]:
+    signals = due.signals.take(tx, (), 1, chat=chat)
     if signals.items and due.replies.take(tx, (), 1, chat=chat).items:
         return Due([], _GIVE_WAY)
     return signals

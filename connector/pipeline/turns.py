@@ -50,7 +50,7 @@ class Turns:
             await pump(wakeup, self._next, self.take, at_once=self._crew.concurrency)
 
     async def _next(self, busy: frozenset[int], room: int) -> Due[Request]:
-        ready = await self._ledger.read(due.turns.take, busy, room)
+        ready = await self._ledger.peek(due.turns.take, busy, room)
         allowed = await self.may_start(len(ready.items), running=len(busy))
         if allowed < len(ready.items):
             return Due(ready.items[:allowed], PRESSURE_POLL)

@@ -23,6 +23,10 @@ class Watched(ThreadedLedger):
         self.begun += 1
         return await super().read(*args, **more)
 
+    async def peek(self, *args, **more):
+        self.begun += 1
+        return await super().peek(*args, **more)
+
     async def write(self, *args, **more):
         self.begun += 1
         return await super().write(*args, **more)

@@ -1,5 +1,7 @@
 """Basecamp's HTML, in which mentions and files are `bc-attachment` elements."""
 
+from collections import Counter
+from html.parser import HTMLParser
 from typing import TYPE_CHECKING
 
 from basecamp import mentioned_person_ids, person_id_from_sgid
@@ -17,12 +19,30 @@ def names(html: str, person_id: str) -> bool:
 
 def addresses(html: str, person_id: str) -> bool:
     """Is the person mentioned in the writer's own words?"""
-    if not names(html, person_id):
-        return False
-    return any(
-        _person_in(tag) == person_id and not tag.find_parent(["blockquote", "q"])
-        for tag in _parse(html).find_all("bc-attachment")
-    )
+    own_words = _OwnWords()
+    own_words.feed(html)
+    return int(person_id) in own_words.mentioned
+
+
+class _OwnWords(HTMLParser):
+    """Builds no tree, since it reads all of a writing, however far past the limit that is."""
+
+    _QUOTES = ("blockquote", "q")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mentioned: set[int | None] = set()
+        self._open: Counter[str] = Counter()
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in self._QUOTES:
+            self._open[tag] += 1
+        elif tag == "bc-attachment" and not self._open.total():
+            self.mentioned.add(person_id_from_sgid(dict(attrs).get("sgid") or ""))
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._open[tag]:
+            self._open[tag] -= 1
 
 
 def as_markdown(html: str, without: str) -> str:
