@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from connector.cli.common import Config, StateDir, open_ledger, show
-from connector.cli.run import AgentKind, LogJson, Verbose, start_logging
+from connector.cli.run import start_logging
+from connector.cli.run_flags import AgentKind, LogJson, Verbose, sources_with
 from connector.config.sources import Sources
 from connector.errors import UsageError
 
@@ -28,7 +29,7 @@ def worker(
     from connector.clock import Clock
     from connector.config import loading
 
-    sources = Sources(config, state_dir, {"agent": {"kind": agent}} if agent else {})
+    sources = sources_with(config, state_dir, None, agent)
     settings = loading.load(sources)
     start_logging(settings, log_json=log_json, verbose=verbose)
     lifetime.run_until_stopped(lambda stop: work(sources, settings, Clock(), stop))

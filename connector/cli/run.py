@@ -5,33 +5,23 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING
 
 from connector.cli.common import Config, StateDir, remark
+from connector.cli.run_flags import (
+    AgentKind,
+    Allow,
+    LogJson,
+    Standby,
+    Verbose,
+    passed_on,
+    sources_with,
+)
 from connector.config.sources import Sources
 
 if TYPE_CHECKING:
     from connector.config.settings import Settings
     from connector.ledger.store import Ledger
-
-Allow = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="ID",
-        help="Who may ask, such as slack:U012AB3CD. Repeat it or use commas. "
-        "Replaces the file's list.",
-    ),
-]
-AgentKind = Annotated[
-    str | None, typer.Option(metavar="KIND", help="claude, acp, command, attached or echo.")
-]
-Standby = Annotated[
-    bool, typer.Option("--standby", help="If another connector is running, wait to take over.")
-]
-LogJson = Annotated[bool, typer.Option("--log-json", help="Log one JSON object a line.")]
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log more, for finding a fault.")]
 
 
 def run(
@@ -49,7 +39,7 @@ def run(
     from connector.app.run import run as serve
     from connector.clock import Clock
 
-    sources = Sources(config, state_dir, _flags(allow, agent))
+    sources = sources_with(config, state_dir, allow, agent)
     settings = _checked(sources)
     as_json = start_logging(settings, log_json=log_json, verbose=verbose)
 
@@ -74,11 +64,10 @@ def supervise(
     """Keep a `run` alive: start it again when it dies or freezes."""
     from connector.watcher.supervisor import supervise as keep_alive
 
-    sources = Sources(config, state_dir, _flags(allow, agent))
+    sources = sources_with(config, state_dir, allow, agent)
     settings = _checked(sources)
     arguments = [
-        *(f"--allow={person}" for person in allow or ()),
-        *([f"--agent={agent}"] if agent else []),
+        *passed_on(allow, agent),
         *(["--standby"] if standby else []),
         *(["--log-json"] if log_json or settings.log_json else []),
         *(["--verbose"] if verbose else []),
@@ -103,11 +92,6 @@ def start_logging(settings: "Settings", *, log_json: bool, verbose: bool) -> boo
     as_json = log_json or settings.log_json
     logs.configure(as_json=as_json, verbose=verbose, secrets=settings.secrets())
     return as_json
-
-
-def _flags(allow: list[str] | None, agent: str | None) -> dict[str, Any]:
-    flags: dict[str, Any] = {"allow": ",".join(allow)} if allow else {}
-    return flags | ({"agent": {"kind": agent}} if agent else {})
 
 
 def _checked(sources: Sources) -> "Settings":

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from connector.cli.common import Config, Json, StateDir, remark, show, show_json, tamed
-from connector.cli.run import AgentKind, Allow
+from connector.cli.run_flags import AgentKind, Allow, passed_on, sources_with
 from connector.config.sources import Sources
 from connector.rules.secrets import Secrets
 from connector.rules.units import size
@@ -96,7 +96,7 @@ def doctor(
     from connector.setup.doctor import examine
 
     _log_to_standard_error()
-    findings = asyncio.run(examine(_as_a_run(config, state_dir, allow, agent), Clock()))
+    findings = asyncio.run(examine(sources_with(config, state_dir, allow, agent), Clock()))
     if as_json:
         show_json(report.to_json(findings))
     else:
@@ -127,9 +127,8 @@ def service(
         removed = steps.uninstall(chosen)
         show(f"Stopped and removed {chosen.file}." if removed else "No service is installed.")
         return
-    sources = _as_a_run(config, state_dir, allow, agent)
-    run_flags = [f"--allow={person}" for person in allow or ()]
-    run_flags += [f"--agent={agent}"] if agent else []
+    sources = sources_with(config, state_dir, allow, agent)
+    run_flags = passed_on(allow, agent)
     if action == "print":
         print(chosen.render(steps.describe(sources, run_flags)), end="")
     else:
@@ -156,13 +155,6 @@ def backup(
         path /= f"ledger-{Clock().now():%Y%m%dT%H%M%SZ}.db"
     back_up(Sources(config, state_dir).places().ledger, path)
     show(f"Wrote {path} ({size(path.stat().st_size)}).")
-
-
-def _as_a_run(
-    config: Path | None, state_dir: Path | None, allow: list[str] | None, agent: str | None
-) -> Sources:
-    flags = {"allow": ",".join(allow or ()), "agent": agent and {"kind": agent}}
-    return Sources(config, state_dir, {key: value for key, value in flags.items() if value})
 
 
 def _log_to_standard_error() -> None:

@@ -40,8 +40,6 @@ def purge(tx: Tx, before: datetime, most: int) -> int:
     ids = tx.execute(expired.where(~unsent).order_by(c.changed_at).limit(most)).scalars().all()
     if not ids:
         return 0
-    if tx.connection.dialect.name == "sqlite":
-        tx.connection.exec_driver_sql("PRAGMA secure_delete=ON")
     _delete_local_messages(tx, ids)
     for table in (briefs, files, questions):
         tx.execute(sa.delete(table).where(table.c.request_id.in_(ids)))

@@ -1,0 +1,42 @@
+"""The flags of `run`, for it and for the commands that start one or judge as it would."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from connector.config.sources import Sources
+
+Allow = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ID",
+        help="Who may ask, such as slack:U012AB3CD. Repeat it or use commas. "
+        "Replaces the file's list.",
+    ),
+]
+AgentKind = Annotated[
+    str | None, typer.Option(metavar="KIND", help="claude, acp, command, attached or echo.")
+]
+Standby = Annotated[
+    bool, typer.Option("--standby", help="If another connector is running, wait to take over.")
+]
+LogJson = Annotated[bool, typer.Option("--log-json", help="Log one JSON object a line.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log more, for finding a fault.")]
+
+
+def sources_with(
+    config: Path | None, state_dir: Path | None, allow: list[str] | None, agent: str | None
+) -> Sources:
+    flags: dict[str, object] = {}
+    if allow:  # even an empty one replaces the file's list
+        flags["allow"] = ",".join(allow)
+    if agent:
+        flags["agent"] = {"kind": agent}
+    return Sources(config, state_dir, flags)
+
+
+def passed_on(allow: list[str] | None, agent: str | None) -> list[str]:
+    """The same again, for another process's command line."""
+    flags = [f"--allow={person}" for person in allow or ()]
+    return [*flags, f"--agent={agent}"] if agent else flags
