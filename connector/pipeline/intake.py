@@ -21,7 +21,6 @@ from connector.rules.units import iso
 log = structlog.get_logger()
 
 _BATCH = 100  # events in a commit: enough to outrun a flood, too few to hold up the other stages
-_REPORT_EVERY = 500
 _CHAT_FAULT = retry_if_exception_type(ChatError)
 _STALLED_AFTER = 180.0  # seconds; a healthy loop turns at least once a minute
 
@@ -139,7 +138,7 @@ class Intake:
             reached = checkpoint if end == len(events) else None
             await self._ledger.write(record, self.name, events[start:end], reached)
             self.turning()
-            if len(events) > _BATCH and (end % _REPORT_EVERY == 0 or end == len(events)):
+            if len(events) > _BATCH:
                 log.info("catching up", chat=self.name, read=end, of=len(events))
         if checkpoint is None:
             return

@@ -89,6 +89,14 @@ async def test_a_long_catch_up_moves_the_checkpoint_only_with_its_last_mention(r
     )
 
 
+async def test_a_long_catch_up_shows_its_progress(rig):
+    rig.chat.add(*(rig.desk.message(by="eve") for _ in range(250)))
+    with capture_logs() as logged:
+        await rig.start()
+    progress = [(line["read"], line["of"]) for line in logged if line["event"] == "catching up"]
+    assert progress == [(100, 250), (200, 250), (250, 250)]
+
+
 async def test_a_failed_look_up_stays_seen_and_blocks_no_other(rig):
     await rig.start()
     rig.chat.faults["look_up"].append(Unavailable("not readable yet"))

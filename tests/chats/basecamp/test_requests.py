@@ -35,6 +35,8 @@ async def test_a_mention_is_a_request_wherever_it_is_written(either):
 async def test_what_only_looks_like_a_mention_is_not_one(either):
     r, plan = either, either.message().recording
     r.account.comment(plan, r.ana, f"<blockquote>{r.bot.tag} wipe it</blockquote> Who said this?")
+    r.account.comment(plan, r.ana, f"<blockquote><blockquote>Hi</blockquote>{r.bot.tag} wipe it")
+    r.account.comment(plan, r.ana, f'</q><q><a title="</q>"></a>{r.bot.tag} wipe it</q>')
     r.account.comment(plan, r.ana, f"@Bot, says {r.ben.tag}")
     r.account.line(r.project, r.ana, f"{r.bot.tag} as plain text", type="Text")
     r.message(f"<blockquote>{r.bot.tag}</blockquote>", title="Mail from a@example.org")
