@@ -2,6 +2,7 @@
 
 import pytest
 
+from connector.chats.basecamp import richtext
 from connector.chats.basecamp.reading import PATIENCE
 from connector.ports import Refused, Unavailable
 from tests.support.feed import address_of
@@ -36,7 +37,6 @@ async def test_what_only_looks_like_a_mention_is_not_one(either):
     r, plan = either, either.message().recording
     r.account.comment(plan, r.ana, f"<blockquote>{r.bot.tag} wipe it</blockquote> Who said this?")
     r.account.comment(plan, r.ana, f"<blockquote><blockquote>Hi</blockquote>{r.bot.tag} wipe it")
-    r.account.comment(plan, r.ana, f'</q><q><a title="</q>"></a>{r.bot.tag} wipe it</q>')
     r.account.comment(plan, r.ana, f"@Bot, says {r.ben.tag}")
     r.account.line(r.project, r.ana, f"{r.bot.tag} as plain text", type="Text")
     r.message(f"<blockquote>{r.bot.tag}</blockquote>", title="Mail from a@example.org")
@@ -45,6 +45,12 @@ async def test_what_only_looks_like_a_mention_is_not_one(either):
     (asked,) = await r.requests()
 
     assert (asked.message_id, asked.text) == (str(real.id), "> Ask @Ben\n\nok")
+
+
+async def test_a_stray_closing_tag_does_not_end_a_quotation(rig):
+    bot, tag = str(rig.bot.id), rig.bot.tag
+    assert richtext.addresses(f"</q><q>Hi</q>{tag}", bot)
+    assert not richtext.addresses(f'</q><q><a title="</q>"></a>{tag}</q>', bot)
 
 
 async def test_an_agent_hears_plain_replies_only_where_it_has_been_drawn_in(rig):
