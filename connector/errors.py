@@ -21,3 +21,10 @@ class AlreadyRunning(ConnectorError):
 
 class LedgerError(ConnectorError):
     """The ledger cannot be read or written. Nothing is known to be stored."""
+
+
+def first_of(error: BaseException) -> BaseException:
+    """What went wrong, without the task groups that it has passed through."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from connector.agents.host import Host
 from connector.config.agent import AgentSettings
+from connector.config.sources import expanded
 from connector.errors import UsageError
 
 NETWORK = (
@@ -58,7 +59,7 @@ def agent_environment(
 
 def find_program(name: str, settings: AgentSettings) -> str:
     """Look where the agent's own shell would: on its PATH, or from its working folder."""
-    where = str(settings.workdir / os.path.expanduser(name)) if "/" in name else name  # noqa: PTH111
+    where = str(settings.workdir / expanded(name)) if "/" in name else name
     if program := shutil.which(where, path=settings.env.get("PATH")):
         return os.path.abspath(program)  # noqa: PTH100 (`resolve` would leave a virtual environment)
     raise UsageError(

@@ -13,7 +13,7 @@ import structlog
 
 from connector import logs
 from connector.clock import Clock
-from connector.errors import ConnectorError
+from connector.errors import ConnectorError, first_of
 from connector.ledger.database import Away
 from connector.ledger.store import Ledger
 from connector.ledger.threaded import ThreadedLedger
@@ -50,10 +50,7 @@ def run_until_stopped(main: Callable[[Stop], Coroutine[Any, Any, None]]) -> None
     try:
         asyncio.run(with_signals())
     except* ConnectorError as errors:
-        first: BaseException = errors
-        while isinstance(first, BaseExceptionGroup):
-            first = first.exceptions[0]
-        raise first from None
+        raise first_of(errors) from None
 
 
 def _collect_garbage_again() -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from connector.cli.common import Config, StateDir, remark, show
+from connector.config.sources import expanded
 from connector.errors import ConnectorError
 
 _SKILL = Path("skills", "connect", "SKILL.md")
@@ -24,7 +25,7 @@ def skill(
     state_dir: StateDir = None,
 ) -> None:
     """Install /connect, the skill that makes an open Claude Code conversation the agent."""
-    personal = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    personal = expanded(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
     target = (Path.cwd() / ".claude" if project else personal) / _SKILL
     text = _shipped().read_bytes()
     if target.exists() and target.read_bytes() != text and not force:

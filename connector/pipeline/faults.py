@@ -4,7 +4,7 @@ import random
 
 import structlog
 
-from connector.errors import LedgerError
+from connector.errors import LedgerError, first_of
 from connector.ports import ChatError, SignInRefused, Unavailable
 
 log = structlog.get_logger()
@@ -15,8 +15,7 @@ _LONGEST_RETRY_AFTER = 3600.0
 
 def as_chat_error(error: BaseException) -> ChatError:
     """A fault that an adapter did not foresee is treated as passing, so that nothing is lost."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_of(error)
     if isinstance(error, ChatError):
         return error
     if isinstance(error, LedgerError):

@@ -11,7 +11,7 @@ from typing import Any
 
 from connector.clock import Clock
 from connector.config import loading
-from connector.config.sources import Sources, from_environment
+from connector.config.sources import Sources, expanded, from_environment
 from connector.errors import ConnectorError, UsageError
 from connector.ports import ChatError
 from connector.setup import people, report, trial
@@ -60,7 +60,7 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     variables = from_environment()
     top = {key: variables[key] for key in ("state_dir", "database") if variables.get(key)}
     if sources.state_dir:
-        top["state_dir"] = str(sources.state_dir.expanduser().absolute())
+        top["state_dir"] = str(expanded(sources.state_dir).absolute())
     draft = Draft(file, top)
     chat = flags.chat or interview.choose("Which chat", "--chat", CHATS)
     given = {**_table(_table(variables, "chat"), chat), **flags.chat_settings}
@@ -139,7 +139,7 @@ def _agent(flags: Flags, interview: Interview) -> dict[str, Any]:
 def _workdir(given: Path | None, interview: Interview) -> Path:
     while True:
         text = given or interview.ask("The folder that it works in", "--workdir", str(Path.cwd()))
-        if (folder := Path(os.path.expanduser(text)).resolve()).is_dir():  # noqa: PTH111 (`Path`'s raises for an unknown user)
+        if (folder := expanded(text).resolve()).is_dir():
             return folder
         if given:
             raise UsageError(f"--workdir: there is no folder {folder}.")

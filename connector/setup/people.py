@@ -1,8 +1,8 @@
 """Picking who is allowed. People are found by name, and stored by id."""
 
-import getpass
 from collections.abc import Callable, Sequence
 
+from connector.config.sources import own_name
 from connector.errors import UsageError
 from connector.ports import Inspects, Person
 from connector.setup.interview import Interview
@@ -25,7 +25,7 @@ async def find(chat: Inspects, text: str, bot: Person) -> list[Person]:
 
 
 def on_this_machine(given: Sequence[str]) -> list[Person]:
-    return [Person(name, name) for name in given or [getpass.getuser()]]
+    return [Person(name, name) for name in given or [own_name()]]
 
 
 def pick(search: Search, given: Sequence[str], interview: Interview) -> list[Person]:

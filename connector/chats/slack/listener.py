@@ -23,6 +23,7 @@ from connector.chats.slack.sweep import Sweeper
 from connector.chats.slack.timestamps import from_ts, to_ts
 from connector.clock import Clock
 from connector.config.slack import SlackSettings
+from connector.errors import first_of
 from connector.ports import Feed
 from connector.rules.message import Message, Opaque, Withdrawal
 
@@ -64,9 +65,7 @@ class Listener:
                 lanes.create_task(self._live.run())
                 lanes.create_task(self._keep_sweeping())
         except ExceptionGroup as failures:
-            failure: Exception = failures
-            while isinstance(failure, ExceptionGroup):
-                failure = failure.exceptions[0]
+            failure = first_of(failures)
             raise failure from failure.__cause__
 
     async def _keep_sweeping(self) -> None:
