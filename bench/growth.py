@@ -120,9 +120,7 @@ async def waiting(folder, sizes):
 async def long_ledger(folder, sizes):
     async def at(size):
         big_ledger.grow(connector.ledger.database.path, seed=500, size=size)
-        started = time.perf_counter()
-        await connector.start()
-        start, before = time.perf_counter() - started, connector.cpu()
+        start, before = median([await restart(connector) for _ in range(5)]), connector.cpu()
         wait = median(await connector.latencies(200))
         cpu, memory = (connector.cpu() - before) / 200, connector.memory()
         status = median([(await connector.command("status"))[0] for _ in range(5)])
@@ -143,6 +141,13 @@ async def long_ledger(folder, sizes):
     yield instant("… `status`", status)
     for name, times in zip(PAGES, pages, strict=True):
         yield instant(f"… {name}", times)
+
+
+async def restart(connector):
+    await connector.stop()
+    started = time.perf_counter()
+    await connector.start()
+    return time.perf_counter() - started
 
 
 PAGES = {

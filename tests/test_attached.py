@@ -23,6 +23,18 @@ async def offered(operator, request_id):
     )
 
 
+async def test_the_commands_of_each_request_load_no_library_that_only_a_run_needs(operator):
+    operator.configure(agent={"kind": "attached"}, allow=["ana"])
+    await operator.start()
+    operator.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    say_hi = ["say", "hi", "--as", "ana", "--no-wait"]
+    for args in (say_hi, ["watch"], ["take", 1], ["reply", 1], ["status"]):
+        done = await operator.command(*args, stdin="Done.")
+        loaded = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
+        assert (done.code, "sqlalchemy" in loaded) == (0, True), args
+        assert not loaded & {"structlog", "rich", "pydantic", "aiohttp", "alembic"}, args
+
+
 async def test_watch_claims_nothing_and_take_and_reply_work_once(operator):
     operator.configure(agent={"kind": "attached"}, allow=["ana"])
     await operator.start()

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -92,8 +92,12 @@ class Sqlite:
         """There is none."""
 
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
-        try:  # straight on the driver, for the reason in `prepared`
-            connection.connection.cursor().execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        run = connection.connection.cursor().execute  # on the driver, for the reason in `prepared`
+        try:
+            if write:
+                _begin_writing(run)
+            else:
+                run("BEGIN")
         except sqlite3.Error as error:
             raise self.explain(error) from error
 
@@ -140,7 +144,7 @@ class Sqlite:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             fix = "It is damaged, and was left as it is. Restore it from a backup."
-        elif code.startswith("SQLITE_BUSY"):
+        elif _is_busy(error):
             fix = "Another program is holding it; close that program."
         elif code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
             fix = "Check that you can write to it and to its folder."
@@ -158,3 +162,23 @@ class Sqlite:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
+
+
+def _is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+def _begin_writing(run: Callable[[str], object]) -> None:
+    """SQLite's own wait slows to ten tries a second, which seldom find a gap in a busy run."""
+    give_up = time.monotonic() + _BUSY_SECONDS
+    run("PRAGMA busy_timeout=1")
+    try:
+        while True:
+            try:
+                run("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not _is_busy(error) or time.monotonic() > give_up:
+                    raise
+    finally:
+        run(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")

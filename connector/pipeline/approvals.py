@@ -1,9 +1,9 @@
 """An agent's question in its thread, and the reply to it."""
 
 import contextlib
+from typing import TYPE_CHECKING
 
 from connector.ledger import posts, questions, requests, threads
-from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
 from connector.pipeline import endings
 from connector.rules import wording
@@ -14,13 +14,16 @@ from connector.rules.request import Request, State
 from connector.rules.thread import Thread
 from connector.rules.units import duration
 
+if TYPE_CHECKING:  # the quick commands come here too, and need no log
+    from connector.ledger.threaded import ThreadedLedger
+
 _NOBODY_TO_ASK = Decision(False, why="There is nobody to ask here, so this is not allowed.")
 _SILENCE = Decision(False, why="Nobody answered in time.")
 _WITHDRAWN = Decision(False, why="The question was withdrawn.")
 
 
 async def ask(
-    ledger: ThreadedLedger, attempt: Request, question: Question, wait: float
+    ledger: "ThreadedLedger", attempt: Request, question: Question, wait: float
 ) -> Decision:
     with ledger.wakeup(Topic.ATTEMPTS) as wakeup:
         decision = None

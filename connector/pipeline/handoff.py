@@ -1,14 +1,16 @@
 """From admitted to queued, unless the request is too old or the operator has said hold."""
 
 from datetime import datetime, timedelta
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from connector.ledger import notes, requests, threads
-from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
 from connector.pipeline import endings, line
 from connector.rules import cutoff
 from connector.rules.request import Request, State
+
+if TYPE_CHECKING:  # the quick commands come here too, and need no log
+    from connector.ledger.threaded import ThreadedLedger
 
 SIGNAL_AFTER = timedelta(seconds=0.5)  # a quicker answer is its own acknowledgement
 
@@ -35,7 +37,7 @@ def hand_off_held(tx: Tx) -> None:
             hand_off(tx, request)
 
 
-async def watch_for_release(ledger: ThreadedLedger) -> NoReturn:
+async def watch_for_release(ledger: "ThreadedLedger") -> NoReturn:
     """Only a live run hands off, so the cutoff is never reckoned from a run that is over."""
     with ledger.wakeup(Topic.HANDOFF) as wakeup:
         while True:

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 
 from connector.clock import Clock
 from connector.errors import LedgerError
-from connector.ledger import notes, requests, schema, versions
+from connector.ledger import notes, requests, schema, sqlite, versions
 from connector.ledger.store import Ledger
 from connector.ledger.transaction import Topic
 from connector.rules.policy import Policy
@@ -102,6 +102,18 @@ def test_a_damaged_ledger_is_an_error_and_never_a_fresh_start(path, damage):
     with pytest.raises(LedgerError, match="Restore it from a backup"):
         Ledger.open(path, Clock())
     assert path.read_bytes() == left if damage else not path.exists()
+
+
+def test_a_ledger_that_another_program_holds_is_a_clear_error(path, monkeypatch):
+    with Ledger.open(path, Clock()) as ledger, closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr(sqlite, "_BUSY_SECONDS", 0)
+        with pytest.raises(LedgerError, match="Another program is holding it"), ledger.write():
+            pass
+        monkeypatch.undo()
+        other.rollback()
+        with ledger.write() as tx:
+            assert tx.connection.exec_driver_sql("PRAGMA busy_timeout").scalar() == 30_000
 
 
 def test_a_newer_schema_is_refused(path):
