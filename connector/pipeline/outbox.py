@@ -1,6 +1,6 @@
 """From the ledger into the chat: each post once, and a thread's posts in order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NoReturn
 
@@ -32,9 +32,9 @@ class Parcel:
 
     post: Outgoing
     request: Request
-    file: File | None
     claimed: frozenset[str]
     forbidden: Closing | None  # its asker has left the allowlist since it was written
+    file: File | None = None
 
     @property
     def id(self) -> int:
@@ -83,6 +83,8 @@ class Outbox:
 
     async def _deliver(self, parcel: Parcel) -> None:
         post = parcel.post
+        if post.kind is Kind.FILE:  # too large to have come with the work list
+            parcel = replace(parcel, file=await self._ledger.read(briefs.upload, post))
         if post.kind in PROGRESS and isinstance(self._chat, Edits):
             self._next_progress = self._clock.monotonic() + self._chat.edit_interval
         try:
@@ -150,7 +152,6 @@ def _pack(tx: Tx, post: Outgoing) -> Parcel:
     return Parcel(
         post,
         request,
-        file=briefs.upload(tx, post) if post.kind is Kind.FILE else None,
         claimed=posts.claimed_messages(tx, post.thread_id) if post.unsure else frozenset(),
         forbidden=admission.refusal(request, tx.policy)
         if post.kind in (Kind.ANSWER, Kind.FILE)
