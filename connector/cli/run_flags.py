@@ -29,7 +29,7 @@ def sources_with(
     config: Path | None, state_dir: Path | None, allow: list[str] | None, agent: str | None
 ) -> Sources:
     flags: dict[str, object] = {}
-    if allow:  # even an empty one replaces the file's list
+    if allow:  # `--allow ""` counts, and allows nobody
         flags["allow"] = ",".join(allow)
     if agent:
         flags["agent"] = {"kind": agent}

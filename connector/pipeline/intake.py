@@ -20,7 +20,7 @@ from connector.rules.units import iso
 
 log = structlog.get_logger()
 
-_BATCH = 100  # events in a commit: enough to outrun a flood, too few to hold up the other stages
+_BATCH = 100  # events in a commit: more would read a flood sooner, but hold up the other stages
 _CHAT_FAULT = retry_if_exception_type(ChatError)
 _STALLED_AFTER = 180.0  # seconds; a healthy loop turns at least once a minute
 
