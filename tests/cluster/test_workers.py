@@ -43,7 +43,7 @@ async def test_each_worker_runs_up_to_its_own_concurrency(team):
     (await small.call()).end("first")
     await small.call(2)
     assert team.loads() == {"small": 1, "big": 3}
-    assert len(team.desk.do(waiting_jobs)) == 1
+    assert [request.place for request in team.desk.requests()].count("ready") == 1
 
 
 async def test_one_persons_flood_does_not_hold_up_another(team):
@@ -214,6 +214,20 @@ async def test_a_job_that_was_fetched_and_never_started_is_replaced(team):
     assert await team.shows("re: hello")
 
 
+async def test_a_spare_job_starts_no_second_turn(team):
+    """The run makes one if it looks between a job's fetch and its turn's start."""
+    await team.run()
+    busy = await team.worker("busy", host="home", concurrency=1)
+    team.say("slow job")
+    await busy.call()
+    team.desk.do(jobs.defer, team.desk.requests()[0])
+    idle = await team.worker("idle", host="home", concurrency=1)
+    await eventually(lambda: not team.desk.do(waiting_jobs))
+    team.say("next")
+    assert (await idle.call()).text == "next"
+    assert team.desk.requests()[0].attempt == 1
+
+
 async def test_a_held_turn_waits_for_its_time_or_for_release(team):
     await team.run()
     hand = await team.worker("a")
@@ -226,7 +240,7 @@ async def test_a_held_turn_waits_for_its_time_or_for_release(team):
     assert team.desk.do(lambda tx: tx.execute(later).all()) == [(resets_at,)]
     team.desk.do(operator.release)
     await team.shows("re: hello")
-    assert team.desk.do(waiting_jobs) == []
+    await eventually(lambda: not team.desk.do(waiting_jobs))
 
 
 async def test_a_worker_short_of_memory_leaves_jobs_to_the_others(team):
