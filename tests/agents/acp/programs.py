@@ -237,3 +237,46 @@ async def test_a_subagent_cannot_leave_the_turn_waiting_for_ever(real):
     turn = real.turn(script(Step(tool="task", input=task), "Alone."), decisions=[YES])
     async with asyncio.timeout(40):
         assert (await real.open().take_turn(turn)).text == "Alone."
+
+
+@over(Opencode)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"permission": {"*": "deny", "glob": "allow"}},
+        {"permission": {"bash": {"touch *": "deny"}, "edit": "deny", "read": "deny"}},
+        {"tools": {"bash": False, "write": False, "read": False}},
+        {"agent": {"build": {"permission": {"*": "deny", "glob": "allow"}}}},
+    ],
+)
+async def test_what_the_operator_denies_is_not_asked(real, settings):
+    program = real.program
+    write(real.home / ".config/opencode/opencode.json", json.dumps(settings))
+    write(real.workdir / "notes", "medlar")
+    calls = [program.run("touch made"), program.write(real.workdir / "made", "x")]
+    turn = real.turn(
+        script(*calls, program.read(real.workdir / "notes"), "Done."), decisions=[YES, YES]
+    )
+    assert (await real.open().take_turn(turn)).text == "Done."
+    assert not turn.questions
+    assert not (real.workdir / "made").exists()
+    assert "medlar" not in real.model.calls[-1].said("tool")
+
+
+@over(Opencode)
+async def test_plan_mode_edits_nothing(real):
+    turn = real.turn(script(real.program.write(real.workdir / "made", "x"), "No."), decisions=[YES])
+    assert (await real.open(permission_mode="plan").take_turn(turn)).text == "No."
+    assert not (turn.questions or (real.workdir / "made").exists())
+
+
+@over(Opencode)
+async def test_a_threads_rules_follow_the_settings(real):
+    transcript, seen = None, []
+    for number, rules in enumerate([None, "{}", '{"bash": "deny"}', None]):
+        agent = real.open(env={"OPENCODE_PERMISSION": rules} if rules else {})
+        run = real.program.run(f"touch made{number}")
+        turn = real.turn(script(run, "Done."), transcript, decisions=[YES])
+        transcript = (await agent.take_turn(turn)).transcript
+        seen.append((len(turn.questions), (real.workdir / f"made{number}").exists()))
+    assert seen == [(1, True), (0, True), (0, False), (1, True)]

@@ -17,15 +17,19 @@ YES, NO = Decision(True), Decision(False)
 async def test_s19_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real, strays):
     agent, model, opencode = real.open(), real.model, real.program
 
-    # The turn's folder is open to it, our configuration is closed, and the rest is asked.
+    # The turn's folder is open to it, our configuration is closed, and the rest is asked,
+    # unless the operator denies it.
+    denied = {"permission": {"bash": {"touch *": "deny"}}}
+    write(real.home / ".config/opencode/opencode.json", json.dumps(denied))
     given, config = real.host.state_dir / "turn/given.txt", real.workdir / "config.toml"
     write(given, "medlar")
     write(config, "a chat's token")
-    calls = [opencode.read(given), opencode.read(config), opencode.write(real.workdir / "no", "x")]
+    calls = [opencode.run("touch no"), opencode.read(given), opencode.read(config)]
+    calls += [opencode.write(real.workdir / "no", "x")]
     turn = real.turn("The word is quince. " + script(*calls, "Refused."), decisions=[NO])
     answer = await agent.take_turn(turn)
     assert (answer.text, len(turn.questions)) == ("Refused.", 1)
-    assert answer.usage == Usage(400, 80, pytest.approx(0.0024))
+    assert answer.usage == Usage(500, 100, pytest.approx(0.003))
     assert "medlar" in model.calls[-1].said("tool")
     assert "a chat's token" not in json.dumps(model.calls[-1].body)
     assert not (real.workdir / "no").exists()

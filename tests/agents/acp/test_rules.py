@@ -1,6 +1,5 @@
 """The parts that need no process."""
 
-import json
 import tomllib
 from datetime import timedelta
 
@@ -182,15 +181,6 @@ def environment(tmp_path):
 
     with in_bare_environment(tmp_path):
         yield environment
-
-
-def test_opencode_asks_unless_the_operator_chose_otherwise(environment):
-    def asks(**env):
-        return json.loads(environment(Opencode, **env)["OPENCODE_PERMISSION"])
-
-    assert (asks()["bash"], asks()["edit"]) == ("ask", "ask")
-    assert "bash" not in asks(OPENCODE_CONFIG_CONTENT='{"permission": {"bash": "deny"}}')
-    assert asks(OPENCODE_PERMISSION="{}") == {}
 
 
 def test_a_1on1_with_opencode_shares_the_transcripts_and_not_the_logins(environment, tmp_path):

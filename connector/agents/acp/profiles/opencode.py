@@ -15,15 +15,12 @@ from acp import schema
 
 from connector.agents.acp.profiles.base import Profile, Unfit
 from connector.agents.acp.profiles.opencode_events import Events
+from connector.agents.acp.profiles.opencode_rules import Rule, spared_by, tightened
 from connector.agents.acp.progress import Progress
 from connector.agents.environment import home
 from connector.system.processes import MAX_LINE
 
 TRAILING_SECONDS = 2.0  # real ones, for the events to catch up with the prompt's response
-PERMISSIONS = {
-    **dict.fromkeys(("bash", "edit", "webfetch"), "ask"),  # by default it asks for none of these
-    "task": "deny",  # a subagent's requests for permission never reach ACP, and it waits for ever
-}
 
 
 class Opencode(Profile):
@@ -42,7 +39,6 @@ class Opencode(Profile):
 
     def environment(self) -> dict[str, str]:
         env = self._variables(self.credentials)
-        env.setdefault("OPENCODE_PERMISSION", json.dumps(self._permissions(env)))
         self._password = secrets.token_urlsafe()  # or anyone on this machine could drive it
         env |= {"OPENCODE_SERVER_USERNAME": "opencode", "OPENCODE_SERVER_PASSWORD": self._password}
         if self.credentials is not None:
@@ -73,6 +69,15 @@ class Opencode(Profile):
                 _require_own_keys(await self._get("/config") or {}, self.credentials)
             yield
 
+    async def configure(self, connection: acp.Agent, session_id: str) -> None:
+        await super().configure(connection, session_id)
+        rules, path = await self._rules(), f"/session/{session_id}"
+        if _ends_with(await self._get(path), rules):
+            return
+        async with self._request(path, "PATCH", {"permission": rules}) as response:
+            if not (response.ok and _ends_with(await response.json(), rules)):
+                raise Unfit(f"this opencode cannot be made to ask before it acts. {self.install}")
+
     async def lacks(self, session_id: str, message_id: str) -> bool:
         return await self._get(f"/session/{session_id}/message/{message_id}") is None
 
@@ -100,28 +105,28 @@ class Opencode(Profile):
         # Its own provider is always listed, with free models for those who have no key.
         return any(each["id"] != "opencode" or each.get("key") for each in providers) or None
 
-    def _permissions(self, env: Mapping[str, str]) -> dict[str, Any]:
-        permissions: dict[str, Any] = dict(PERMISSIONS)
-        # It reads in its own folder unasked. Make it ask for what we would refuse.
+    async def _rules(self) -> list[Rule]:
+        modes = await self._get("/agent") or ()  # the default one comes first
+        chosen = self.settings.permission_mode
+        mode = next((each for each in modes if not chosen or each["name"] == chosen), None)
+        if mode is None:
+            raise Unfit(f"this opencode does not tell its permissions. {self.install}")
         workdir = self.settings.workdir.resolve()
-        inside = (path.resolve() for path in self.host.private)
-        if names := [path.relative_to(workdir) for path in inside if workdir in path.parents]:
-            permissions["read"] = {f"*{name}*": "ask" for name in names}
-        with suppress(ValueError, TypeError, KeyError):
-            chosen = json.loads(env["OPENCODE_CONFIG_CONTENT"])["permission"]
-            for tool in PERMISSIONS if isinstance(chosen, str) else chosen:
-                permissions.pop(tool, None)
-        return permissions
+        private = (path.resolve() for path in self.host.private)
+        inside = [str(path.relative_to(workdir)) for path in private if workdir in path.parents]
+        return tightened(mode["permission"], spared_by(self._variables(self.credentials)), inside)
 
     async def _get(self, path: str) -> Any:
         async with self._request(path) as response:
             return None if response.status == 404 else await response.json()
 
     @asynccontextmanager
-    async def _request(self, path: str) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def _request(
+        self, path: str, method: str = "GET", body: object = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         where = {"directory": str(self.settings.workdir)}
         try:
-            async with self._http.get(path, params=where) as response:
+            async with self._http.request(method, path, params=where, json=body) as response:
                 if not response.ok and response.status != 404:
                     raise Unfit(f"opencode refused {path}: {await response.text()}")
                 yield response
@@ -134,6 +139,10 @@ async def _read(stream: aiohttp.StreamReader, events: Events) -> None:
         while not events.over and (line := await stream.readline()):
             if line.startswith(b"data:"):
                 events.hear(json.loads(line.removeprefix(b"data:")))
+
+
+def _ends_with(session: Mapping[str, Any] | None, rules: list[Rule]) -> bool:
+    return bool(session and session.get("permission", [])[-len(rules) :] == rules)
 
 
 def _own_port(pid: int) -> int | None:
