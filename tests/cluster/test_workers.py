@@ -240,7 +240,7 @@ async def test_a_held_turn_waits_for_its_time_or_for_release(team):
     assert team.desk.do(lambda tx: tx.execute(later).all()) == [(resets_at,)]
     team.desk.do(operator.release)
     await team.shows("re: hello")
-    await eventually(lambda: not team.desk.do(waiting_jobs))
+    assert team.desk.do(waiting_jobs) == []
 
 
 async def test_a_worker_short_of_memory_leaves_jobs_to_the_others(team):
