@@ -1,0 +1,213 @@
+"""What the first release stored and exported still works. `v1/write.py` says how it was stored."""
+
+import hashlib
+import inspect
+import json
+import sqlite3
+import subprocess
+from collections import Counter
+from contextlib import aclosing, closing
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from string import Template
+
+import pytest
+
+from connector import ports
+from connector.agents import open_agent
+from connector.config.agent import AgentSettings
+from connector.ledger import accounts, feeds, questions, threads
+from connector.ledger.store import Ledger
+from connector.pipeline import attached, operator
+from connector.rules.message import Message
+from connector.rules.question import Option, Question
+from tests.support.clock import FakeClock
+from tests.support.fakes import FakeChat, Shown
+from tests.support.rig import Rig
+from tests.support.turn import FakeTurn, make_host
+
+V1 = Path(__file__).with_name("v1")
+CHECKPOINTS = json.loads((V1 / "checkpoints.json").read_text())
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def stored(request, tmp_path):
+    """Which database it is, and where it lies."""
+    dump = (V1 / f"{request.param}.sql").read_text()
+    if request.param == "sqlite":
+        with closing(sqlite3.connect(tmp_path / "ledger.db")) as connection:
+            connection.executescript(dump)
+        return request.param, tmp_path / "ledger.db"
+    server = request.getfixturevalue("postgres")
+    url = server.new_database(empty=True)
+    server.sql(dump, url)
+    return request.param, url
+
+
+@pytest.fixture
+async def rig(stored, tmp_path):
+    with Ledger.open(stored[1], FakeClock()) as ledger:
+        async with aclosing(Rig(ledger, tmp_path)) as made:
+            yield made
+
+
+def by_text(rig):
+    return {request.text: request for request in rig.desk.requests()}
+
+
+def covers(today, released):
+    """A later release may add keys to a JSON object, and do nothing else."""
+    if isinstance(released, dict):
+        return all(key in today and covers(today[key], each) for key, each in released.items())
+    return today == released
+
+
+@pytest.mark.parametrize("command", ["requests", "status"])
+async def test_it_prints_the_same_json_lines(stored, operator, command):
+    name, where = stored
+    operator.configure(database=where)
+    released = [*map(json.loads, (V1 / f"{name}-{command}.jsonl").read_text().splitlines())]
+
+    today = (await operator.command(command, "--json")).lines()
+
+    assert [old for new, old in zip(today, released, strict=True) if not covers(new, old)] == []
+
+
+async def test_it_opens_whole(rig):
+    do, found = rig.desk.do, by_text(rig)
+    policy = do(lambda tx: tx.policy)
+    assert (policy.grace, policy.max_files, policy.cost_per_day) == (timedelta(minutes=10), 3, 100)
+    assert policy.allows("slack", "private", "ana") and not policy.allows("slack", "private", "ben")
+    assert {chat: do(feeds.get, chat).checkpoint for chat in CHECKPOINTS} == CHECKPOINTS
+
+    asking = found["has an open question"]
+    asked, locked = do(questions.latest, asking), do(threads.of, asking)
+    options = (Option("Red", "warm"), Option("Blue"))
+    assert asked.question == Question("Which?", options=options, multiple=True)
+    assert asked.decision is None
+    assert (locked.owner, locked.grants) == ("ana", ["Bash(make)"])
+    assert asking.ref == {"kept": ["slack", 1]}
+    assert do(accounts.spent, found["answered"]).on_request == 0.25
+    assert do(accounts.spent, found["answered"]).today == 0.75
+
+
+class Resumed(FakeChat):
+    """Has nothing new, and knows the messages that the ledger has only pointers to."""
+
+    async def listen(self, feed):
+        self.checkpoint = feed.checkpoint
+        await feed.deliver([], feed.checkpoint)
+        await self._news.wait()
+
+    async def history(self, before, limit):
+        return []
+
+    async def look_up(self, pointer: Message):
+        return replace(pointer, pointer=False)
+
+    async def edit(self, post, message_id):
+        self.shown.append(Shown(post, [post.text]))
+
+
+async def test_its_work_is_finished_once(rig):
+    rig.chats = {name: Resumed(rig.clock) for name in CHECKPOINTS}
+    rig.policy = rig.desk.do(lambda tx: tx.policy)
+    rig.credentials = {"slack:ana": {"TOKEN": "dummy"}}
+    slack, matrix = rig.chats["slack"], rig.chats["matrix"]
+    slack.files["notes.txt"] = b"notes"
+    [doubted] = [post for post in rig.desk.posts() if post.unsure]
+    to = ports.Address("general", "thread", "message", "ana", {})
+    arrived = ports.Post(to=to, key=f"{doubted.key}-0", text="", created_at=rig.clock.now())
+    slack.shown.append(Shown(arrived, [doubted.text]))
+    before = by_text(rig)
+    before.pop("on a worker", None)  # that one takes a cluster: tests/cluster has it
+
+    await rig.start()
+    await rig.do(operator.release)
+    await rig.wait(20, steps=10)
+    await rig.do(attached.reply, by_text(rig)["taken"], "by hand", rig.desk.worker.state_dir)
+
+    assert {name: chat.checkpoint for name, chat in rig.chats.items()} == CHECKPOINTS
+    after = by_text(rig)
+    assert {text: rig.fate(after[text]) for text in before if not after[text].answer} == {
+        "from a stranger": "not_allowed",
+        "a stranger's pointer": "not_allowed",
+        "failed": "agent_failed",
+        "from a guest": "thread_locked",
+        "offered": "queued",
+    }
+    worked_on = ["has an open question", "waits its turn", "isolated", "resumed", "on hold"]
+    worked_on += ["held for a login", "to be briefed", "ready", "a pointer"]
+    calls = {call.text: call for call in rig.agent.calls}
+    assert Counter(call.text for call in rig.agent.calls) == Counter(worked_on)
+    assert calls["to be briefed"].transcript == ports.Transcript("of answered", "mark")
+    assert calls["has an open question"].turn.credentials == {"TOKEN": "dummy"}
+    shown = Counter(text for chat in rig.chats.values() for text in chat.texts())
+    once = [f"re: {text}" for text in worked_on]
+    once += ["perhaps posted", "second part", "with a file", "by hand"]
+    assert {text: shown[text] for text in once} == dict.fromkeys(once, 1)
+    assert shown["first part"] == shown["posted long ago"] == 0
+    assert [each.post.file.content for each in matrix.shown if each.post.file] == [b"\x00report"]
+    assert [request.text for request in rig.desk.do(attached.offered)] == ["offered"]
+
+
+async def test_a_taken_request_keeps_its_deadline(rig):
+    taken = by_text(rig)["taken"]
+    rig.clock.advance(3599)
+    rig.desk.do(attached.expire)
+    assert rig.fate(taken) == "running"
+    rig.clock.advance(2)
+    rig.desk.do(attached.expire)
+    assert rig.fate(taken) == "timed_out"
+
+
+async def test_a_thread_goes_on_in_its_worktree(tmp_path):
+    def git(*args):
+        who = ["-c", "user.name=Ana", "-c", "user.email=ana@example.org"]
+        return subprocess.check_output(["git", *who, *args], cwd=repository, text=True).strip()
+
+    (repository := tmp_path / "repository").mkdir()
+    git("init", "-q", "-b", "main")
+    git("commit", "-q", "--allow-empty", "-m", "Start")
+    name = f"1-{hashlib.sha256(bytes(repository / '.git')).hexdigest()[:8]}"
+    tree = tmp_path / "state/worktrees" / name
+    git("worktree", "add", "-q", "-b", "connector-thread-1", tree)
+    (tree / "unsaved").write_text("earlier work")
+    record = Template((V1 / "worktree.json").read_text())
+    tree.with_suffix(".json").write_text(
+        record.substitute(repository=repository, commit=git("rev-parse", "HEAD"))
+    )
+    settings = AgentSettings(
+        kind="command", command=["cat", "unsaved"], workdir=repository, worktree=True
+    )
+
+    answer = await open_agent(settings, make_host(tmp_path)).take_turn(FakeTurn("", tmp_path))
+
+    assert answer.text == "earlier work"
+
+
+def test_the_first_migration_never_changes():
+    file = Path(__file__).parents[2] / "connector/ledger/migrations/versions/0001_first_schema.py"
+    assert hashlib.sha256(file.read_bytes()).hexdigest() == (
+        "40f37232249bd6e72d5396739519fc73f44e7ae6ee888fbba2b8bf1ca9744269"
+    )
+
+
+def surface(thing):
+    """Its public members, each with the names of its parameters."""
+
+    def parameters(member):
+        return [*inspect.signature(member).parameters] if inspect.isfunction(member) else []
+
+    if not inspect.isclass(thing):
+        return {}
+    declared = {name for base in thing.__mro__ for name in inspect.get_annotations(base)}
+    own = {name for base in thing.__mro__ if "connector" in base.__module__ for name in vars(base)}
+    names = sorted(name for name in declared | own if not name.startswith("_"))
+    return {name: parameters(getattr(thing, name, None)) for name in names}
+
+
+@pytest.mark.parametrize(("name", "members"), json.loads((V1 / "ports.json").read_text()).items())
+def test_each_name_in_ports_keeps_its_members(name, members):
+    assert covers(surface(getattr(ports, name)), members)
