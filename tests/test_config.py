@@ -106,7 +106,7 @@ def test_a_file_as_people_save_and_type_it(written):
         ("allow = []".encode("utf-16"), "Save it as UTF-8"),
     ],
 )
-def test_s21_a_mistake_is_named(written, text, told):
+def test_a_mistake_is_named(written, text, told):
     with pytest.raises(UsageError, match=re.escape(told)):
         load(written(text))
 

@@ -6,7 +6,7 @@ from tests.support.model import Model, script
 from tests.support.process import eventually
 
 
-async def test_s1_mentions_get_one_answer_each_whether_the_connector_was_up_or_down(
+async def test_mentions_get_one_answer_each_whether_the_connector_was_up_or_down(
     operator, synapse, tmp_path
 ):
     async def shown():

@@ -20,7 +20,7 @@ def test_tables_strikethrough_and_line_breaks():
     assert "<td>b</td>" in html
 
 
-def test_s27_raw_html_and_script_links_are_only_text():
+def test_raw_html_and_script_links_are_only_text():
     html = to_html("<script>alert(1)</script> [x](javascript:alert(2)) **kept**")
     assert html == (
         "<p>&lt;script&gt;alert(1)&lt;/script&gt; [x](javascript:alert(2))"
@@ -71,7 +71,7 @@ def test_cuts_prefer_paragraphs_then_lines():
     assert split("one one one\ntwo two two", within(20)) == ["one one one", "two two two"]
 
 
-def test_s25_a_code_block_is_closed_and_reopened():
+def test_a_code_block_is_closed_and_reopened():
     assert split("```py\nfirst()\nsecond()\n```\nend", within(24)) == [
         "```py\nfirst()\n```",
         "```py\nsecond()\n```\nend",

@@ -73,7 +73,7 @@ def janitors(run):
     return [child for child in children if "connector-janitor" in child.cmdline()]
 
 
-async def test_s15_an_agent_and_its_child_that_outlive_a_kill_end_before_the_next_attempt(
+async def test_an_agent_and_its_child_that_outlive_a_kill_end_before_the_next_attempt(
     operator, team, strays
 ):
     first = await operator.start()
@@ -94,7 +94,7 @@ async def test_s15_an_agent_and_its_child_that_outlive_a_kill_end_before_the_nex
     await team.reads("did work")
 
 
-async def test_s15_a_killed_connectors_agent_ends_with_no_next_start(operator, team, strays):
+async def test_a_killed_connectors_agent_ends_with_no_next_start(operator, team, strays):
     run = await operator.start()
     team.say("work")
     child = await strays.next()
@@ -104,7 +104,7 @@ async def test_s15_a_killed_connectors_agent_ends_with_no_next_start(operator, t
     await eventually(lambda: not child.alive)
 
 
-async def test_s34_a_shutdown_loses_no_request_and_keeps_their_order(operator, team, strays):
+async def test_a_shutdown_loses_no_request_and_keeps_their_order(operator, team, strays):
     first = await operator.start()
     for text in ("work 1", "2", "3"):
         team.say(text)
@@ -124,7 +124,7 @@ async def test_s34_a_shutdown_loses_no_request_and_keeps_their_order(operator, t
     assert [request.deaths for request in operator.requests()] == [0] * 4
 
 
-async def test_s35_a_request_that_kills_the_connector_gets_one_notice_and_holds_nobody_up(
+async def test_a_request_that_kills_the_connector_gets_one_notice_and_holds_nobody_up(
     operator, team, strays
 ):
     team.say("crash")
@@ -143,7 +143,7 @@ async def test_s35_a_request_that_kills_the_connector_gets_one_notice_and_holds_
     assert [team.posts(life) for life in "abc"] == [["did a"], ["did b"], ["did c"]]
 
 
-async def test_s36_a_run_after_a_kill_needs_no_clean_up_and_one_beside_it_exits_4(operator, team):
+async def test_a_run_after_a_kill_needs_no_clean_up_and_one_beside_it_exits_4(operator, team):
     await (await operator.start()).kill()
     run = await operator.start()
 

@@ -137,7 +137,7 @@ def garble(file, earlier):
     file.write_bytes(file.read_bytes().replace(b"{", b"?"))
 
 
-async def test_s12_a_damaged_transcript_is_reported_before_any_work(claude):
+async def test_a_damaged_transcript_is_reported_before_any_work(claude):
     first = await claude.ask("one")
     (file,) = transcript_files(claude.home)
     earlier = file.read_bytes()
@@ -159,7 +159,7 @@ async def test_s12_a_damaged_transcript_is_reported_before_any_work(claude):
     assert len(claude.model.calls) == 2
 
 
-async def test_s12_a_transcript_too_long_for_the_model_is_lost_but_a_prompt_is_a_failure(claude):
+async def test_a_transcript_too_long_for_the_model_is_lost_but_a_prompt_is_a_failure(claude):
     first = await claude.ask("one")
     claude.model.override = Step("prompt is too long: 300000 tokens > 200000 maximum", status=400)
     assert isinstance(await claude.ask("two", first.transcript), TranscriptLost)
@@ -215,7 +215,7 @@ async def test_editing_a_large_file_does_not_break_the_turn(claude):
 # Held, not failed
 
 
-async def test_s28_a_refused_login_is_held_at_once_and_the_transcript_goes_on(claude):
+async def test_a_refused_login_is_held_at_once_and_the_transcript_goes_on(claude):
     first = await claude.ask("The word is quince.")
     claude.model.override = Step(status=401)
     outcome = await claude.ask("And?", first.transcript, env={"CLAUDE_CODE_MAX_RETRIES": "10"})

@@ -79,7 +79,7 @@ async def strays():
         yield strays
 
 
-async def test_s12_a_conversation_outlives_a_restart_and_then_its_own_transcript(team):
+async def test_a_conversation_outlives_a_restart_and_then_its_own_transcript(team):
     run = await team.start()
     assert await team.answer("The word is quince. " + script("Noted.")) == "Noted."
     assert await run.stop() == 0
@@ -97,7 +97,7 @@ async def test_s12_a_conversation_outlives_a_restart_and_then_its_own_transcript
     assert team.model.calls[-1].said("assistant") == "Afresh."
 
 
-async def test_s13_a_first_turn_that_saved_nothing_does_not_spoil_the_second(team):
+async def test_a_first_turn_that_saved_nothing_does_not_spoil_the_second(team):
     await team.start()
     team.workdir.rmdir()
     assert await team.answer("Hello") == "agent_failed"
@@ -106,7 +106,7 @@ async def test_s13_a_first_turn_that_saved_nothing_does_not_spoil_the_second(tea
     assert await team.answer(script("Here now.")) == "Here now."
 
 
-async def test_s15_after_a_kill_the_old_agent_is_gone_before_the_turn_resumes(team, strays):
+async def test_after_a_kill_the_old_agent_is_gone_before_the_turn_resumes(team, strays):
     run = await team.start(allowed_tools=["Bash"])
     saying = await team.say(script(bash(strays.command())))
     tool = await strays.next()
@@ -128,7 +128,7 @@ async def test_s15_after_a_kill_the_old_agent_is_gone_before_the_turn_resumes(te
     assert await printed(saying) == "Finished after all."
 
 
-async def test_s28_an_expired_login_holds_the_request_until_it_is_renewed(team):
+async def test_an_expired_login_holds_the_request_until_it_is_renewed(team):
     store_login(team.operator.home / ".claude", "dummy-expired")
     team.model.override = Step("dummy-expired has expired", status=401)
     await team.start(key=None)
@@ -161,7 +161,7 @@ async def test_overlapping_turns_of_a_long_conversation_come_whole_and_in_order(
     assert team.model.calls[-1].said("assistant") == "\n".join(texts[:3])
 
 
-async def test_s31_only_the_asker_approves_and_always_covers_only_its_rule(team):
+async def test_only_the_asker_approves_and_always_covers_only_its_rule(team):
     commands = ["git init one", "git init two", "git init three && touch four"]
     await team.start()
     saying = await team.say(script(*map(bash, commands), "Done."))
@@ -178,7 +178,7 @@ async def test_s31_only_the_asker_approves_and_always_covers_only_its_rule(team)
     assert {path.name for path in team.workdir.iterdir()} == {"one", "two"}
 
 
-async def test_s19_stop_ends_the_tool_and_the_conversation_goes_on(team, strays):
+async def test_stop_ends_the_tool_and_the_conversation_goes_on(team, strays):
     await team.start(allowed_tools=["Bash"])
     saying = await team.say("The word is quince. " + script(bash(strays.command("stubborn"))))
     tool = await strays.next()

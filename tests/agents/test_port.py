@@ -191,7 +191,7 @@ async def test_text_is_shown_before_the_turn_ends(rig):
 
 
 @every_program
-async def test_s19_cancelling_ends_the_agent_and_its_tools(rig, strays):
+async def test_cancelling_ends_the_agent_and_its_tools(rig, strays):
     tools = f"{strays.command('own-session')}; {strays.command()}"
     working = asyncio.create_task(rig.open().take_turn(rig.turn(rig.run(tools))))
     started = [await strays.next(), await strays.next()]
@@ -220,7 +220,7 @@ async def test_a_failure_says_why_without_a_secret(rig):
 
 
 @every_program
-async def test_s22_tools_get_what_git_needs_and_no_chat_token(rig):
+async def test_tools_get_what_git_needs_and_no_chat_token(rig):
     needed = {"USER": "op", "SSH_AUTH_SOCK": "/nowhere", "SSL_CERT_DIR": "/nowhere"}
     needed |= {"HTTPS_PROXY": rig.model.url, "NO_PROXY": "127.0.0.1"}
     os.environ.update(needed, UNRELATED="1", CONNECTOR_CHAT__SLACK__BOT_TOKEN=CHAT_TOKEN)
@@ -270,7 +270,7 @@ async def test_a_first_turn_that_was_killed_can_be_resumed(rig, strays):
 
 
 @every_conversation
-async def test_s12_an_unknown_transcript_is_lost_and_costs_nothing(rig):
+async def test_an_unknown_transcript_is_lost_and_costs_nothing(rig):
     outcome = await rig.open().take_turn(rig.turn(rig.say("Hello"), Transcript("ses_unknown")))
     assert isinstance(outcome, TranscriptLost)
     assert not rig.model.calls

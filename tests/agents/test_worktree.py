@@ -142,7 +142,7 @@ async def test_a_workdir_that_cannot_have_worktrees_is_refused_at_once(
         await work(workdir=tmp_path)
 
 
-async def test_s14_only_a_few_idle_agents_stay_open(repo, host, tmp_path):
+async def test_only_a_few_idle_agents_stay_open(repo, host, tmp_path):
     open_in = set()
 
     class Agent:

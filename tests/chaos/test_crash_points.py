@@ -145,6 +145,6 @@ async def test_a_crash_at_each_further_step_of_a_streamed_turn(tmp_path, synapse
 
 @pytest.mark.parametrize("chat", ["slack", "basecamp"])
 @pytest.mark.parametrize("step", ["after send answer", "after send draft"])
-async def test_s18_a_crash_after_a_send_where_there_is_no_idempotency_key(tmp_path, chat, step):
+async def test_a_crash_after_a_send_where_there_is_no_idempotency_key(tmp_path, chat, step):
     async with scene_in(tmp_path, WORLDS[chat](), streamed=step in STREAMED) as scene:
         await scene.crash_at(step)

@@ -118,7 +118,7 @@ async def test_unaddressed_words_and_strangers_are_handed_in_but_not_our_own(ben
 
 
 @remote_chats
-async def test_s17_the_first_run_starts_at_the_present(bench):
+async def test_the_first_run_starts_at_the_present(bench):
     await bench.world.say("From before the install")
 
     new = await bench.ask()
@@ -127,7 +127,7 @@ async def test_s17_the_first_run_starts_at_the_present(bench):
 
 
 @every_chat
-async def test_s1_what_was_said_while_we_were_down_is_caught_up(bench):
+async def test_what_was_said_while_we_were_down_is_caught_up(bench):
     earlier = await bench.ask()
     await bench.restart()
     in_old_thread = await bench.world.say("In the old thread", thread=earlier.thread)
@@ -160,7 +160,7 @@ async def test_reading_again_from_an_old_checkpoint_repeats_the_same_message(ben
 
 
 @every_chat
-async def test_s10_history_is_the_thread_before_the_message_with_its_opening_first(bench):
+async def test_history_is_the_thread_before_the_message_with_its_opening_first(bench):
     world = bench.world
     async with bench.listening():
         opening = await bench.heard(await world.say("Opening"))
@@ -188,7 +188,7 @@ async def test_s10_history_is_the_thread_before_the_message_with_its_opening_fir
 
 
 @every_chat
-async def test_s18_a_post_whose_outcome_was_lost_ends_up_in_its_thread_once(bench):
+async def test_a_post_whose_outcome_was_lost_ends_up_in_its_thread_once(bench):
     asked = await bench.ask()
     post = bench.post(asked, "Done", expects_reply=True)
     assert await bench.chat.find(post) is None
@@ -211,7 +211,7 @@ async def test_s18_a_post_whose_outcome_was_lost_ends_up_in_its_thread_once(benc
 
 
 @every_chat
-async def test_s25_a_long_answer_arrives_whole_and_in_order(bench):
+async def test_a_long_answer_arrives_whole_and_in_order(bench):
     asked = await bench.ask()
     lines = [f"line{n:04} {'x' * 60}" for n in range(1000)]
     parts = bench.chat.split("\n".join(["Here it is:", "", "```", *lines, "```"]))
@@ -225,7 +225,7 @@ async def test_s25_a_long_answer_arrives_whole_and_in_order(bench):
 
 
 @remote_chats
-async def test_s26_only_a_post_that_means_to_pings_anyone(bench):
+async def test_only_a_post_that_means_to_pings_anyone(bench):
     asked = await bench.ask()
     ana = bench.world.people["ana"]
     loud = f"@room @here <!channel> <@{ana}> {ana} <script>alert(1)</script> end"
@@ -274,7 +274,7 @@ async def test_a_scheduled_prompt_is_answered_in_the_channel_itself(bench):
 
 
 @remote_chats
-async def test_s9_a_post_to_a_channel_that_the_bot_has_left_is_refused_for_good(bench):
+async def test_a_post_to_a_channel_that_the_bot_has_left_is_refused_for_good(bench):
     asked = await bench.ask()
     await bench.world.remove_bot()
 

@@ -117,7 +117,7 @@ async def test_wrong_usage_exits_2_with_the_cause(operator, args, told):
     assert (done.code, told in done.err) == (2, True)
 
 
-async def test_s21_a_misspelt_key_exits_2_and_nothing_runs_on_defaults(operator):
+async def test_a_misspelt_key_exits_2_and_nothing_runs_on_defaults(operator):
     operator.configure(handoff={"catchup": "1h"})
     done = await operator.command("run")
     assert (done.code, "handoff.catch_up" in done.err) == (2, True)

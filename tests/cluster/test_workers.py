@@ -134,7 +134,7 @@ async def test_a_restarted_worker_keeps_its_hosts_threads(team):
     assert len(other.agent.calls) == 1
 
 
-async def test_s19_after_a_stop_the_next_turn_waits_until_the_agent_is_gone(team):
+async def test_after_a_stop_the_next_turn_waits_until_the_agent_is_gone(team):
     await team.run()
     first = await team.worker("first", host="home", concurrency=1)
     begun, dying, gone = asyncio.Event(), asyncio.Event(), asyncio.Event()

@@ -10,13 +10,13 @@ from connector.rules.post import Kind
 from tests.support.desk import CHAT, allow
 
 
-def test_s30_a_stranger_with_an_allowed_name_is_refused_in_silence(desk):
+def test_a_stranger_with_an_allowed_name_is_refused_in_silence(desk):
     request = desk.mention(by="eve", sender_name="Ana")
     assert (desk.fate(request), desk.posts()) == ("not_allowed", [])
     assert desk.events[-1].detail == "not_allowed: team:eve"
 
 
-def test_s24_a_bot_is_refused_in_silence_even_if_allowed(desk):
+def test_a_bot_is_refused_in_silence_even_if_allowed(desk):
     assert (desk.fate(desk.mention(from_bot=True)), desk.posts()) == ("from_bot", [])
 
 
@@ -46,7 +46,7 @@ def test_a_repeat_is_one_request_whatever_became_of_the_first(desk):
     assert len(desk.requests()) == len(desk.posts()) == 1
 
 
-def test_s6_two_events_about_one_piece_of_writing_are_one_request(desk):
+def test_two_events_about_one_piece_of_writing_are_one_request(desk):
     desk.hear(desk.message(subject="card"), desk.message(subject="card"))
     assert len(desk.requests()) == 1
 

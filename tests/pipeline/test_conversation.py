@@ -42,7 +42,7 @@ async def test_follow_ups_can_be_switched_off(rig):
 
 
 @pytest.mark.parametrize("stop", ["stop", "/stop", " Stop. "])
-async def test_s19_stop_ends_the_turn_with_one_notice_for_good(rig, stop):
+async def test_stop_ends_the_turn_with_one_notice_for_good(rig, stop):
     await rig.start()
     request = await rig.say("slow", thread="t")
     await rig.say(stop, thread="t")
@@ -125,7 +125,7 @@ async def test_a_choice_is_answered_by_its_option(rig):
 
 
 @pytest.mark.parametrize("addressed", [True, False])
-async def test_s31_only_the_requester_may_answer(rig, addressed):
+async def test_only_the_requester_may_answer(rig, addressed):
     await rig.start()
     asking = await ask(rig)
     for name in ("eve", "ben"):

@@ -99,7 +99,7 @@ def test_retry_ignores_age_and_uses_new_keys(desk):
     assert notice.key != answer.key
 
 
-async def test_s1_a_whole_run_counts_its_first_instant_as_its_own(rig):
+async def test_a_whole_run_counts_its_first_instant_as_its_own(rig):
     """The clock stands still, so admission has exactly the run's start time."""
     say = rig.desk.message
     rig.chat.add(

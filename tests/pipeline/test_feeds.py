@@ -15,7 +15,7 @@ def error_of(rig):
     return rig.desk.do(feeds.get, CHAT).error
 
 
-async def test_s4_a_failing_feed_is_tried_again_with_back_off(rig):
+async def test_a_failing_feed_is_tried_again_with_back_off(rig):
     rig.chat.faults["listen"] += [Unavailable("502"), KeyError("a bug"), Unavailable("502")]
     await rig.start()
     await rig.say("meanwhile")
@@ -24,7 +24,7 @@ async def test_s4_a_failing_feed_is_tried_again_with_back_off(rig):
     assert (rig.chat.texts(), error_of(rig)) == (["re: meanwhile"], None)
 
 
-async def test_s29_a_token_revoked_mid_run_is_named_and_not_hammered(rig):
+async def test_a_token_revoked_mid_run_is_named_and_not_hammered(rig):
     await rig.start()
     rig.chat.faults["listen"] += [SignInRefused("the token was revoked")] * 9
     with capture_logs() as logged:

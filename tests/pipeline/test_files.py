@@ -11,7 +11,7 @@ def attached(*names):
     return tuple(Attachment(name, None, {}) for name in names)
 
 
-async def test_s33_attachments_stay_inside_the_requests_folder(rig, tmp_path):
+async def test_attachments_stay_inside_the_requests_folder(rig, tmp_path):
     rig.chat.files = {"../../notes.txt": b"one", "notes.txt": b"two"}
     await rig.start()
     await rig.say(attachments=attached(*rig.chat.files))
@@ -36,7 +36,7 @@ def test_hostile_names_become_plain_ones(name, safe):
     assert safe_name(name) == safe
 
 
-async def test_s32_the_thread_learns_of_a_file_that_could_not_be_read(rig):
+async def test_the_thread_learns_of_a_file_that_could_not_be_read(rig):
     await rig.start()
     await rig.say(attachments=attached("log.txt"))
     assert rig.chat.texts() == ["I could not read `log.txt`, and go on without.", "re: hello"]

@@ -10,7 +10,7 @@ from tests.support.fakes import LoseResponse
 
 
 @pytest.mark.parametrize("fault", [Unavailable("500"), Throttled("429", retry_after=3)])
-async def test_s8_a_send_that_fails_five_times_is_posted_once(rig, fault):
+async def test_a_send_that_fails_five_times_is_posted_once(rig, fault):
     await rig.start()
     rig.chat.faults["send"] += [fault] * 5
     await rig.say()
@@ -19,7 +19,7 @@ async def test_s8_a_send_that_fails_five_times_is_posted_once(rig, fault):
     assert ("find" in rig.chat.calls) == (not isinstance(fault, Throttled))
 
 
-async def test_s18_a_lost_response_leaves_one_copy(rig):
+async def test_a_lost_response_leaves_one_copy(rig):
     await rig.start()
     rig.chat.faults["send"].append(LoseResponse())
     await rig.say()
@@ -28,7 +28,7 @@ async def test_s18_a_lost_response_leaves_one_copy(rig):
     assert rig.desk.posts()[0].due_at is None
 
 
-async def test_s18_a_kill_before_the_send_is_recorded_leaves_one_copy(rig):
+async def test_a_kill_before_the_send_is_recorded_leaves_one_copy(rig):
     send = rig.chat.send
 
     async def never_returns(post):
@@ -46,7 +46,7 @@ async def test_s18_a_kill_before_the_send_is_recorded_leaves_one_copy(rig):
     assert rig.chat.texts() == ["re: hello"]
 
 
-async def test_s25_a_restart_between_parts_sends_each_once_as_first_cut(rig):
+async def test_a_restart_between_parts_sends_each_once_as_first_cut(rig):
     rig.chat.part_length = 4
     rig.chat.faults["send"] += [None, LoseResponse()]
     await rig.start()
@@ -89,7 +89,7 @@ async def test_a_rate_limit_is_waited_out_by_the_whole_chat_and_then_people_take
     assert len(rig.chat.shown) == 31
 
 
-async def test_s9_a_refused_answer_is_undeliverable_until_retried(rig):
+async def test_a_refused_answer_is_undeliverable_until_retried(rig):
     await rig.start()
     rig.chat.faults["send"] += [Refused("not in the room")] * 2  # the answer, then the notice
     request = await rig.say()

@@ -15,7 +15,7 @@ async def drafting(rig):
     return rig.agent.calls[0].turn
 
 
-async def test_s20_slow_and_waiting_requests_are_marked_and_quick_ones_are_not(rig):
+async def test_slow_and_waiting_requests_are_marked_and_quick_ones_are_not(rig):
     await rig.start()
     await rig.say("quick")
     slow, waiting = await rig.say("slow", thread="t"), await rig.say("slow too", thread="t")

@@ -41,7 +41,7 @@ def test_resume_can_be_switched_off(desk):
     assert (desk.fate(request), len(desk.posts(Kind.NOTICE))) == ("interrupted", 1)
 
 
-def test_s35_the_third_unclean_death_is_the_last(desk):
+def test_the_third_unclean_death_is_the_last(desk):
     request = desk.mention()
     for attempt in (1, 2, 3):
         assert desk.begin(request).request.attempt == attempt
@@ -125,7 +125,7 @@ def test_waiting_requests_pass_the_same_gate_and_share_a_notice(desk):
     assert desk.begin(fresh)
 
 
-def test_s28_a_held_request_waits_for_days_and_its_thread_is_told_once(desk):
+def test_a_held_request_waits_for_days_and_its_thread_is_told_once(desk):
     first, second = desk.mention(thread="t"), desk.mention(thread="t")
     resets_at = desk.clock.now() + timedelta(hours=20)
     while desk.clock.now() < resets_at:

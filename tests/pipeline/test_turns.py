@@ -50,7 +50,7 @@ async def test_threads_and_people_take_turns(rig):
     assert order == ["flood 1", "ben", "flood 2", "flood 3", "busy 1", "busy 2"]
 
 
-async def test_s13_a_failed_turn_gives_a_notice_without_its_detail_and_the_thread_goes_on(rig):
+async def test_a_failed_turn_gives_a_notice_without_its_detail_and_the_thread_goes_on(rig):
     await rig.start()
     rig.agent.outcomes += [Failure("gateway.internal said no"), KeyError("a bug")]
     failed = [await rig.say(thread="t"), await rig.say(thread="t")]
@@ -125,7 +125,7 @@ async def test_an_interrupted_first_turn_resumes_its_transcript_and_delays_no_ot
     assert rig.chat.texts() == ["re: fresh"]
 
 
-async def test_s12_a_lost_transcript_costs_one_fresh_start_seeded_from_the_thread(rig):
+async def test_a_lost_transcript_costs_one_fresh_start_seeded_from_the_thread(rig):
     await rig.start()
     await rig.say("the word is plum", thread="t")
     rig.agent.outcomes.append(TranscriptLost("missing"))
@@ -145,7 +145,7 @@ async def test_a_transcript_that_cannot_be_made_either_is_a_failure_not_a_loop(r
     assert len(rig.agent.calls) == 3
 
 
-async def test_s10_the_prompt_quotes_the_thread_in_order_with_the_request_last(rig):
+async def test_the_prompt_quotes_the_thread_in_order_with_the_request_last(rig):
     await rig.start()
     await rig.say("disk full", by="pager", from_bot=True, thread="t", addressed=False)
     await rig.say("again?", by="ben", thread="t", addressed=False)
@@ -205,7 +205,7 @@ async def test_the_next_agent_waits_until_the_stopped_one_is_gone(rig):
     assert rig.chat.texts() == ["Stopped.", "re: next"]
 
 
-async def test_s28_a_held_request_carries_on_by_itself(rig):
+async def test_a_held_request_carries_on_by_itself(rig):
     await rig.start()
     rig.agent.outcomes += [Held(HoldCause.LOGIN)] * 3
     await rig.say()

@@ -127,7 +127,7 @@ def test_a_manager_that_refuses_is_quoted(sources, tmp_path):
     assert not Systemd().file.exists()
 
 
-async def test_s22_doctor_names_what_the_service_lacks(operator, sources, tmp_path, monkeypatch):
+async def test_doctor_names_what_the_service_lacks(operator, sources, tmp_path, monkeypatch):
     async def failures():
         return {f.check: f for f in await examine(sources, Clock()) if not f.ok}
 

@@ -136,7 +136,7 @@ if sys.platform == "linux":
         assert theirs > int(Path("/proc/self/oom_score_adj").read_text())
 
 
-async def test_s14_nothing_stays_open_after_fifty_scopes(processes, tmp_path):
+async def test_nothing_stays_open_after_fifty_scopes(processes, tmp_path):
     async def turn():
         async with shell(processes, "true") as child:
             await child.exited.wait()
@@ -158,7 +158,7 @@ async def test_killing_the_connectors_group_ends_its_agents_at_once(strays, tmp_
             await stray.ended()
 
 
-async def test_s15_the_next_start_ends_what_the_janitor_could_not(processes, strays, tmp_path):
+async def test_the_next_start_ends_what_the_janitor_could_not(processes, strays, tmp_path):
     command = f"{strays.command('own-session')}; exec {strays.command()}"
     async with another_connector(tmp_path, command) as owner:
         left = [await strays.next(), await strays.next()]

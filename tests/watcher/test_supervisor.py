@@ -233,7 +233,7 @@ def test_a_plain_log_line(capfd):
     )
 
 
-def test_s36_the_real_command_keeps_answering_through_kills_of_either_process(start, tmp_path):
+def test_the_real_command_keeps_answering_through_kills_of_either_process(start, tmp_path):
     (tmp_path / "config.toml").write_text("[console]\nenabled = false\n")
     (tmp_path / "connector.py").write_text("raise SystemExit('loaded from the working folder')")
     places = ["--config", tmp_path / "config.toml", "--state-dir", tmp_path / "state"]

@@ -75,7 +75,7 @@ async def test_approvals_files_and_usage(real):
 
 
 @each
-async def test_s19_a_stop_ends_the_tools_and_the_conversation_goes_on(real, strays):
+async def test_a_stop_ends_the_tools_and_the_conversation_goes_on(real, strays):
     agent = real.open()
     run = real.program.run(f"{strays.command('own-session')}; {strays.command()}")
     turn = real.turn("The word is quince. " + script(run), decisions=[YES])
@@ -111,13 +111,13 @@ async def test_a_killed_turn_is_resumed_and_nothing_is_said_twice(real, strays, 
 
 
 @each
-async def test_s12_an_unknown_transcript_is_lost(real):
+async def test_an_unknown_transcript_is_lost(real):
     gone = Transcript("ses_0" if isinstance(real.program, Opencode) else "0" * 32)
     assert isinstance(await real.open().take_turn(real.turn("Hello", gone)), TranscriptLost)
 
 
 @over(Opencode)
-async def test_s12_a_transcript_without_our_last_turn_is_lost(real):
+async def test_a_transcript_without_our_last_turn_is_lost(real):
     agent = real.open()
     first = await agent.take_turn(real.turn("Hello"))
     later = json.dumps(json.loads(first.transcript.mark) | {"message_id": "msg_elsewhere"})
@@ -135,7 +135,7 @@ async def test_the_summary_of_a_long_transcript_is_not_in_the_answer(real):
 
 
 @over(Codex, Gemini)
-async def test_s12_a_transcript_too_large_for_the_model_is_lost(real):
+async def test_a_transcript_too_large_for_the_model_is_lost(real):
     agent = real.open()
     first = await agent.take_turn(real.turn("Hello"))
     real.model.override = Step("prompt is too long: 300000 tokens > 200000 maximum", status=400)
@@ -158,7 +158,7 @@ async def test_a_cut_stream_is_never_doubled(real):
     ("status", "cause"),
     [(401, HoldCause.LOGIN), (429, HoldCause.USAGE_LIMIT), (500, HoldCause.OUTAGE), (400, None)],
 )
-async def test_s28_the_models_refusals(real, monkeypatch, status, cause):
+async def test_the_models_refusals(real, monkeypatch, status, cause):
     monkeypatch.setattr(attempt, "PATIENCE", 5)
     headers = {"retry-after": "3600"} if status == 429 else None
     real.model.override = Step("scripted", status=status, headers=headers)

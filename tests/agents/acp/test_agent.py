@@ -88,7 +88,7 @@ async def test_replayed_history_is_never_shown(bench, flags):
     assert turn.drafts == ["New."]
 
 
-async def test_s12_an_agent_that_cannot_reopen_a_session_has_lost_it(bench):
+async def test_an_agent_that_cannot_reopen_a_session_has_lost_it(bench):
     bench.table = scripted_table("--no-load")
     first = await bench.open().take_turn(bench.turn("Hello"))
     outcome = await bench.open().take_turn(bench.turn("Again", first.transcript))
@@ -126,7 +126,7 @@ async def test_a_process_that_is_unfit_for_the_next_turn_is_ended_first(bench, w
     assert "a 1on1 needs `agent.profile`" in outcome.detail if credentials else outcome.text == "ok"
 
 
-async def test_s14_idle_processes_are_few_and_then_none(bench):
+async def test_idle_processes_are_few_and_then_none(bench):
     agent = bench.open()
     await agent.take_turn(bench.turn("Warm up", thread_id=99))
     await agent.aclose()

@@ -14,7 +14,7 @@ YES, NO = Decision(True), Decision(False)
 
 
 @pytest.mark.parametrize("real", [Opencode], indirect=True)
-async def test_s19_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real, strays):
+async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real, strays):
     agent, model, opencode = real.open(), real.model, real.program
 
     # The turn's folder is open to it, our configuration is closed, and the rest is asked,

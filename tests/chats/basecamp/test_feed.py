@@ -76,7 +76,7 @@ async def test_switching_from_the_inbox_to_the_feed_loses_nothing(rig):
         (404, {"headers": {"Reason": "Account Inactive"}}, SignInRefused, None),
     ],
 )
-async def test_s4_a_failed_poll_names_its_kind_and_keeps_the_checkpoint(
+async def test_a_failed_poll_names_its_kind_and_keeps_the_checkpoint(
     user, status, response, error, wait
 ):
     asked, checkpoint = user.mention(), user.feed.checkpoint

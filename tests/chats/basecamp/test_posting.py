@@ -24,7 +24,7 @@ async def ask(rig, where="comment"):
 
 @pytest.mark.parametrize("where", ["comment", "campfire"])
 @pytest.mark.parametrize("file", [None, File("a.txt", b"abc")], ids=["words", "file"])
-async def test_s18_a_post_that_landed_unheard_appears_once_even_days_later(user, where, file):
+async def test_a_post_that_landed_unheard_appears_once_even_days_later(user, where, file):
     user.account.keeps_empty_links = False
     post = user.post(await ask(user, where), "**Done** & `a < b`\n\n- one\n- two", file=file)
     user.server.lose_response("POST .*(comments|lines|uploads)")
@@ -110,7 +110,7 @@ async def test_where_an_agent_may_not_mention_the_words_go_without(rig, where):
     assert [(p.text, p.pings) for p in await rig.world.posts()] == [("Finished", ())]
 
 
-async def test_s27_markup_in_an_answer_is_only_text(user):
+async def test_markup_in_an_answer_is_only_text(user):
     text = f"{user.ben.tag} <script>x()</script> [a](javascript:x()) ![b](https://example.org/b)"
 
     sent = await user.chat.send(user.post(await ask(user), text))
@@ -122,7 +122,7 @@ async def test_s27_markup_in_an_answer_is_only_text(user):
     assert "<img" not in stored.content
 
 
-async def test_s8_each_failure_of_a_send_is_one_try_and_names_its_kind(user):
+async def test_each_failure_of_a_send_is_one_try_and_names_its_kind(user):
     post = user.post(await ask(user), "Done")
     faults = [
         (httpx.Response(429, headers={"Retry-After": "9"}), Throttled),
@@ -161,7 +161,7 @@ async def test_one_boost_shows_waiting_and_then_working(rig):
     assert [boost["content"] for boost in event.recording.boosts] == ["👀", "👀"]
 
 
-async def test_s32_a_page_in_place_of_a_file_is_not_passed_off_as_it(rig):
+async def test_a_page_in_place_of_a_file_is_not_passed_off_as_it(rig):
     await rig.world.say("Read this", file=("notes.txt", b"notes"))
     (asked,) = await rig.requests()
     rig.server.fail("/storage/", 200, text="<html>Sign in</html>")

@@ -86,7 +86,7 @@ async def test_each_line_of_a_direct_ping_is_a_request_but_a_group_needs_a_menti
     assert await r.chat.download(heard[1].attachments[0], 100) == b"boom"
 
 
-async def test_s5_a_draft_asks_nothing_until_it_is_published(rig):
+async def test_a_draft_asks_nothing_until_it_is_published(rig):
     draft = rig.account.draft("Message", rig.project, rig.ana, "Soon", rig.bot.tag)
     assert await rig.requests() == []
     published = rig.account.publish(draft)
@@ -101,7 +101,7 @@ async def test_a_recording_that_was_trashed_or_made_a_draft_again_is_dropped(rig
     assert await rig.read() == []
 
 
-async def test_s6_a_mention_added_by_an_edit_is_one_request_made_at_that_edit(either):
+async def test_a_mention_added_by_an_edit_is_one_request_made_at_that_edit(either):
     r, plan = either, either.message().recording
     comment = r.account.comment(plan, r.ana, "Somebody fix it").recording
     r.clock.advance(5 * 3600)
@@ -172,7 +172,7 @@ async def test_whoever_else_wrote_the_words_is_named_as_their_author(user):
     ]
 
 
-async def test_s24_agents_chatbots_and_acts_in_a_persons_name_are_from_a_bot(either):
+async def test_agents_chatbots_and_acts_in_a_persons_name_are_from_a_bot(either):
     r, plan = either, either.message().recording
     agent, chatbot = r.account.person("Other", "Agent"), r.account.person("CI", "Integration")
     r.account.comment(plan, agent, r.bot.tag)

@@ -37,7 +37,7 @@ async def test_a_token_that_ends_early_is_replaced_unnoticed(start, sign_in):
 
 
 @pytest.mark.parametrize("sign_in", ["agent", "refresh_token", "token"])
-async def test_s29_a_revoked_sign_in_names_the_fix_and_a_new_one_catches_up(start, sign_in):
+async def test_a_revoked_sign_in_names_the_fix_and_a_new_one_catches_up(start, sign_in):
     rig = await start(sign_in)
     logins = rig.server.logins
     for issued in (logins.tokens, logins.clients, logins.refresh_tokens):

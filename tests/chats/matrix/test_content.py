@@ -78,7 +78,7 @@ def test_a_malformed_event_is_skipped_and_the_rest_are_read():
     assert [event.id for event in parse([*bad, good | {"event_id": "$b"}])] == ["$b"]
 
 
-def test_s27_html_and_script_links_in_an_answer_are_not_live():
+def test_html_and_script_links_in_an_answer_are_not_live():
     html = content.text("<script>x</script> [a](javascript:x) **end**")["formatted_body"]
 
     assert html == "<p>&lt;script&gt;x&lt;/script&gt; [a](javascript:x) <strong>end</strong></p>"

@@ -110,7 +110,7 @@ async def test_a_direct_chat_works_from_its_invitation_on(world, bot, client_of)
     assert (await ana.read(sent.message_id, room))["body"] == "Kept"
 
 
-async def test_s1_s18_catch_up_history_and_single_answers_outlast_restarts(world, bot, ana):
+async def test_catch_up_history_and_single_answers_outlast_restarts(world, bot, ana):
     await bot.catch_up()
     checkpoint = bot.feed.checkpoint
     first = await ana.say("One")
@@ -184,7 +184,7 @@ async def test_a_message_waits_for_a_key_that_comes_later(world, bot, proxy, ana
     assert (bot.feed.checkpoint["locked"], bot.feed.gaps) == ([], [])
 
 
-async def test_s7_a_key_that_never_comes_is_explained_once(world, bot, client_of):
+async def test_a_key_that_never_comes_is_explained_once(world, bot, client_of):
     ana = await client_of("ana")
     await bot.catch_up()
     await encrypt_room(world)
@@ -293,7 +293,7 @@ async def test_keys_are_published_again_after_a_login_ends(world, bot, ana):
         assert (await bot.heard(await ana.say("Still there?"))).text == "Still there?"
 
 
-async def test_s7_without_the_extra_an_allowed_person_is_told_once(world, bot, without_extra):
+async def test_without_the_extra_an_allowed_person_is_told_once(world, bot, without_extra):
     async def write(by):
         await world.send(ALGORITHM | {"ciphertext": "x"}, kind="m.room.encrypted", by=by)
         await bot.restart()

@@ -33,7 +33,7 @@ async def has_joined(world, room):
 # Catching up
 
 
-async def test_s1_a_gap_is_filled_in_order_and_the_checkpoint_moves_last(world, bot, small_syncs):
+async def test_a_gap_is_filled_in_order_and_the_checkpoint_moves_last(world, bot, small_syncs):
     await bot.catch_up()
     texts = await say_many(world)
     deliveries, deliver = [], bot.feed.deliver
@@ -49,7 +49,7 @@ async def test_s1_a_gap_is_filled_in_order_and_the_checkpoint_moves_last(world, 
     assert deliveries[:4] == [(4, False, True), (4, False, True), (0, True, True), (0, True, False)]
 
 
-async def test_s4_error_pages_are_an_outage_and_cost_no_mention(world, bot, proxy, small_syncs):
+async def test_error_pages_are_an_outage_and_cost_no_mention(world, bot, proxy, small_syncs):
     await bot.catch_up()
     texts = await say_many(world)
     proxy.answer("/sync", 502, "<h1>403 Forbidden</h1>")
@@ -65,7 +65,7 @@ async def test_s4_error_pages_are_an_outage_and_cost_no_mention(world, bot, prox
     assert (bot.mentions(), bot.feed.gaps) == (texts, [])
 
 
-async def test_s9_mentions_from_before_the_bot_was_removed_are_read(world, bot, small_syncs):
+async def test_mentions_from_before_the_bot_was_removed_are_read(world, bot, small_syncs):
     await bot.catch_up()
     texts = await say_many(world)
     await world.remove_bot()
@@ -105,7 +105,7 @@ async def test_a_mention_costs_one_sync_and_its_answer_one_put(world, bot, proxy
 # What people do
 
 
-async def test_s6_an_edit_that_adds_the_mention_asks_in_the_originals_thread(world, bot):
+async def test_an_edit_that_adds_the_mention_asks_in_the_originals_thread(world, bot):
     root = await world.say("The build is red", mention=False)
     said = await world.say("Look at it", thread=root.thread, mention=False)
     async with bot.listening():
@@ -156,7 +156,7 @@ async def test_messages_sent_at_the_same_moment_are_all_in_the_history(world, bo
     assert [message.message_id for message in history] == earlier
 
 
-async def test_s10_a_mention_in_a_reply_has_the_alert_it_replies_to_as_history(world, bot):
+async def test_a_mention_in_a_reply_has_the_alert_it_replies_to_as_history(world, bot):
     alert = await world.send({"msgtype": "m.notice", "body": "Disk full"}, by="ben")
     reply = world.content("Fix this") | {"m.relates_to": {"m.in_reply_to": {"event_id": alert}}}
     async with bot.listening():
@@ -168,7 +168,7 @@ async def test_s10_a_mention_in_a_reply_has_the_alert_it_replies_to_as_history(w
     assert [(message.text, message.from_bot) for message in history] == [("Disk full", True)]
 
 
-async def test_s24_notices_and_other_connectors_posts_are_from_bots(world, bot):
+async def test_notices_and_other_connectors_posts_are_from_bots(world, bot):
     async with bot.listening():
         await world.send(world.content("A notice") | {"msgtype": "m.notice"})
         await world.send(world.content("A ping") | {"chat_connector.post": "x"})
@@ -177,7 +177,7 @@ async def test_s24_notices_and_other_connectors_posts_are_from_bots(world, bot):
     assert [message.from_bot for message in bot.feed.messages] == [True, True, False]
 
 
-async def test_s30_a_borrowed_name_does_not_change_the_sender(world, bot):
+async def test_a_borrowed_name_does_not_change_the_sender(world, bot):
     ben = world.people["ben"]
     async with bot.listening():
         await bot.heard((await world.say("Hello", by="ben")).message_id)
@@ -233,7 +233,7 @@ async def test_nothing_is_lost_when_we_die_just_after_joining(world, bot, proxy,
     assert bot.mentions() == ["Before the join", *texts]
 
 
-async def test_s17_the_first_run_accepts_a_waiting_invitation_and_reads_no_past(world, bot):
+async def test_the_first_run_accepts_a_waiting_invitation_and_reads_no_past(world, bot):
     room = await world.create_room(invite=["bot"])
     await world.say("From before the install", room=room)
 
@@ -243,7 +243,7 @@ async def test_s17_the_first_run_accepts_a_waiting_invitation_and_reads_no_past(
     assert bot.mentions() == ["Now"]
 
 
-async def test_s23_a_failed_join_is_tried_again_later_and_after_a_restart(world, bot, proxy):
+async def test_a_failed_join_is_tried_again_later_and_after_a_restart(world, bot, proxy):
     await bot.catch_up()
     room = await world.create_room(invite=["bot"])
     said = await world.say("Anyone here?", room=room)

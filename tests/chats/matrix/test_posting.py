@@ -16,7 +16,7 @@ async def asked(world):
     return Address(said.channel, said.thread, said.message_id, world.people["ana"], {})
 
 
-async def test_s18_sending_again_after_a_lost_response_makes_no_copy(world, bot, proxy, asked):
+async def test_sending_again_after_a_lost_response_makes_no_copy(world, bot, proxy, asked):
     async def lose_response(forward):
         await forward()
         return web.Response(status=504)
@@ -32,7 +32,7 @@ async def test_s18_sending_again_after_a_lost_response_makes_no_copy(world, bot,
 
 
 @pytest.mark.parametrize("threaded", [True, False])
-async def test_s18_a_post_is_found_from_another_device_after_an_edit(world, bot, asked, threaded):
+async def test_a_post_is_found_from_another_device_after_an_edit(world, bot, asked, threaded):
     post = bot.post(asked if threaded else replace(asked, thread=None), "Working")
     sent = await bot.chat.send(post)
     await bot.chat.edit(replace(post, text="Done"), sent.message_id)
@@ -66,7 +66,7 @@ async def test_a_new_ledgers_keys_are_not_taken_for_repeats(world, bot, asked):
     assert [post.text for post in await world.posts()] == ["First", "Second"]
 
 
-async def test_s8_a_rate_limit_says_how_long_to_wait(world, bot, asked):
+async def test_a_rate_limit_says_how_long_to_wait(world, bot, asked):
     limit = {"messages_per_second": 1, "burst_count": 1}
     path = f"v1/users/{world.bot.id}/override_ratelimit"
     await asyncio.to_thread(world.server.as_admin, "POST", path, limit)
@@ -89,7 +89,7 @@ async def test_a_limit_met_after_posting_does_not_claim_that_nothing_happened(bo
     assert not isinstance(failure.value, Throttled)
 
 
-async def test_s26_the_server_pings_the_asker_once_and_only_on_purpose(world, bot, asked):
+async def test_the_server_pings_the_asker_once_and_only_on_purpose(world, bot, asked):
     loud = f"@room ana {asked.sender}"
     quiet = await bot.chat.send(bot.post(asked, loud))
     meant = await bot.chat.send(bot.post(asked, "Finished", notify=True))

@@ -11,7 +11,7 @@ async def with_password(world, bot):
     await bot.restart(token=None, user=world.bot.id, password=world.bot.password)
 
 
-async def test_s29_a_revoked_token_is_named_and_a_new_one_catches_up(world, bot):
+async def test_a_revoked_token_is_named_and_a_new_one_catches_up(world, bot):
     await bot.catch_up()
     await world.call("bot", "POST", "logout", {})
     await world.say("While it was locked out")

@@ -23,7 +23,7 @@ async def shown(world, count):
     return await eventually(texts)
 
 
-async def test_s11_two_threads_of_a_direct_chat_share_no_words_and_no_transcript(connector, world):
+async def test_two_threads_of_a_direct_chat_share_no_words_and_no_transcript(connector, world):
     world.channel = world.workspace.add_channel("im")
     threads = [(await world.say(word, mention=False)).thread for word in ("apple", "pear")]
     await shown(world, 2)
@@ -39,9 +39,7 @@ async def test_s11_two_threads_of_a_direct_chat_share_no_words_and_no_transcript
         assert other not in first.prompt + later.prompt
 
 
-async def test_s6_s16_s17_edits_repeats_and_a_restart_bring_no_second_answer(
-    connector, world, server, clock
-):
+async def test_edits_repeats_and_a_restart_bring_no_second_answer(connector, world, server, clock):
     said = await world.say("Look", mention=False)
     clock.advance(2)
     world.workspace.edit(said.channel, said.message_id, text=f"<@{BOT}> Look")

@@ -16,9 +16,7 @@ async def all_acknowledged(server):
     await server.until(lambda: len(server.sockets.acknowledged) == len(server.sockets.events))
 
 
-async def test_s16_both_events_a_retry_and_the_sweep_are_one_message(
-    chat, feed, world, server, clock
-):
+async def test_both_events_a_retry_and_the_sweep_are_one_message(chat, feed, world, server, clock):
     async with feed.listening_to(chat):
         checkpoint = feed.checkpoint
         clock.advance(10)
@@ -60,7 +58,7 @@ async def test_a_slow_name_does_not_hold_up_the_acknowledgement(chat, feed, worl
     assert feed.messages[0].sender_name == world.people["ana"]
 
 
-async def test_s11_each_thread_of_a_direct_chat_is_its_own(chat, feed, world):
+async def test_each_thread_of_a_direct_chat_is_its_own(chat, feed, world):
     direct = {"channel": world.workspace.add_channel("im"), "mention": False}
     async with feed.listening_to(chat):
         first = await world.say("apple", **direct)
@@ -74,7 +72,7 @@ async def test_s11_each_thread_of_a_direct_chat_is_its_own(chat, feed, world):
     ]
 
 
-async def test_s6_an_edit_that_adds_the_mention_keeps_the_id_and_takes_its_time(
+async def test_an_edit_that_adds_the_mention_keeps_the_id_and_takes_its_time(
     chat, feed, world, server, clock
 ):
     async with feed.listening_to(chat):
@@ -102,7 +100,7 @@ async def test_a_deletion_is_a_withdrawal_even_if_replies_remain(chat, feed, wor
     assert feed.events[-2:] == [Withdrawal(s.channel, s.message_id) for s in (parent, reply)]
 
 
-async def test_s24_bots_are_marked_and_our_own_posts_left_out(chat, feed, world, server):
+async def test_bots_are_marked_and_our_own_posts_left_out(chat, feed, world, server):
     async with feed.listening_to(chat):
         for author in (
             {"user": BOT, "bot_id": "B0BOT"},
@@ -155,7 +153,7 @@ async def test_socket_mode_switched_off_is_for_the_operator(chat, feed, server):
 
 
 @pytest.mark.usefixtures("installed")
-async def test_s29_a_refused_app_token_is_named_after_a_sweep(chat, feed, world, server):
+async def test_a_refused_app_token_is_named_after_a_sweep(chat, feed, world, server):
     server.app_token = "xapp-another"
     await world.say("Hello")
 

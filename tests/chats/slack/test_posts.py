@@ -41,7 +41,7 @@ def attach(chat, feed, world):
 
 
 @pytest.mark.parametrize("skew", [-3600, 3600])
-async def test_s18_a_lost_response_is_one_post_found_by_its_marker(
+async def test_a_lost_response_is_one_post_found_by_its_marker(
     chat, world, server, clock, post, skew
 ):
     world.workspace.skew = skew
@@ -63,7 +63,7 @@ async def test_someone_elses_copy_of_the_marker_is_not_our_post(chat, world, pos
     assert await chat.find(post) is None
 
 
-async def test_s18_an_upload_is_found_unless_another_post_claims_it(chat, server, post):
+async def test_an_upload_is_found_unless_another_post_claims_it(chat, server, post):
     post = replace(post, file=File("a.txt", b"abc"))
     server.fail("files.completeUploadExternal", LOST)
     with pytest.raises(Unavailable):
@@ -86,7 +86,7 @@ async def test_s18_an_upload_is_found_unless_another_post_claims_it(chat, server
         (lambda: error("is_archived"), Refused),
     ],
 )
-async def test_s8_a_send_makes_one_try_and_says_how_it_failed(chat, server, post, fault, kind):
+async def test_a_send_makes_one_try_and_says_how_it_failed(chat, server, post, fault, kind):
     server.fail("chat.postMessage", fault())
 
     with pytest.raises(kind) as failure:
@@ -113,7 +113,7 @@ async def test_markdown_that_slack_cannot_lay_out_is_sent_plain(chat, world, ser
 
 
 @pytest.mark.parametrize("unit", ["🙂", "&", "<@", "# x\n"])
-async def test_s25_every_part_can_be_sent_and_edited_as_markdown(chat, world, server, post, unit):
+async def test_every_part_can_be_sent_and_edited_as_markdown(chat, world, server, post, unit):
     text = unit * (400 if "#" in unit else 13_000)
     parts = chat.split(text)
 
@@ -132,7 +132,7 @@ async def test_s25_every_part_can_be_sent_and_edited_as_markdown(chat, world, se
         *["&lt;!here&gt;", "<\\!here>", "<&#33;here>", "[all](!here)"],
     ],
 )
-def test_s26_each_spelling_of_a_ping_is_broken_and_still_readable(ping):
+def test_each_spelling_of_a_ping_is_broken_and_still_readable(ping):
     assert "\u200b" in defuse(ping)
     assert defuse(ping).replace("\u200b", "") == ping
 
@@ -142,7 +142,7 @@ def test_ordinary_code_is_left_fit_to_copy():
     assert defuse(code) == code
 
 
-async def test_s10_an_alert_made_of_blocks_and_cards_is_readable(chat, feed, world):
+async def test_an_alert_made_of_blocks_and_cards_is_readable(chat, feed, world):
     alert = world.workspace.post(
         world.channel,
         "",
@@ -160,7 +160,7 @@ async def test_s10_an_alert_made_of_blocks_and_cards_is_readable(chat, feed, wor
     assert (opener.sender_name, opener.text) == ("ci", "Build failed\nBranch\nmain\nexit 2")
 
 
-async def test_s32_a_sign_in_page_is_not_the_file_but_a_real_page_is(chat, server, attach):
+async def test_a_sign_in_page_is_not_the_file_but_a_real_page_is(chat, server, attach):
     attachment = await attach("page.html", b"<p>mine</p>")
     assert await chat.download(attachment, 1000) == b"<p>mine</p>"
     server.scopes.remove("files:read")

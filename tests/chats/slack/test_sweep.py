@@ -11,9 +11,7 @@ HOUR, DAY = 3600, 86_400
 
 
 @pytest.mark.parametrize("skew", [-30, 0, 30])
-async def test_s3_s17_the_present_is_slacks_to_the_microsecond(
-    chat, feed, world, server, clock, skew
-):
+async def test_the_present_is_slacks_to_the_microsecond(chat, feed, world, server, clock, skew):
     world.workspace.skew = skew
     old = await world.say("Long before", ago=DAY)
     clock.advance(0.4)
@@ -31,7 +29,7 @@ async def test_s3_s17_the_present_is_slacks_to_the_microsecond(
     assert feed.texts == ["Pushed", "Swept"]
 
 
-async def test_s2_a_sweep_finds_what_a_silent_socket_missed_and_replaces_it(
+async def test_a_sweep_finds_what_a_silent_socket_missed_and_replaces_it(
     chat, feed, world, server, clock
 ):
     async with feed.listening_to(chat):
@@ -44,7 +42,7 @@ async def test_s2_a_sweep_finds_what_a_silent_socket_missed_and_replaces_it(
 
 
 @pytest.mark.usefixtures("installed")
-async def test_s1_catch_up_covers_new_channels_older_threads_and_edits(
+async def test_catch_up_covers_new_channels_older_threads_and_edits(
     chat, feed, world, server, clock
 ):
     older = await world.say("Last week", mention=False, ago=7 * DAY)
@@ -101,9 +99,7 @@ async def test_a_message_that_reaches_history_late_is_still_found(chat, feed, wo
         lambda: web.Response(text="{", content_type="application/json"),
     ],
 )
-async def test_s4_a_failed_page_leaves_the_checkpoint_alone(
-    chat, feed, world, server, clock, fault
-):
+async def test_a_failed_page_leaves_the_checkpoint_alone(chat, feed, world, server, clock, fault):
     checkpoint = feed.checkpoint
     await world.say("Hello", thread=(await world.say("Hi", mention=False)).thread)
     await server.sockets.aclose()
@@ -171,7 +167,7 @@ async def test_an_app_without_group_chat_scopes_still_sweeps(chat, feed, world, 
         assert feed.texts == ["Hello"]
 
 
-async def test_s29_a_revoked_bot_token_is_named(chat, feed, server, clock):
+async def test_a_revoked_bot_token_is_named(chat, feed, server, clock):
     listener = asyncio.create_task(chat.listen(feed))
     await feed.until(lambda: feed.caught_up)
     server.bot_token = "xoxb-another"
