@@ -52,3 +52,9 @@ class Withdrawal:
 
     channel: str
     message_id: str  # or its `subject`
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    content: bytes

@@ -1,22 +1,13 @@
-"""What the pipeline asks of a chat and of an agent.
+"""What the pipeline asks of a chat, and the abilities that a chat may add."""
 
-`Chat` and `Agent` are all that an adapter must be. The smaller protocols are abilities that it may
-add, and the pipeline finds them with `isinstance`: it asks what an adapter can do, never which it
-is.
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from connector.rules.message import Attachment, Message, Opaque, Withdrawal
-from connector.rules.outcome import Outcome, Transcript, Usage
-from connector.rules.question import Decision, Question
-
-# Chats
+from connector.ports.finding import Finding
+from connector.rules.message import Attachment, File, Message, Opaque, Withdrawal
 
 
 class ChatError(Exception):
@@ -96,12 +87,6 @@ class Address:
     message_id: str
     sender: str
     ref: Opaque
-
-
-@dataclass(frozen=True, slots=True)
-class File:
-    name: str
-    content: bytes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -196,16 +181,6 @@ class TooLarge(Refused):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
-    """One line of `connector doctor`."""
-
-    check: str
-    ok: bool
-    detail: str
-    fix: str = ""
-
-
-@dataclass(frozen=True, slots=True)
 class Person:
     id: str
     name: str
@@ -225,66 +200,3 @@ class Inspects(Protocol):
     async def person(self, person_id: str) -> Person | None: ...
 
     async def search_people(self, name: str) -> list[Person]: ...
-
-
-# Agents
-
-
-class Turn(Protocol):
-    """One attempt at one request, as its agent sees it."""
-
-    @property
-    def prompt(self) -> str:
-        """Starts with our words, never the chat's, and ends with the request's own text."""
-
-    @property
-    def line(self) -> Mapping[str, Any]:
-        """The request line."""
-
-    @property
-    def thread_id(self) -> int:
-        """The ledger's number for the thread: unique across chats, and safe in a file name."""
-
-    @property
-    def transcript(self) -> Transcript | None:
-        """The one to resume, or None to start one."""
-
-    @property
-    def credentials(self) -> Mapping[str, str] | None:
-        """A person's own variables. Where these are given, no shared login may be reachable."""
-
-    @property
-    def folder(self) -> Path:
-        """Holds the files that the prompt names. The agent may read and write it unasked."""
-
-    @property
-    def max_output(self) -> int:
-        """Bytes of answer past which the agent is ended."""
-
-    @property
-    def max_cost(self) -> float | None:
-        """US dollars that this attempt may spend."""
-
-    async def remember(self, transcript: Transcript) -> None:
-        """Store a new transcript's id, before the prompt goes in, so that a crash can resume it."""
-
-    def show(self, text: str, tool: str | None = None) -> None:
-        """Replace the draft: the whole answer so far, and what the agent is doing. Cheap."""
-
-    def spent(self, usage: Usage) -> None:
-        """All that this attempt has used so far. It counts if the turn is cancelled."""
-
-    async def ask(self, question: Question) -> Decision:
-        """Ask the thread and wait. Silence is a refusal. Cancelling withdraws the question."""
-
-
-class Agent(Protocol):
-    keeps_transcripts: bool  # if not, each prompt quotes the whole thread
-
-    async def take_turn(self, turn: Turn) -> Outcome:
-        """Do the work. Cancelling it ends the agent and its tools within two seconds."""
-
-    async def check(self) -> list[Finding]:
-        """Is the program there, and signed in? Costs no tokens and changes nothing."""
-
-    async def aclose(self) -> None: ...
