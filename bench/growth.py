@@ -10,7 +10,7 @@ import aiohttp
 from bench import big_ledger
 from bench.programs import Connector
 from bench.report import Figure, mb, ms, percent, sec, under
-from connector.console import entrance
+from connector.console import access
 from connector.rules.request import State
 from tests.support.process import eventually
 
@@ -160,8 +160,8 @@ PAGES = {
 
 
 async def console_times(connector):
-    door = entrance.read(connector.operator.state_dir)
-    async with aiohttp.ClientSession(f"http://{entrance.HOST}:{door.port}") as http:
+    door = access.read(connector.operator.state_dir)
+    async with aiohttp.ClientSession(f"http://{access.HOST}:{door.port}") as http:
 
         async def load(path):
             started = time.perf_counter()

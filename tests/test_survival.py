@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from connector.ledger import local
+from tests.support.orphans import Orphans
 from tests.support.process import eventually
-from tests.support.strays import Strays
 
 # The request's own text is the prompt's last line. A tool runs until the test ends it.
 AGENT = """
@@ -35,7 +35,7 @@ def connector_after(code):
     return ("-c", f"{code}\nfrom connector.cli import main; main()")
 
 
-class Team:
+class Room:
     def __init__(self, operator):
         self._operator = operator
 
@@ -56,16 +56,16 @@ class Team:
 
 
 @pytest.fixture
-async def strays():
-    async with Strays() as made:
+async def orphans():
+    async with Orphans() as made:
         yield made
 
 
 @pytest.fixture
-def team(operator, strays):
-    env = {"TOOL": strays.command("stubborn", "own-session", "waited-for")}
+def room(operator, orphans):
+    env = {"TOOL": orphans.command("stubborn", "own-session", "waited-for")}
     operator.configure(agent={"kind": "command", "command": ["sh", "-c", AGENT], "env": env})
-    return Team(operator)
+    return Room(operator)
 
 
 def janitors(run):
@@ -74,11 +74,11 @@ def janitors(run):
 
 
 async def test_an_agent_and_its_child_that_outlive_a_kill_end_before_the_next_attempt(
-    operator, team, strays
+    operator, room, orphans
 ):
     first = await operator.start()
-    team.say("work")
-    child = await strays.next()
+    room.say("work")
+    child = await orphans.next()
     agent = child.leader(below=first.pid)
     [janitor] = janitors(first)
     janitor.kill()
@@ -86,64 +86,64 @@ async def test_an_agent_and_its_child_that_outlive_a_kill_end_before_the_next_at
     assert child.alive
 
     await operator.start()
-    successor = await strays.next()
+    successor = await orphans.next()
 
     assert not child.alive
     assert not agent.is_running() or agent.status() == psutil.STATUS_ZOMBIE
     successor.process.kill()
-    await team.reads("did work")
+    await room.reads("did work")
 
 
-async def test_a_killed_connectors_agent_ends_with_no_next_start(operator, team, strays):
+async def test_a_killed_connectors_agent_ends_with_no_next_start(operator, room, orphans):
     run = await operator.start()
-    team.say("work")
-    child = await strays.next()
+    room.say("work")
+    child = await orphans.next()
 
     await run.kill(group=True)
 
     await eventually(lambda: not child.alive)
 
 
-async def test_a_shutdown_loses_no_request_and_keeps_their_order(operator, team, strays):
+async def test_a_shutdown_loses_no_request_and_keeps_their_order(operator, room, orphans):
     first = await operator.start()
     for text in ("work 1", "2", "3"):
-        team.say(text)
-    child = await strays.next()
+        room.say(text)
+    child = await orphans.next()
     await operator.states("running", "queued", "queued")
 
     first.process.send_signal(signal.SIGTERM)
     await first.logged("connector: stopping")
-    team.say("4")
+    room.say("4")
     assert await first.ended() == 0
     assert not child.alive
 
     await operator.start(program=connector_after(FIVE_MINUTES_LATER))
-    (await strays.next()).process.kill()
-    await eventually(lambda: "did 4" in team.posts())
-    assert team.posts() == ["did work 1", "did 2", "did 3", "did 4"]
+    (await orphans.next()).process.kill()
+    await eventually(lambda: "did 4" in room.posts())
+    assert room.posts() == ["did work 1", "did 2", "did 3", "did 4"]
     assert [request.deaths for request in operator.requests()] == [0] * 4
 
 
 async def test_a_request_that_kills_the_connector_gets_one_notice_and_holds_nobody_up(
-    operator, team, strays
+    operator, room, orphans
 ):
-    team.say("crash")
+    room.say("crash")
     for life in "abc":
         run = await operator.start()
-        fuse = await strays.next()
-        team.say(life, thread=life)
-        await team.reads(f"did {life}", thread=life)
+        fuse = await orphans.next()
+        room.say(life, thread=life)
+        await room.reads(f"did {life}", thread=life)
         fuse.process.kill()
         assert await run.ended() == -signal.SIGKILL
 
     await operator.start()
 
-    await team.reads("I was interrupted 3 times at this, and have given up.")
+    await room.reads("I was interrupted 3 times at this, and have given up.")
     await operator.states("too_many_attempts", "answered", "answered", "answered")
-    assert [team.posts(life) for life in "abc"] == [["did a"], ["did b"], ["did c"]]
+    assert [room.posts(life) for life in "abc"] == [["did a"], ["did b"], ["did c"]]
 
 
-async def test_a_run_after_a_kill_needs_no_clean_up_and_one_beside_it_exits_4(operator, team):
+async def test_a_run_after_a_kill_needs_no_clean_up_and_one_beside_it_exits_4(operator, room):
     await (await operator.start()).kill()
     run = await operator.start()
 
@@ -151,18 +151,18 @@ async def test_a_run_after_a_kill_needs_no_clean_up_and_one_beside_it_exits_4(op
 
     assert second.code == 4
     assert f"process {run.pid}" in second.err
-    team.say("this")
-    await team.reads("did this")
+    room.say("this")
+    await room.reads("did this")
 
 
-async def test_a_full_disk_is_a_clear_error_and_loses_nothing(operator, team):
+async def test_a_full_disk_is_a_clear_error_and_loses_nothing(operator, room):
     cramped = await operator.start(program=connector_after(DISK.format(1_000_000)))
-    team.say("this")
-    await team.reads("did this")
+    room.say("this")
+    await room.reads("did this")
 
-    team.say("flood")  # its answer does not fit
+    room.say("flood")  # its answer does not fit
     await cramped.ended()
-    team.say("that")
+    room.say("that")
     full = await operator.start(program=connector_after(DISK.format(0)), ready=None)
 
     for run in (cramped, full):
@@ -170,5 +170,5 @@ async def test_a_full_disk_is_a_clear_error_and_loses_nothing(operator, team):
         assert "Check that its disk is not full" in run.log
         assert "Traceback" not in run.log
     await operator.start()
-    await eventually(lambda: "did that" in team.posts())
-    assert team.posts() == ["did this", "x" * 2_000_000, "did that"]
+    await eventually(lambda: "did that" in room.posts())
+    assert room.posts() == ["did this", "x" * 2_000_000, "did that"]

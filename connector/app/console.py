@@ -9,8 +9,8 @@ import structlog
 
 from connector.config.settings import Settings
 from connector.config.sources import Sources
-from connector.console import entrance
-from connector.console.entrance import HOST, Entrance
+from connector.console import access
+from connector.console.access import HOST, Access
 from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline.stages import Stages
 
@@ -20,11 +20,11 @@ log = structlog.get_logger()
 async def run(ledger: ThreadedLedger, stages: Stages, sources: Sources, settings: Settings) -> None:
     """Nothing that goes wrong here is a reason to stop answering."""
     state_dir = sources.places().state_dir
-    token = entrance.token_for(state_dir)
+    token = access.token_for(state_dir)
     listener = _listen(settings.console.port) if settings.console.enabled else None
     port = listener.getsockname()[1] if listener else None
     try:
-        entrance.write(state_dir, Entrance(token, port, os.getpid()))
+        access.write(state_dir, Access(token, port, os.getpid()))
     except OSError as error:
         log.warning("cannot store the console's link", error=str(error))
     if listener is None:

@@ -18,7 +18,7 @@ def console(
     state_dir: StateDir = None,
 ) -> None:
     """Print the link to the web console, which holds its token. At a terminal, open it too."""
-    from connector.console import entrance
+    from connector.console import access
     from connector.ledger import runs
     from connector.ledger.database import NoLedger
 
@@ -31,7 +31,7 @@ def console(
     if process is None:
         raise down
     folder = Sources(config, state_dir).places().state_dir
-    found = entrance.read(folder)
+    found = access.read(folder)
     if found is None or found.pid != process.pid:
         raise ConnectorError(
             f"The connector (process {process.pid} on {process.host}) has left no link in "

@@ -62,7 +62,7 @@ def supervise(
     state_dir: StateDir = None,
 ) -> None:
     """Keep a `run` alive: start it again when it dies or freezes."""
-    from connector.watcher.supervisor import supervise as keep_alive
+    from connector.supervisor.loop import supervise as keep_alive
 
     sources = sources_with(config, state_dir, allow, agent)
     settings = _checked(sources)

@@ -26,7 +26,7 @@ from connector.rules.outcome import (
 )
 from tests.support.claude import KEY, bash, transcript_files
 from tests.support.model import INPUT_TOKENS, OUTPUT_TOKENS, Step, script
-from tests.support.strays import Strays
+from tests.support.orphans import Orphans
 from tests.support.turn import make_host
 
 # The Claude Code that the operator knows
@@ -268,10 +268,10 @@ async def test_a_bad_request_fails_without_the_key_in_its_detail(claude):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 async def test_a_signal_that_it_catches_is_an_interruption_too(claude, number):
-    async with Strays() as strays:
-        turn = claude.turn(script(bash(strays.command())))
+    async with Orphans() as orphans:
+        turn = claude.turn(script(bash(orphans.command())))
         working = asyncio.create_task(claude.take(turn, allowed_tools=["Bash"]))
-        (await strays.next()).leader().send_signal(number)
+        (await orphans.next()).leader().send_signal(number)
         assert isinstance(await working, Interruption)
 
 
@@ -279,10 +279,10 @@ async def test_a_signal_that_it_catches_is_an_interruption_too(claude, number):
 
 
 async def test_a_cancelled_turn_still_says_what_it_spent(claude):
-    async with Strays() as strays:
-        turn = claude.turn(script(bash("ls"), bash(strays.command())))
+    async with Orphans() as orphans:
+        turn = claude.turn(script(bash("ls"), bash(orphans.command())))
         working = asyncio.create_task(claude.take(turn, allowed_tools=["Bash"]))
-        await strays.next()
+        await orphans.next()
         working.cancel()
         await asyncio.wait([working])
     assert turn.usage.output_tokens == 2 * OUTPUT_TOKENS

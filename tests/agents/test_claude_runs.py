@@ -9,8 +9,8 @@ from connector.ledger import local, requests
 from connector.rules import wording
 from tests.support.claude import KEY, bash, claude_table, signed_as, store_login, transcript_files
 from tests.support.model import Model, Step, script
+from tests.support.orphans import Orphans
 from tests.support.process import eventually
-from tests.support.strays import Strays
 
 OWN_KEY = "dummy-key-of-ana"
 
@@ -74,9 +74,9 @@ async def team(operator, tmp_path):
 
 
 @pytest.fixture
-async def strays():
-    async with Strays() as strays:
-        yield strays
+async def orphans():
+    async with Orphans() as orphans:
+        yield orphans
 
 
 async def test_a_conversation_outlives_a_restart_and_then_its_own_transcript(team):
@@ -106,10 +106,10 @@ async def test_a_first_turn_that_saved_nothing_does_not_spoil_the_second(team):
     assert await team.answer(script("Here now.")) == "Here now."
 
 
-async def test_after_a_kill_the_old_agent_is_gone_before_the_turn_resumes(team, strays):
+async def test_after_a_kill_the_old_agent_is_gone_before_the_turn_resumes(team, orphans):
     run = await team.start(allowed_tools=["Bash"])
-    saying = await team.say(script(bash(strays.command())))
-    tool = await strays.next()
+    saying = await team.say(script(bash(orphans.command())))
+    tool = await orphans.next()
     agent = tool.leader(below=run.pid)
     (janitor,) = set(psutil.Process(run.pid).children()) - {agent}
     janitor.kill()
@@ -178,10 +178,10 @@ async def test_only_the_asker_approves_and_always_covers_only_its_rule(team):
     assert {path.name for path in team.workdir.iterdir()} == {"one", "two"}
 
 
-async def test_stop_ends_the_tool_and_the_conversation_goes_on(team, strays):
+async def test_stop_ends_the_tool_and_the_conversation_goes_on(team, orphans):
     await team.start(allowed_tools=["Bash"])
-    saying = await team.say("The word is quince. " + script(bash(strays.command("stubborn"))))
-    tool = await strays.next()
+    saying = await team.say("The word is quince. " + script(bash(orphans.command("stubborn"))))
+    tool = await orphans.next()
     team.post("stop")
     await tool.ended()
     assert (await printed(saying)).startswith("Stopped.")

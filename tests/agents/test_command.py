@@ -8,7 +8,7 @@ from connector.agents import open_agent
 from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.rules.outcome import Answer, Failure, Limit, OverLimit
-from tests.support.strays import Strays
+from tests.support.orphans import Orphans
 from tests.support.turn import FakeTurn, make_host
 
 
@@ -57,14 +57,14 @@ async def test_the_limit_is_on_bytes_and_ends_an_endless_answer(tmp_path):
 
 
 async def test_a_background_child_that_holds_the_pipe_is_ended_not_waited_for(tmp_path):
-    async with Strays() as strays:
-        script = f"echo Hi; {strays.command('own-session')}; {strays.command()}; true"
+    async with Orphans() as orphans:
+        script = f"echo Hi; {orphans.command('own-session')}; {orphans.command()}; true"
         working = asyncio.create_task(run(tmp_path, script))
-        started = [await strays.next(), await strays.next()]
-        (foreground,) = (stray for stray in started if stray.process.ppid() in children())
+        started = [await orphans.next(), await orphans.next()]
+        (foreground,) = (orphan for orphan in started if orphan.process.ppid() in children())
         foreground.process.terminate()
         assert await working == Answer("Hi")
-        assert not any(stray.alive for stray in started)
+        assert not any(orphan.alive for orphan in started)
 
 
 def children():

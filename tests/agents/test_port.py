@@ -24,7 +24,7 @@ from connector.rules.question import Decision
 from tests.support.acp import ScriptedAcp
 from tests.support.claude import bash, claude_table, in_bare_environment
 from tests.support.model import Model, Step, script
-from tests.support.strays import Strays
+from tests.support.orphans import Orphans
 from tests.support.turn import FakeTurn, make_host
 
 CHAT_TOKEN = "dummy-token-of-the-chat"
@@ -126,9 +126,9 @@ async def rig(request, tmp_path):
 
 
 @pytest.fixture
-async def strays():
-    async with Strays() as strays:
-        yield strays
+async def orphans():
+    async with Orphans() as orphans:
+        yield orphans
 
 
 @every_agent
@@ -191,21 +191,21 @@ async def test_text_is_shown_before_the_turn_ends(rig):
 
 
 @every_program
-async def test_cancelling_ends_the_agent_and_its_tools(rig, strays):
-    tools = f"{strays.command('own-session')}; {strays.command()}"
+async def test_cancelling_ends_the_agent_and_its_tools(rig, orphans):
+    tools = f"{orphans.command('own-session')}; {orphans.command()}"
     working = asyncio.create_task(rig.open().take_turn(rig.turn(rig.run(tools))))
-    started = [await strays.next(), await strays.next()]
+    started = [await orphans.next(), await orphans.next()]
     working.cancel()
     await asyncio.wait([working])
 
     assert working.cancelled()
-    assert not any(stray.alive for stray in started)
+    assert not any(orphan.alive for orphan in started)
 
 
 @every_program
-async def test_a_kill_from_outside_is_an_interruption_and_leaves_no_tool(rig, strays):
-    working = asyncio.create_task(rig.open().take_turn(rig.turn(rig.run(strays.command()))))
-    tool = await strays.next()
+async def test_a_kill_from_outside_is_an_interruption_and_leaves_no_tool(rig, orphans):
+    working = asyncio.create_task(rig.open().take_turn(rig.turn(rig.run(orphans.command()))))
+    tool = await orphans.next()
     tool.leader().kill()
     assert isinstance(await working, Interruption)
     assert not tool.alive
@@ -259,10 +259,10 @@ async def test_a_conversation_goes_on_after_a_restart_and_nothing_is_said_twice(
 
 
 @every_conversation
-async def test_a_first_turn_that_was_killed_can_be_resumed(rig, strays):
-    agent, turn = rig.open(), rig.turn("The word is quince. " + rig.run(strays.command()))
+async def test_a_first_turn_that_was_killed_can_be_resumed(rig, orphans):
+    agent, turn = rig.open(), rig.turn("The word is quince. " + rig.run(orphans.command()))
     working = asyncio.create_task(agent.take_turn(turn))
-    (await strays.next()).leader().kill()
+    (await orphans.next()).leader().kill()
     await working
 
     assert isinstance(await agent.take_turn(rig.turn(rig.say("Back."), turn.remembered)), Answer)

@@ -15,7 +15,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tests.chaos.hosts import CannotStart
-from tests.chaos.judge import FAULTS
+from tests.chaos.judge import VIOLATIONS
 from tests.chaos.run import WORLDS, Plan, run
 from tests.support import postgres, synapse
 
@@ -47,7 +47,7 @@ def main():
     if result.verdict.is_clean:
         shutil.rmtree(folder)
         return
-    for name, rows in {"mentions": result.mentions, "blows": result.blows}.items():
+    for name, rows in {"mentions": result.mentions, "faults": result.faults}.items():
         lines = (json.dumps(asdict(row)) + "\n" for row in rows)
         (folder / f"{name}.jsonl").write_text("".join(lines))
     sys.exit(f"\nFAILED with seed {plan.seed}. The logs and the state are in {folder}")
@@ -62,8 +62,8 @@ def summary(result):
 
     verdict, admitted = result.verdict, sum(each.admitted for each in result.mentions)
     rows = [
-        tally("kills", Counter(blow.name for blow in result.blows if blow.is_kill)),
-        tally("other upsets", Counter(blow.name for blow in result.blows if not blow.is_kill)),
+        tally("kills", Counter(fault.name for fault in result.faults if fault.is_kill)),
+        tally("other upsets", Counter(fault.name for fault in result.faults if not fault.is_kill)),
         row("turns cut short", result.turns_hit),
         row("messages that must get nothing", len(result.mentions) - admitted),
         row("mentions by someone allowed", admitted),
@@ -71,8 +71,10 @@ def summary(result):
         tally("notices", verdict.notices),
         "",
     ]
-    faults = ((name, verdict.faults[name]) for name in FAULTS)
-    return "\n".join([*rows, *(row(name, len(found), found[:_EXAMPLES]) for name, found in faults)])
+    violations = ((name, verdict.violations[name]) for name in VIOLATIONS)
+    return "\n".join(
+        [*rows, *(row(name, len(found), found[:_EXAMPLES]) for name, found in violations)]
+    )
 
 
 def _options():

@@ -16,7 +16,7 @@ _MARK = "CHAOS_RUN"
 
 
 class Moments:
-    """Things that happen, by name, for a blow to be aimed at."""
+    """Things that happen, by name, for a fault to be aimed at."""
 
     def __init__(self):
         self._next = defaultdict(asyncio.Event)

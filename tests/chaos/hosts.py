@@ -34,7 +34,7 @@ class Host:
         self.name = name
         self.operator = operator
         self.log = operator.config.with_name("log")
-        self.hands_off = False  # a blow is under way
+        self.hands_off = False  # a fault is under way
         self.own_exits = []  # the last words of each life that the run did not end
         self._command = command
         self._start()
@@ -45,7 +45,7 @@ class Host:
 
     @property
     def role(self):
-        """None while it starts, and while a blow is under way."""
+        """None while it starts, and while a fault is under way."""
         if self.hands_off or self._ended_by_us or self.life.code is not None:
             return None
         log = self.life.log

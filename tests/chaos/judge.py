@@ -13,7 +13,17 @@ UNASKED_TURNS = "unrequested turns"
 TWO_AGENTS = "two agents in a thread"
 LEFT = "processes left"
 CRASHES = "crashes of its own"
-FAULTS = LOST, TWICE, UNREQUESTED, HALF_WRITTEN, NO_CAUSE, UNASKED_TURNS, TWO_AGENTS, LEFT, CRASHES
+VIOLATIONS = (
+    LOST,
+    TWICE,
+    UNREQUESTED,
+    HALF_WRITTEN,
+    NO_CAUSE,
+    UNASKED_TURNS,
+    TWO_AGENTS,
+    LEFT,
+    CRASHES,
+)
 
 GAVE_UP = "killed at every attempt"
 FAILED = "the agent was told to fail"
@@ -41,11 +51,11 @@ class Mention:
 class Verdict:
     answers: int = 0
     notices: Counter = field(default_factory=Counter)  # by cause
-    faults: defaultdict = field(default_factory=lambda: defaultdict(list))  # each has a line
+    violations: defaultdict = field(default_factory=lambda: defaultdict(list))  # each has a line
 
     @property
     def is_clean(self):
-        return not any(self.faults.values())
+        return not any(self.violations.values())
 
 
 def judge(mentions, posts, battered=frozenset()):
@@ -75,14 +85,14 @@ class _Thread:
         self._notices = Counter()
         self._stubs = 0
 
-    def _fault(self, kind, what):
-        self._verdict.faults[kind].append(f"{self._name}: {what}")
+    def _violation(self, kind, what):
+        self._verdict.violations[kind].append(f"{self._name}: {what}")
 
     def read(self, post):
         lines, notices = _LINE.findall(post.text), _notices_in(post.text)
         quoted = f"{post.message_id} says {post.text[:80]!r}"
         if _DRAFT.search(post.text):
-            self._fault(HALF_WRITTEN, quoted)
+            self._violation(HALF_WRITTEN, quoted)
         elif lines and all(job in self._lines for job, _, _ in lines):
             for job, number, total in lines:
                 self._lines[job].append((int(number), int(total)))
@@ -91,7 +101,7 @@ class _Thread:
         elif _STUB in post.text and self._stubs < len(self._asked):
             self._stubs += 1
         else:
-            self._fault(UNREQUESTED, quoted)
+            self._violation(UNREQUESTED, quoted)
 
     def match_answers(self):
         """Returns the mentions that have none."""
@@ -100,9 +110,9 @@ class _Thread:
                 continue
             _, total = lines[0]
             if len(set(lines)) < len(lines):
-                self._fault(TWICE, job)
+                self._violation(TWICE, job)
             elif [number for number, _ in lines] != [*range(1, total + 1)]:
-                self._fault(LOST, f"part of the answer to {job} is missing or out of order")
+                self._violation(LOST, f"part of the answer to {job} is missing or out of order")
             else:
                 self._verdict.answers += 1
         return [mention for mention in self._asked if not self._lines[mention.job]]
@@ -123,11 +133,11 @@ class _Thread:
                 without.append(job)
         for cause in self._notices.elements():
             if without:
-                self._fault(NO_CAUSE, f"{without.pop()} was not {cause!r}")
+                self._violation(NO_CAUSE, f"{without.pop()} was not {cause!r}")
             else:
-                self._fault(UNREQUESTED, f"one notice too many: {cause!r}")
+                self._violation(UNREQUESTED, f"one notice too many: {cause!r}")
         for job in without:
-            self._fault(LOST, job)
+            self._violation(LOST, job)
 
 
 def _notices_in(text):
@@ -141,8 +151,8 @@ def _notices_in(text):
 def judge_turns(verdict, mentions, started, beside):
     """`started` has the job of each agent that ran, and `beside` the pairs that ran together."""
     place = {each.job: (each.chat, each.thread) for each in mentions if each.admitted}
-    verdict.faults[UNASKED_TURNS] += [job for job in started if job not in place]
-    verdict.faults[TWO_AGENTS] += [
+    verdict.violations[UNASKED_TURNS] += [job for job in started if job not in place]
+    verdict.violations[TWO_AGENTS] += [
         f"{job} started beside {other}"
         for job, other in beside
         if job in place and place[job] == place.get(other)

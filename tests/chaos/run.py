@@ -1,4 +1,4 @@
-"""One chaos run: set the scene, deal the blows, let it settle, and judge."""
+"""One chaos run: set the scene, inject the faults, let it settle, and judge."""
 
 import asyncio
 import itertools
@@ -13,7 +13,7 @@ from connector.ledger import requests
 from connector.rules.request import State
 from tests.chaos import judge
 from tests.chaos.agents import Agents, Moments
-from tests.chaos.blows import Blow, Blows
+from tests.chaos.faults import Fault, Faults
 from tests.chaos.hosts import ATTEMPTS, LEADS, Host, operator_for
 from tests.chaos.people import People
 from tests.support import postgres
@@ -45,7 +45,7 @@ class Plan:
 class Result:
     verdict: judge.Verdict
     mentions: list[judge.Mention]
-    blows: list[Blow]
+    faults: list[Fault]
     turns_hit: int
 
 
@@ -86,7 +86,7 @@ class _Run:
         self._progress = progress
         self._people = People(agents, moments)
         self._tasks = asyncio.TaskGroup()
-        self._blows = Blows(hosts, agents, worlds, database, self._tasks)
+        self._faults = Faults(hosts, agents, worlds, database, self._tasks)
 
     async def play(self):
         async with self._tasks as tasks:
@@ -106,24 +106,24 @@ class _Run:
         return await eventually(lambda: next((h for h in self._hosts if h.role == LEADS), None))
 
     async def _storm(self):
-        plan, blows, enough = self._plan, self._blows, asyncio.Event()
+        plan, faults, enough = self._plan, self._faults, asyncio.Event()
         pause = len(self._worlds) / _MENTIONS_PER_SECOND
         talk = [
             self._tasks.create_task(
                 self._people.keep_talking(
-                    world, Random(f"{plan.seed} {name}"), pause, blows.server_up[name], enough
+                    world, Random(f"{plan.seed} {name}"), pause, faults.server_up[name], enough
                 )
             )
             for name, world in self._worlds.items()
         ]
         dice = Random(plan.seed)
         for goal in [*range(25, plan.kills, 25), plan.kills]:
-            while blows.kills < goal:
-                await blows.deal(dice, self._moments)
+            while faults.kills < goal:
+                await faults.inject(dice, self._moments)
             said, turns = len(self._people.mentions), len(self._agents.started)
-            self._progress(f"{blows.kills} kills, {said} messages, {turns} agents started")
+            self._progress(f"{faults.kills} kills, {said} messages, {turns} agents started")
         enough.set()
-        await asyncio.gather(*talk, blows.abate())
+        await asyncio.gather(*talk, faults.abate())
 
     async def _last_round(self):
         """What a restart would post again is in the chat before these are answered."""
@@ -137,7 +137,7 @@ class _Run:
         owed, since = None, time.monotonic()
         while True:
             verdict = await self._verdict()
-            now_owed = verdict.faults[judge.LOST] + verdict.faults[judge.HALF_WRITTEN]
+            now_owed = verdict.violations[judge.LOST] + verdict.violations[judge.HALF_WRITTEN]
             if now_owed != owed:
                 owed, since = now_owed, time.monotonic()
             if not owed or time.monotonic() > since + _PATIENCE:
@@ -156,14 +156,14 @@ class _Run:
         return judge.judge(self._people.mentions, posts, battered)
 
     def _hits(self):
-        """How many of each job's attempts met a blow. Only the ledger knows when they ran."""
+        """How many of each job's attempts met a fault. Only the ledger knows when they ran."""
         jobs = {(each.chat, each.message_id): each.job for each in self._people.mentions}
         hits = {}
         with self._hosts[0].operator.ledger() as ledger, ledger.read() as tx:
             for request in list(requests.listed(tx)):
                 job = jobs.get((request.chat, request.message_id))
                 hits[job] = sum(
-                    any(blow.hit(job, *span) for blow in self._blows.dealt)
+                    any(fault.hit(job, *span) for fault in self._faults.injected)
                     for span in _cut_short(requests.history(tx, request))
                 )
         return hits
@@ -173,13 +173,13 @@ class _Run:
         # A paused worker cannot end its agent, so only one host can promise this.
         beside = [] if self._plan.cluster else agents.beside
         judge.judge_turns(verdict, mentions, agents.started, beside)
-        verdict.faults[judge.LEFT] += left or map(repr, agents.processes())
+        verdict.violations[judge.LEFT] += left or map(repr, agents.processes())
         for host in self._hosts:
             if "Traceback" in host.log.read_text():
-                verdict.faults[judge.CRASHES].append(f"a traceback in {host.log}")
+                verdict.violations[judge.CRASHES].append(f"a traceback in {host.log}")
             # In a cluster it is right to exit: when deposed, or started without a database.
-            verdict.faults[judge.CRASHES] += [] if self._plan.cluster else host.own_exits
-        return Result(verdict, mentions, self._blows.dealt, sum(self._hits().values()))
+            verdict.violations[judge.CRASHES] += [] if self._plan.cluster else host.own_exits
+        return Result(verdict, mentions, self._faults.injected, sum(self._hits().values()))
 
 
 def _cut_short(history):

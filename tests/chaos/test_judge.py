@@ -23,8 +23,8 @@ def verdict_on(*texts, mentions=(mention(),), battered=()):  # noqa: B008 (it is
     return judge.judge(mentions, {"slack": posts}, battered)
 
 
-def faults(verdict):
-    return [name for name, found in verdict.faults.items() for _ in found]
+def violations(verdict):
+    return [name for name, found in verdict.violations.items() for _ in found]
 
 
 @pytest.mark.parametrize(
@@ -51,18 +51,18 @@ def faults(verdict):
 def test_what_follows_one_mention(texts, expected):
     verdict = verdict_on(*texts)
 
-    assert faults(verdict) == expected
+    assert violations(verdict) == expected
     assert verdict.is_clean == (not expected)
 
 
 def test_an_answer_to_a_stranger_is_unrequested():
-    assert faults(verdict_on(ANSWER, mentions=[mention(admitted=False)])) == [judge.UNREQUESTED]
+    assert violations(verdict_on(ANSWER, mentions=[mention(admitted=False)])) == [judge.UNREQUESTED]
 
 
 def test_an_answer_in_another_thread_is_no_answer():
     verdict = verdict_on(ANSWER, mentions=[mention(thread="other")])
 
-    assert faults(verdict) == [judge.LOST, judge.UNREQUESTED]
+    assert violations(verdict) == [judge.LOST, judge.UNREQUESTED]
 
 
 def test_notices_count_apart_from_answers_and_by_cause():
@@ -75,10 +75,10 @@ def test_notices_count_apart_from_answers_and_by_cause():
     assert (verdict.answers, verdict.notices) == (1, {judge.GAVE_UP: 2, judge.FAILED: 1})
 
 
-def test_turns_for_strangers_and_side_by_side_in_a_thread_are_faults():
+def test_turns_for_strangers_and_side_by_side_in_a_thread_are_violations():
     asked = [mention(), mention("job2"), mention("job3", thread="u", admitted=False)]
     verdict = Verdict()
 
     judge.judge_turns(verdict, asked, ["job1", "job3"], [("job2", "job1"), ("job3", "job1")])
 
-    assert faults(verdict) == [judge.UNASKED_TURNS, judge.TWO_AGENTS]
+    assert violations(verdict) == [judge.UNASKED_TURNS, judge.TWO_AGENTS]

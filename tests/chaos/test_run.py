@@ -10,6 +10,6 @@ async def test_a_short_chaos_run_keeps_the_promise(tmp_path):
     result = await run(Plan(tmp_path, seed=3, kills=8))
 
     assert result.verdict.is_clean, summary(result)
-    assert sum(blow.is_kill for blow in result.blows) == 8
+    assert sum(fault.is_kill for fault in result.faults) == 8
     asked = sum(mention.admitted for mention in result.mentions)
     assert result.verdict.answers + result.verdict.notices.total() == asked

@@ -43,7 +43,7 @@ class Hand:
         await asyncio.wait([self.task])
 
 
-class Team:
+class Cluster:
     def __init__(self, url, folder, opened):
         self._url, self._folder, self._opened = url, folder, opened
         self.desk = Desk(self.open().blocking, folder)
@@ -92,7 +92,7 @@ class Team:
 
 
 @pytest.fixture
-async def team(postgres, postgres_url, tmp_path):
+async def cluster(postgres, postgres_url, tmp_path):
     async with AsyncExitStack() as opened:
-        yield Team(postgres_url, tmp_path, opened)
+        yield Cluster(postgres_url, tmp_path, opened)
         postgres.start()

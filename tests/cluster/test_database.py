@@ -29,8 +29,8 @@ def start_run(tx):
 
 
 @pytest.mark.parametrize("arrives", [True, False])
-async def test_a_commit_whose_outcome_is_unknown_happens_once(team, monkeypatch, arrives):
-    ledger = team.open()
+async def test_a_commit_whose_outcome_is_unknown_happens_once(cluster, monkeypatch, arrives):
+    ledger = cluster.open()
     dialect = ledger.blocking.database.engine.dialect
 
     def break_the_line(connection):
@@ -47,8 +47,8 @@ async def test_a_commit_whose_outcome_is_unknown_happens_once(team, monkeypatch,
     assert await ledger.read(local.after, 0, 10) == [message]
 
 
-async def test_a_listener_hears_on_after_its_connection_breaks(team, postgres):
-    listening, other = team.open(), team.open()
+async def test_a_listener_hears_on_after_its_connection_breaks(cluster, postgres):
+    listening, other = cluster.open(), cluster.open()
     with listening.wakeup(Topic.OUTBOX) as missed, listening.wakeup("other") as heard:
         postgres.sql(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query ^@ 'LISTEN'"
@@ -58,16 +58,16 @@ async def test_a_listener_hears_on_after_its_connection_breaks(team, postgres):
         await asyncio.wait_for(heard.wait(), PATIENCE)
 
 
-async def test_a_frozen_writer_loses_the_lock_and_its_changes(team):
-    frozen, other = team.open(lease=0.3).blocking, team.open()
+async def test_a_frozen_writer_loses_the_lock_and_its_changes(cluster):
+    frozen, other = cluster.open(lease=0.3).blocking, cluster.open()
     with pytest.raises(Away), frozen.write() as tx:
         local.say(tx, "t", "ana", "frozen")
         await other.write(local.say, "t", "ben", "went on")
     assert await other.read(said) == ["went on"]
 
 
-async def test_the_run_ends_a_writer_that_froze_inside_a_statement(team):
-    frozen, leader = team.open(lease=600).blocking, team.open(lease=0.3)
+async def test_the_run_ends_a_writer_that_froze_inside_a_statement(cluster):
+    frozen, leader = cluster.open(lease=600).blocking, cluster.open(lease=0.3)
     with pytest.raises(Away), frozen.write() as tx:
         wire = tx.connection.connection.driver_connection.pgconn
         wire.enter_pipeline_mode()
@@ -81,8 +81,8 @@ async def test_the_run_ends_a_writer_that_froze_inside_a_statement(team):
     assert await leader.read(said) == ["went on"]
 
 
-async def test_a_run_that_was_replaced_may_neither_send_nor_write(team):
-    old, new = team.open(lease=0.3), team.open()
+async def test_a_run_that_was_replaced_may_neither_send_nor_write(cluster):
+    old, new = cluster.open(lease=0.3), cluster.open()
     assert await old.lead()
     old.lead_as(await old.write(start_run))
     await eventually(new.lead)  # the old one says nothing for a lease
@@ -95,8 +95,8 @@ async def test_a_run_that_was_replaced_may_neither_send_nor_write(team):
     assert await new.read(said) == []
 
 
-async def test_a_run_takes_back_a_lock_that_nobody_else_wanted(team):
-    alone = team.open(lease=0.3)
+async def test_a_run_takes_back_a_lock_that_nobody_else_wanted(cluster):
+    alone = cluster.open(lease=0.3)
     assert await alone.lead()
     alone.lead_as(await alone.write(start_run))
     await eventually(lambda: not alone.blocking.database.is_led())

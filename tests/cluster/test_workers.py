@@ -19,9 +19,9 @@ def waiting_jobs(tx):
     return tx.execute(sa.text("SELECT args FROM procrastinate_jobs WHERE status = 'todo'")).all()
 
 
-def test_a_job_commits_with_its_request_and_holds_only_the_id(team):
-    desk = team.desk
-    desk.do(recovery.start_run, desk.clock.now(), runs.Process("hub", 1), team.policy)
+def test_a_job_commits_with_its_request_and_holds_only_the_id(cluster):
+    desk = cluster.desk
+    desk.do(recovery.start_run, desk.clock.now(), runs.Process("hub", 1), cluster.policy)
     with desk.ledger.write() as tx, tx.connection.begin_nested() as undone:
         intake.record(tx, CHAT, [desk.message("never committed")])
         assert len(waiting_jobs(tx)) == 1
@@ -31,112 +31,115 @@ def test_a_job_commits_with_its_request_and_holds_only_the_id(team):
     assert desk.do(waiting_jobs) == [({"request_id": request.id},)]
 
 
-async def test_each_worker_runs_up_to_its_own_concurrency(team):
-    await team.run()
+async def test_each_worker_runs_up_to_its_own_concurrency(cluster):
+    await cluster.run()
     for number in range(6):
-        team.say(f"slow {number}")
-    await eventually(lambda: len(team.desk.do(waiting_jobs)) == 6)
-    assert "6 for want of a worker" in team.desk.do(overview, running=True).holding[0]
+        cluster.say(f"slow {number}")
+    await eventually(lambda: len(cluster.desk.do(waiting_jobs)) == 6)
+    assert "6 for want of a worker" in cluster.desk.do(overview, running=True).holding[0]
 
-    small, big = await team.worker("small", concurrency=1), await team.worker("big", concurrency=3)
+    small, big = (
+        await cluster.worker("small", concurrency=1),
+        await cluster.worker("big", concurrency=3),
+    )
     await big.call(3)
     (await small.call()).end("first")
     await small.call(2)
-    assert team.loads() == {"small": 1, "big": 3}
-    assert [request.place for request in team.desk.requests()].count("ready") == 1
+    assert cluster.loads() == {"small": 1, "big": 3}
+    assert [request.place for request in cluster.desk.requests()].count("ready") == 1
 
 
-async def test_one_persons_flood_does_not_hold_up_another(team):
-    await team.run()
+async def test_one_persons_flood_does_not_hold_up_another(cluster):
+    await cluster.run()
     for text, by in [("a1", "ana"), ("a2", "ana"), ("a3", "ana"), ("b1", "ben")]:
-        team.say(text, by=by)
-    await eventually(lambda: len(team.desk.do(waiting_jobs)) == 4)
-    hand = await team.worker("a", concurrency=1)
+        cluster.say(text, by=by)
+    await eventually(lambda: len(cluster.desk.do(waiting_jobs)) == 4)
+    hand = await cluster.worker("a", concurrency=1)
     await hand.call(4)
     assert [call.text for call in hand.agent.calls] == ["a1", "b1", "a2", "a3"]
 
 
-async def test_drafts_questions_and_files_cross_hosts(team):
-    await team.run()
-    hand = await team.worker("a")
-    team.chat.files["notes.txt"] = b"from the chat"
-    team.say("slow job", "t", attachments=(Attachment("notes.txt", None, {}),))
+async def test_drafts_questions_and_files_cross_hosts(cluster):
+    await cluster.run()
+    hand = await cluster.worker("a")
+    cluster.chat.files["notes.txt"] = b"from the chat"
+    cluster.say("slow job", "t", attachments=(Attachment("notes.txt", None, {}),))
     call = await hand.call()
     assert (call.turn.folder / "in/notes.txt").read_bytes() == b"from the chat"
     call.turn.show("halfway")
-    await team.shows("halfway")
+    await cluster.shows("halfway")
 
     asking = asyncio.create_task(call.turn.ask(Question("Run the tests?")))
-    await team.shows("Run the tests?")
-    await eventually(lambda: not any(post.due_at for post in team.desk.posts()))
-    team.say("yes", "t")
+    await cluster.shows("Run the tests?")
+    await eventually(lambda: not any(post.due_at for post in cluster.desk.posts()))
+    cluster.say("yes", "t")
     assert (await asking).granted
 
     (call.turn.folder / "out/report.txt").write_bytes(b"from the worker")
     call.end("done")
-    await team.shows("report.txt")
-    assert team.chat.shown[-1].post.file.content == b"from the worker"
+    await cluster.shows("report.txt")
+    assert cluster.chat.shown[-1].post.file.content == b"from the worker"
 
 
-async def test_a_thread_waits_for_its_host_while_others_are_idle(team):
-    await team.run()
-    home = await team.worker("home", concurrency=1)
-    team.say("one", "t")
-    team.say("slow, elsewhere")
+async def test_a_thread_waits_for_its_host_while_others_are_idle(cluster):
+    await cluster.run()
+    home = await cluster.worker("home", concurrency=1)
+    cluster.say("one", "t")
+    cluster.say("slow, elsewhere")
     blocker = await home.call(2)
-    await team.shows("re: one")
-    other = await team.worker("other")
-    team.say("two", "t")
-    await eventually(lambda: team.desk.do(waiting_jobs))
-    team.say("for anyone")
-    await team.shows("re: for anyone")
+    await cluster.shows("re: one")
+    other = await cluster.worker("other")
+    cluster.say("two", "t")
+    await eventually(lambda: cluster.desk.do(waiting_jobs))
+    cluster.say("for anyone")
+    await cluster.shows("re: for anyone")
 
     blocker.end("done")
-    assert await team.shows("re: two") == "re: two"
+    assert await cluster.shows("re: two") == "re: two"
     assert [call.text for call in other.agent.calls] == ["for anyone"]
     assert home.agent.calls[-1].transcript is not None
 
 
-async def test_a_thread_whose_host_is_gone_moves_and_says_so_once(team):
-    await team.run()
-    home = await team.worker("home")
-    team.say("the word is plum", "t")
-    await team.shows("re: the word")
+async def test_a_thread_whose_host_is_gone_moves_and_says_so_once(cluster):
+    await cluster.run()
+    home = await cluster.worker("home")
+    cluster.say("the word is plum", "t")
+    await cluster.shows("re: the word")
     home.stop.set()
     await home.task
-    other = await team.worker("other")
-    team.say("which word?", "t")
-    await eventually(lambda: team.desk.do(waiting_jobs))
-    assert team.loads() == {"other": 0}
+    other = await cluster.worker("other")
+    cluster.say("which word?", "t")
+    await eventually(lambda: cluster.desk.do(waiting_jobs))
+    assert cluster.loads() == {"other": 0}
 
-    team.lose(home)
-    assert await team.shows("re: which") == f"{MOVED}\n\nre: which word?"
+    cluster.lose(home)
+    assert await cluster.shows("re: which") == f"{MOVED}\n\nre: which word?"
     assert other.agent.calls[0].transcript is None
     assert "plum" in other.agent.calls[0].prompt
-    team.say("again", "t")
-    assert await team.shows("re: again") == "re: again"
+    cluster.say("again", "t")
+    assert await cluster.shows("re: again") == "re: again"
 
 
-async def test_a_restarted_worker_keeps_its_hosts_threads(team):
-    await team.run()
-    before = await team.worker("before", host="home")
-    team.say("one", "t")
-    await team.shows("re: one")
+async def test_a_restarted_worker_keeps_its_hosts_threads(cluster):
+    await cluster.run()
+    before = await cluster.worker("before", host="home")
+    cluster.say("one", "t")
+    await cluster.shows("re: one")
     before.stop.set()
     await before.task
-    other = await team.worker("other")
-    team.say("two", "t")
-    team.say("for anyone")
-    await team.shows("re: for anyone")
+    other = await cluster.worker("other")
+    cluster.say("two", "t")
+    cluster.say("for anyone")
+    await cluster.shows("re: for anyone")
 
-    await team.worker("after", host="home")
-    assert await team.shows("re: two") == "re: two"
+    await cluster.worker("after", host="home")
+    assert await cluster.shows("re: two") == "re: two"
     assert len(other.agent.calls) == 1
 
 
-async def test_after_a_stop_the_next_turn_waits_until_the_agent_is_gone(team):
-    await team.run()
-    first = await team.worker("first", host="home", concurrency=1)
+async def test_after_a_stop_the_next_turn_waits_until_the_agent_is_gone(cluster):
+    await cluster.run()
+    first = await cluster.worker("first", host="home", concurrency=1)
     begun, dying, gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     async def slow_to_die(turn):
@@ -149,125 +152,127 @@ async def test_after_a_stop_the_next_turn_waits_until_the_agent_is_gone(team):
             await gone.wait()
 
     first.agent.take_turn = slow_to_die
-    team.say("long job", "t")
+    cluster.say("long job", "t")
     await begun.wait()
-    second = await team.worker("second", host="home")
-    team.say("stop", "t")
+    second = await cluster.worker("second", host="home")
+    cluster.say("stop", "t")
     await dying.wait()
-    team.say("next", "t")
-    await eventually(lambda: team.desk.requests()[-1].place in ("ready", "working"))
-    team.say("for anyone")
-    await team.shows("re: for anyone")
+    cluster.say("next", "t")
+    await eventually(lambda: cluster.desk.requests()[-1].place in ("ready", "working"))
+    cluster.say("for anyone")
+    await cluster.shows("re: for anyone")
     try:
         assert [call.text for call in second.agent.calls] == ["for anyone"]
     finally:
         gone.set()
-    await team.shows("re: next")
-    assert team.desk.requests()[0].reason == "stopped"
+    await cluster.shows("re: next")
+    assert cluster.desk.requests()[0].reason == "stopped"
 
 
-async def test_a_worker_given_up_for_lost_ends_its_agent_and_works_on(team):
-    await team.run()
-    hand = await team.worker("a")
-    team.say("slow job")
+async def test_a_worker_given_up_for_lost_ends_its_agent_and_works_on(cluster):
+    await cluster.run()
+    hand = await cluster.worker("a")
+    cluster.say("slow job")
     outdated = await hand.call()
-    await eventually(lambda: team.desk.do(threads.of, team.desk.requests()[0]).transcript_id)
-    team.lose(hand)
+    await eventually(lambda: cluster.desk.do(threads.of, cluster.desk.requests()[0]).transcript_id)
+    cluster.lose(hand)
     (await hand.call(2)).end("from the second attempt")
-    await team.shows("from the second attempt")
+    await cluster.shows("from the second attempt")
     assert outdated.cancelled
-    [request] = team.desk.requests()
+    [request] = cluster.desk.requests()
     assert (request.attempt, request.deaths) == (2, 1)
 
 
-async def test_a_request_that_kills_each_worker_closes_with_one_notice(team):
-    await team.run()
-    team.say("slow poison")
+async def test_a_request_that_kills_each_worker_closes_with_one_notice(cluster):
+    await cluster.run()
+    cluster.say("slow poison")
     for name in "abc":
-        hand = await team.worker(name)
+        hand = await cluster.worker(name)
         await hand.call()
         await hand.kill()
-        team.lose(hand)
-    await eventually(team.chat.texts)
-    assert team.desk.requests()[0].reason == "too_many_attempts"
-    assert len(team.desk.posts()) == 1
+        cluster.lose(hand)
+    await eventually(cluster.chat.texts)
+    assert cluster.desk.requests()[0].reason == "too_many_attempts"
+    assert len(cluster.desk.posts()) == 1
 
 
-async def test_a_second_stop_hands_turns_back_at_no_cost(team):
-    await team.run()
-    hand = await team.worker("a")
-    team.say("slow job")
+async def test_a_second_stop_hands_turns_back_at_no_cost(cluster):
+    await cluster.run()
+    hand = await cluster.worker("a")
+    cluster.say("slow job")
     await hand.call()
     hand.stop.set()
     hand.hurry.set()
     await hand.task
-    [request] = team.desk.requests()
+    [request] = cluster.desk.requests()
     assert (request.state, request.deaths) == ("queued", 0)
 
 
-async def test_a_job_that_was_fetched_and_never_started_is_replaced(team):
-    await team.run(lost_after=2)
-    team.say("hello")
-    await eventually(lambda: team.desk.do(waiting_jobs))
-    team.desk.do(lambda tx: tx.execute(sa.text("UPDATE procrastinate_jobs SET status = 'doing'")))
-    await team.worker("a")
-    assert await team.shows("re: hello")
+async def test_a_job_that_was_fetched_and_never_started_is_replaced(cluster):
+    await cluster.run(lost_after=2)
+    cluster.say("hello")
+    await eventually(lambda: cluster.desk.do(waiting_jobs))
+    cluster.desk.do(
+        lambda tx: tx.execute(sa.text("UPDATE procrastinate_jobs SET status = 'doing'"))
+    )
+    await cluster.worker("a")
+    assert await cluster.shows("re: hello")
 
 
-async def test_a_spare_job_starts_no_second_turn(team):
+async def test_a_spare_job_starts_no_second_turn(cluster):
     """The run makes one if it looks between a job's fetch and its turn's start."""
-    await team.run()
-    busy = await team.worker("busy", host="home", concurrency=1)
-    team.say("slow job")
+    await cluster.run()
+    busy = await cluster.worker("busy", host="home", concurrency=1)
+    cluster.say("slow job")
     await busy.call()
-    team.desk.do(jobs.defer, team.desk.requests()[0])
-    idle = await team.worker("idle", host="home", concurrency=1)
-    await eventually(lambda: not team.desk.do(waiting_jobs))
-    team.say("next")
+    cluster.desk.do(jobs.defer, cluster.desk.requests()[0])
+    idle = await cluster.worker("idle", host="home", concurrency=1)
+    await eventually(lambda: not cluster.desk.do(waiting_jobs))
+    cluster.say("next")
     assert (await idle.call()).text == "next"
-    assert team.desk.requests()[0].attempt == 1
+    assert cluster.desk.requests()[0].attempt == 1
 
 
-async def test_a_held_turn_waits_for_its_time_or_for_release(team):
-    await team.run()
-    hand = await team.worker("a")
+async def test_a_held_turn_waits_for_its_time_or_for_release(cluster):
+    await cluster.run()
+    hand = await cluster.worker("a")
     resets_at = datetime.now(UTC) + timedelta(minutes=20)
     hand.agent.outcomes.append(Held(HoldCause.USAGE_LIMIT, resets_at=resets_at))
-    team.say("hello")
-    await eventually(team.chat.texts)
-    team.desk.do(jobs.replace_lost)
+    cluster.say("hello")
+    await eventually(cluster.chat.texts)
+    cluster.desk.do(jobs.replace_lost)
     later = sa.text("SELECT scheduled_at FROM procrastinate_jobs WHERE status = 'todo'")
-    assert team.desk.do(lambda tx: tx.execute(later).all()) == [(resets_at,)]
-    team.desk.do(operator.release)
-    await team.shows("re: hello")
-    assert team.desk.do(waiting_jobs) == []
+    assert cluster.desk.do(lambda tx: tx.execute(later).all()) == [(resets_at,)]
+    cluster.desk.do(operator.release)
+    await cluster.shows("re: hello")
+    assert cluster.desk.do(waiting_jobs) == []
 
 
-async def test_a_worker_short_of_memory_leaves_jobs_to_the_others(team):
-    await team.run()
-    tight = await team.worker("tight")
+async def test_a_worker_short_of_memory_leaves_jobs_to_the_others(cluster):
+    await cluster.run()
+    tight = await cluster.worker("tight")
     tight.pressure = "little memory is left"
-    team.say("slow one")
-    team.say("two")
+    cluster.say("slow one")
+    cluster.say("two")
     await tight.call()
-    await eventually(lambda: team.desk.do(overview, running=True).holding)
-    roomy = await team.worker("roomy")
-    await team.shows("re: two")
+    await eventually(lambda: cluster.desk.do(overview, running=True).holding)
+    roomy = await cluster.worker("roomy")
+    await cluster.shows("re: two")
     assert (len(tight.agent.calls), len(roomy.agent.calls)) == (1, 1)
 
 
-async def test_an_answer_made_during_an_outage_is_posted_after_it(team, postgres):
-    await team.run(lost_after=2)
-    hand = await team.worker("a")
-    team.say("slow job")
+async def test_an_answer_made_during_an_outage_is_posted_after_it(cluster, postgres):
+    await cluster.run(lost_after=2)
+    hand = await cluster.worker("a")
+    cluster.say("slow job")
     call = await hand.call()
     postgres.kill()
     call.end("made in the dark")
-    team.say("asked in the dark")
+    cluster.say("asked in the dark")
     await asyncio.to_thread(postgres.start)
-    await team.shows("made in the dark")
-    await team.shows("re: asked in the dark")
-    assert len(team.chat.texts()) == len(hand.agent.calls) == 2
+    await cluster.shows("made in the dark")
+    await cluster.shows("re: asked in the dark")
+    assert len(cluster.chat.texts()) == len(hand.agent.calls) == 2
 
 
 def test_silence_is_counted_in_looks_and_ends_with_any_sign():
@@ -278,9 +283,9 @@ def test_silence_is_counted_in_looks_and_ends_with_any_sign():
     assert silence.too_long({"a": late, "b": early}) == {"a": late}
 
 
-def test_a_worker_that_speaks_at_the_last_moment_is_kept(team):
-    team.desk.do(workers.report, "a", "home", 1)
-    silent_since = team.desk.do(workers.last_seen)["a"]
-    team.desk.do(workers.report, "a", "home", 1)
-    team.desk.do(roster.give_up_on, "a", silent_since)
-    assert team.loads() == {"a": 0}
+def test_a_worker_that_speaks_at_the_last_moment_is_kept(cluster):
+    cluster.desk.do(workers.report, "a", "home", 1)
+    silent_since = cluster.desk.do(workers.last_seen)["a"]
+    cluster.desk.do(workers.report, "a", "home", 1)
+    cluster.desk.do(roster.give_up_on, "a", silent_since)
+    assert cluster.loads() == {"a": 0}

@@ -12,7 +12,7 @@ MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script> & {{ 7
 LINKS = "[a link](javascript:window.ran=1) ![a picture](http://pictures.invalid/a.png) **bold**"
 
 
-def entrance(operator):
+def access(operator):
     return json.loads((operator.state_dir / "console.json").read_text())
 
 
@@ -41,7 +41,7 @@ async def test_a_taken_port_is_a_warning_and_the_token_stays_private(operator):
     assert "hi" in said.out
     assert not any(heavy in run.log for heavy in ("aiohttp", "jinja2", "prometheus_client"))
 
-    port, token = entrance(operator)["port"], entrance(operator)["token"]
+    port, token = access(operator)["port"], access(operator)["token"]
     assert link.out == f"http://127.0.0.1:{port}/?token={token}\n"
     assert stat.S_IMODE((operator.state_dir / "console.json").stat().st_mode) == 0o600
     assert await ask(port, "GET /healthz HTTP/1.1") == 200
@@ -73,7 +73,7 @@ async def test_an_operator_in_chromium(operator):
         say(operator, f"{MARKUP}\n\n{LINKS}")
         say(operator, "let me in", by=MARKUP)
         await operator.states("answered", "not_allowed")
-        await page.go(f"{home}?token={entrance(operator)['token']}")
+        await page.go(f"{home}?token={access(operator)['token']}")
         assert await page.value("location.href") == home
         assert "Working" in await page.text("h1")
 

@@ -10,7 +10,7 @@ import pytest
 
 from connector.system import janitor
 from connector.system.processes import Processes
-from tests.support.strays import Strays
+from tests.support.orphans import Orphans
 
 ENV = {"PATH": os.defpath}
 OWNER = """
@@ -27,9 +27,9 @@ asyncio.run(main(pathlib.Path(sys.argv[1]), sys.argv[2]))
 
 
 @pytest.fixture
-async def strays():
-    async with Strays() as strays:
-        yield strays
+async def orphans():
+    async with Orphans() as orphans:
+        yield orphans
 
 
 @pytest.fixture
@@ -72,59 +72,59 @@ async def kill_with_its_janitor(owner):
         pytest.param("env -i {}", ["own-session", "waited-for"], id="only a descendant"),
     ],
 )
-async def test_leaving_a_scope_ends_a_process_that_is(processes, strays, template, habits):
-    async with shell(processes, template.format(strays.command(*habits))):
-        stray = await strays.next()
-        assert stray.alive
-    assert not stray.alive
+async def test_leaving_a_scope_ends_a_process_that_is(processes, orphans, template, habits):
+    async with shell(processes, template.format(orphans.command(*habits))):
+        orphan = await orphans.next()
+        assert orphan.alive
+    assert not orphan.alive
 
 
-async def test_a_scope_ends_a_child_that_the_caller_started(processes, strays):
+async def test_a_scope_ends_a_child_that_the_caller_started(processes, orphans):
     async with processes.scope() as mark:
-        child = await asyncio.create_subprocess_shell(strays.command(), env=ENV | mark)
-        stray = await strays.next()
-    assert not stray.alive
+        child = await asyncio.create_subprocess_shell(orphans.command(), env=ENV | mark)
+        orphan = await orphans.next()
+    assert not orphan.alive
     assert await child.wait() == -signal.SIGTERM
 
 
-async def test_a_shell_does_not_go_on_to_its_next_command(processes, strays, tmp_path):
-    async with shell(processes, f"{strays.command()}; touch {tmp_path}/next"):
-        await strays.next()
+async def test_a_shell_does_not_go_on_to_its_next_command(processes, orphans, tmp_path):
+    async with shell(processes, f"{orphans.command()}; touch {tmp_path}/next"):
+        await orphans.next()
     assert not (tmp_path / "next").exists()
 
 
-async def test_cancelling_again_and_again_still_waits_for_the_end(processes, strays):
+async def test_cancelling_again_and_again_still_waits_for_the_end(processes, orphans):
     async def work():
-        async with shell(processes, strays.command("stubborn")):
+        async with shell(processes, orphans.command("stubborn")):
             await asyncio.Future()
 
     task = asyncio.create_task(work())
-    stray = await strays.next()
+    orphan = await orphans.next()
     while task.cancel():
         await asyncio.wait([task], timeout=0.05)
     assert task.cancelled()
-    assert not stray.alive
+    assert not orphan.alive
 
 
-async def test_a_scope_leaves_other_scopes_alone(processes, strays):
-    async with shell(processes, strays.command()):
-        kept = await strays.next()
-        async with shell(processes, strays.command()):
-            ended = await strays.next()
+async def test_a_scope_leaves_other_scopes_alone(processes, orphans):
+    async with shell(processes, orphans.command()):
+        kept = await orphans.next()
+        async with shell(processes, orphans.command()):
+            ended = await orphans.next()
         assert (kept.alive, ended.alive) == (True, False)
 
 
-async def test_closing_ends_the_open_scopes(processes, strays):
-    async with shell(processes, strays.command()):
-        stray = await strays.next()
+async def test_closing_ends_the_open_scopes(processes, orphans):
+    async with shell(processes, orphans.command()):
+        orphan = await orphans.next()
         await processes.aclose()
-        assert not stray.alive
+        assert not orphan.alive
 
 
-async def test_a_child_is_out_of_reach_of_ctrl_c(processes, strays):
-    async with shell(processes, strays.command()):
-        stray = await strays.next()
-        assert os.getsid(stray.process.pid) != os.getsid(0)
+async def test_a_child_is_out_of_reach_of_ctrl_c(processes, orphans):
+    async with shell(processes, orphans.command()):
+        orphan = await orphans.next()
+        assert os.getsid(orphan.process.pid) != os.getsid(0)
 
 
 if sys.platform == "linux":
@@ -149,52 +149,52 @@ async def test_nothing_stays_open_after_fifty_scopes(processes, tmp_path):
     assert not list((tmp_path / "processes").iterdir())
 
 
-async def test_killing_the_connectors_group_ends_its_agents_at_once(strays, tmp_path):
-    command = f"{strays.command('own-session')}; exec env -i {strays.command()}"
+async def test_killing_the_connectors_group_ends_its_agents_at_once(orphans, tmp_path):
+    command = f"{orphans.command('own-session')}; exec env -i {orphans.command()}"
     async with another_connector(tmp_path, command) as owner:
-        left = [await strays.next(), await strays.next()]
+        left = [await orphans.next(), await orphans.next()]
         os.killpg(owner.pid, signal.SIGKILL)
-        for stray in left:
-            await stray.ended()
+        for orphan in left:
+            await orphan.ended()
 
 
-async def test_the_next_start_ends_what_the_janitor_could_not(processes, strays, tmp_path):
-    command = f"{strays.command('own-session')}; exec {strays.command()}"
+async def test_the_next_start_ends_what_the_janitor_could_not(processes, orphans, tmp_path):
+    command = f"{orphans.command('own-session')}; exec {orphans.command()}"
     async with another_connector(tmp_path, command) as owner:
-        left = [await strays.next(), await strays.next()]
+        left = [await orphans.next(), await orphans.next()]
         await kill_with_its_janitor(owner)
-    assert all(stray.alive for stray in left)
+    assert all(orphan.alive for orphan in left)
 
     assert await processes.end_leftovers() >= 2
-    assert not any(stray.alive for stray in left)
+    assert not any(orphan.alive for orphan in left)
     assert not list((tmp_path / "processes").iterdir())
 
 
-async def test_a_living_workers_agents_are_not_leftovers(processes, strays, tmp_path):
-    async with another_connector(tmp_path, strays.command()):
-        stray = await strays.next()
+async def test_a_living_workers_agents_are_not_leftovers(processes, orphans, tmp_path):
+    async with another_connector(tmp_path, orphans.command()):
+        orphan = await orphans.next()
         assert await processes.end_leftovers() == 0
-        assert stray.alive
+        assert orphan.alive
 
 
-async def test_a_reused_pid_is_left_alone(processes, strays, tmp_path):
-    bystander = await asyncio.create_subprocess_shell(strays.command(), start_new_session=True)
-    stray = await strays.next()
+async def test_a_reused_pid_is_left_alone(processes, orphans, tmp_path):
+    bystander = await asyncio.create_subprocess_shell(orphans.command(), start_new_session=True)
+    orphan = await orphans.next()
     (tmp_path / "processes").mkdir()
     (tmp_path / "processes" / "abc").write_text(f"{bystander.pid} 1700000000.0")
     assert await processes.end_leftovers() == 0
-    assert stray.alive
+    assert orphan.alive
 
     janitor.record_leader(tmp_path / "processes" / "abc", bystander.pid)
     assert await processes.end_leftovers() > 0
     await bystander.wait()
 
 
-async def test_after_a_reboot_a_session_number_proves_nothing(processes, strays, tmp_path):
-    daemon = await asyncio.create_subprocess_shell(f"{strays.command()} &", start_new_session=True)
-    stray = await strays.next()
+async def test_after_a_reboot_a_session_number_proves_nothing(processes, orphans, tmp_path):
+    daemon = await asyncio.create_subprocess_shell(f"{orphans.command()} &", start_new_session=True)
+    orphan = await orphans.next()
     await daemon.wait()
     (tmp_path / "processes").mkdir()
     (tmp_path / "processes" / "abc").write_text(f"{daemon.pid} 1700000000.0")
     assert await processes.end_leftovers() == 0
-    assert stray.alive
+    assert orphan.alive

@@ -3,13 +3,13 @@ import pytest
 from tests.support.acp import Bench
 from tests.support.claude import in_bare_environment
 from tests.support.model import Model
-from tests.support.strays import Strays
+from tests.support.orphans import Orphans
 
 
 @pytest.fixture
-async def strays():
-    async with Strays() as strays:
-        yield strays
+async def orphans():
+    async with Orphans() as orphans:
+        yield orphans
 
 
 @pytest.fixture

@@ -75,12 +75,12 @@ async def test_approvals_files_and_usage(real):
 
 
 @each
-async def test_a_stop_ends_the_tools_and_the_conversation_goes_on(real, strays):
+async def test_a_stop_ends_the_tools_and_the_conversation_goes_on(real, orphans):
     agent = real.open()
-    run = real.program.run(f"{strays.command('own-session')}; {strays.command()}")
+    run = real.program.run(f"{orphans.command('own-session')}; {orphans.command()}")
     turn = real.turn("The word is quince. " + script(run), decisions=[YES])
     working = asyncio.create_task(agent.take_turn(turn))
-    tools = [await strays.next(), await strays.next()]
+    tools = [await orphans.next(), await orphans.next()]
     began = time.monotonic()
     working.cancel()
     await asyncio.wait([working])
@@ -93,12 +93,12 @@ async def test_a_stop_ends_the_tools_and_the_conversation_goes_on(real, strays):
 
 @each
 @pytest.mark.parametrize("victim", ["first", "largest"])
-async def test_a_killed_turn_is_resumed_and_nothing_is_said_twice(real, strays, victim):
+async def test_a_killed_turn_is_resumed_and_nothing_is_said_twice(real, orphans, victim):
     agent = real.open()
     first = await agent.take_turn(real.turn("The word is quince. " + script("Noted.")))
-    turn = real.turn(script(real.program.run(strays.command())), first.transcript, decisions=[YES])
+    turn = real.turn(script(real.program.run(orphans.command())), first.transcript, decisions=[YES])
     working = asyncio.create_task(agent.take_turn(turn))
-    tool = await strays.next()
+    tool = await orphans.next()
     family = [tool.leader(), *tool.leader().children(recursive=True)]
     (family[0] if victim == "first" else max(family, key=lambda p: p.memory_info().rss)).kill()
     assert isinstance(outcome := await working, Interruption), outcome

@@ -30,19 +30,19 @@ YES = Decision(True)
 
 
 @pytest.fixture
-async def bench(tmp_path):
+async def scripted(tmp_path):
     with in_bare_environment(tmp_path):
-        bench = Bench(tmp_path, scripted_table(), FakeClock())
-        yield bench
-        await bench.aclose()
+        scripted = Bench(tmp_path, scripted_table(), FakeClock())
+        yield scripted
+        await scripted.aclose()
 
 
-def heard(bench):
-    return [json.loads(line) for line in (bench.workdir / "heard").read_text().splitlines()]
+def heard(scripted):
+    return [json.loads(line) for line in (scripted.workdir / "heard").read_text().splitlines()]
 
 
-def pids(bench):
-    return [note["pid"] for note in heard(bench) if isinstance(note, dict)]
+def pids(scripted):
+    return [note["pid"] for note in heard(scripted) if isinstance(note, dict)]
 
 
 async def gone(*pids):
@@ -60,9 +60,9 @@ def chunk(kind, text):
     return {"sessionUpdate": kind, "content": {"type": "text", "text": text}}
 
 
-async def test_chunks_keep_their_order_and_only_the_answer_is_in_the_answer(bench):
+async def test_chunks_keep_their_order_and_only_the_answer_is_in_the_answer(scripted):
     words = [f"{n} " for n in range(300)]
-    turn = bench.turn(
+    turn = scripted.turn(
         steps(
             {"print": "npm notice: a banner"},
             {"update": chunk("agent_thought_chunk", "Hmm.")},
@@ -74,41 +74,41 @@ async def test_chunks_keep_their_order_and_only_the_answer_is_in_the_answer(benc
         ),
         decisions=[YES],
     )
-    answer = await bench.open().take_turn(turn)
+    answer = await scripted.open().take_turn(turn)
     assert answer.text == "".join(words).strip() + "\n\n🍐 done"
     assert (turn.drafts[:2], turn.tools) == (["0", "0 1"], ["true"])
 
 
 @pytest.mark.parametrize("flags", [(), ("--late-replay",)])
-async def test_replayed_history_is_never_shown(bench, flags):
-    bench.table = scripted_table(*flags)
-    first = await bench.open().take_turn(bench.turn(steps({"say": "Old."})))
-    turn = bench.turn(steps({"say": "New."}), first.transcript)
-    assert (await bench.open().take_turn(turn)).text == "New."
+async def test_replayed_history_is_never_shown(scripted, flags):
+    scripted.table = scripted_table(*flags)
+    first = await scripted.open().take_turn(scripted.turn(steps({"say": "Old."})))
+    turn = scripted.turn(steps({"say": "New."}), first.transcript)
+    assert (await scripted.open().take_turn(turn)).text == "New."
     assert turn.drafts == ["New."]
 
 
-async def test_an_agent_that_cannot_reopen_a_session_has_lost_it(bench):
-    bench.table = scripted_table("--no-load")
-    first = await bench.open().take_turn(bench.turn("Hello"))
-    outcome = await bench.open().take_turn(bench.turn("Again", first.transcript))
+async def test_an_agent_that_cannot_reopen_a_session_has_lost_it(scripted):
+    scripted.table = scripted_table("--no-load")
+    first = await scripted.open().take_turn(scripted.turn("Hello"))
+    outcome = await scripted.open().take_turn(scripted.turn("Again", first.transcript))
     assert isinstance(outcome, TranscriptLost)
 
 
-async def test_a_threads_next_turn_finds_its_process_warm(bench):
-    agent = bench.open()
-    first = await agent.take_turn(bench.turn(steps({"say": "One."})))
-    second = await agent.take_turn(bench.turn(steps({"say": "Two."}), first.transcript))
-    await agent.take_turn(bench.turn("Elsewhere", thread_id=2))
+async def test_a_threads_next_turn_finds_its_process_warm(scripted):
+    agent = scripted.open()
+    first = await agent.take_turn(scripted.turn(steps({"say": "One."})))
+    second = await agent.take_turn(scripted.turn(steps({"say": "Two."}), first.transcript))
+    await agent.take_turn(scripted.turn("Elsewhere", thread_id=2))
     assert second.text == "Two."
-    assert pids(bench)[0] == pids(bench)[1] != pids(bench)[2]
+    assert pids(scripted)[0] == pids(scripted)[1] != pids(scripted)[2]
 
 
 @pytest.mark.parametrize("why", ["died", "new transcript", "turn taken elsewhere", "1on1"])
-async def test_a_process_that_is_unfit_for_the_next_turn_is_ended_first(bench, why):
-    agent = bench.open()
-    transcript = (await agent.take_turn(bench.turn("Hello"))).transcript
-    (first,) = pids(bench)
+async def test_a_process_that_is_unfit_for_the_next_turn_is_ended_first(scripted, why):
+    agent = scripted.open()
+    transcript = (await agent.take_turn(scripted.turn("Hello"))).transcript
+    (first,) = pids(scripted)
     if why == "died":
         psutil.Process(first).kill()
         while any(stay.program.alive for stay in agent._idle._stays):
@@ -116,122 +116,122 @@ async def test_a_process_that_is_unfit_for_the_next_turn_is_ended_first(bench, w
     elif why == "new transcript":
         transcript = None
     elif why == "turn taken elsewhere":
-        transcript = (await bench.open().take_turn(bench.turn("Hi", transcript))).transcript
+        transcript = (await scripted.open().take_turn(scripted.turn("Hi", transcript))).transcript
     credentials = {"SOME_API_KEY": "dummy"} if why == "1on1" else None
 
-    outcome = await agent.take_turn(bench.turn("Again", transcript, credentials=credentials))
+    outcome = await agent.take_turn(scripted.turn("Again", transcript, credentials=credentials))
 
     assert not psutil.pid_exists(first)
-    assert pids(bench).count(first) == 1
+    assert pids(scripted).count(first) == 1
     assert "a 1on1 needs `agent.profile`" in outcome.detail if credentials else outcome.text == "ok"
 
 
-async def test_idle_processes_are_few_and_then_none(bench):
-    agent = bench.open()
-    await agent.take_turn(bench.turn("Warm up", thread_id=99))
+async def test_idle_processes_are_few_and_then_none(scripted):
+    agent = scripted.open()
+    await agent.take_turn(scripted.turn("Warm up", thread_id=99))
     await agent.aclose()
     files = psutil.Process().num_fds()
     for thread in range(6):
-        await agent.take_turn(bench.turn("Hello", thread_id=thread))
-    *older, last_but_one, last = pids(bench)
+        await agent.take_turn(scripted.turn("Hello", thread_id=thread))
+    *older, last_but_one, last = pids(scripted)
     await gone(*older)
-    bench.host.clock.advance(idle.IDLE_SECONDS - 1)
+    scripted.host.clock.advance(idle.IDLE_SECONDS - 1)
     await asyncio.sleep(0)
     assert psutil.pid_exists(last_but_one) and psutil.pid_exists(last)
 
-    bench.host.clock.advance(1)
+    scripted.host.clock.advance(1)
     await gone(last_but_one, last)
     await agent.aclose()
     assert psutil.Process().num_fds() <= files
 
 
-async def test_what_a_command_left_running_ends_with_the_turn(bench):
-    turn = bench.turn(steps({"run": "sleep 600 >/dev/null & echo $! > pid"}), decisions=[YES])
-    await bench.open().take_turn(turn)
-    assert not psutil.pid_exists(pids(bench)[0])
-    await gone(int((bench.workdir / "pid").read_text()))
+async def test_what_a_command_left_running_ends_with_the_turn(scripted):
+    turn = scripted.turn(steps({"run": "sleep 600 >/dev/null & echo $! > pid"}), decisions=[YES])
+    await scripted.open().take_turn(turn)
+    assert not psutil.pid_exists(pids(scripted)[0])
+    await gone(int((scripted.workdir / "pid").read_text()))
 
 
-async def test_always_is_passed_on_as_once(bench):
-    turn = bench.turn(steps({"run": "touch a"}), decisions=[Decision(True, always=True)])
-    await bench.open().take_turn(turn)
-    assert (heard(bench)[-1], turn.questions[0].rule) == ("allow_once", "run touch a")
+async def test_always_is_passed_on_as_once(scripted):
+    turn = scripted.turn(steps({"run": "touch a"}), decisions=[Decision(True, always=True)])
+    await scripted.open().take_turn(turn)
+    assert (heard(scripted)[-1], turn.questions[0].rule) == ("allow_once", "run touch a")
 
 
-async def test_after_a_refusal_the_agent_is_told_why_and_answers(bench):
-    turn = bench.turn(steps({"run": "touch a"}), decisions=[Decision(False, why="Ana said no.")])
-    assert (await bench.open().take_turn(turn)).text == "ok"
-    assert heard(bench)[1] == "reject_once"
-    assert "refused. Ana said no." in heard(bench)[2]["history"]
+async def test_after_a_refusal_the_agent_is_told_why_and_answers(scripted):
+    turn = scripted.turn(steps({"run": "touch a"}), decisions=[Decision(False, why="Ana said no.")])
+    assert (await scripted.open().take_turn(turn)).text == "ok"
+    assert heard(scripted)[1] == "reject_once"
+    assert "refused. Ana said no." in heard(scripted)[2]["history"]
 
 
-async def test_allowed_kinds_of_tool_run_unasked(bench):
-    turn = bench.turn(steps({"run": "touch a"}))
-    await bench.open(allowed_tools="Execute").take_turn(turn)
-    assert ((bench.workdir / "a").exists(), turn.questions) == (True, [])
+async def test_allowed_kinds_of_tool_run_unasked(scripted):
+    turn = scripted.turn(steps({"run": "touch a"}))
+    await scripted.open(allowed_tools="Execute").take_turn(turn)
+    assert ((scripted.workdir / "a").exists(), turn.questions) == (True, [])
     with pytest.raises(UsageError, match=r"agent\.allowed_tools.*'bash'.*execute"):
-        bench.open(allowed_tools="Bash")
+        scripted.open(allowed_tools="Bash")
 
 
-async def test_a_kill_withdraws_the_open_question(bench):
-    turn = bench.turn(steps({"run": "touch a"}))
-    working = asyncio.create_task(bench.open().take_turn(turn))
+async def test_a_kill_withdraws_the_open_question(scripted):
+    turn = scripted.turn(steps({"run": "touch a"}))
+    working = asyncio.create_task(scripted.open().take_turn(turn))
     await turn.until(lambda: turn.questions)
-    psutil.Process(pids(bench)[0]).kill()
+    psutil.Process(pids(scripted)[0]).kill()
     assert isinstance(await working, Interruption)
     assert turn.withdrawn == turn.questions
 
 
-async def test_usage_is_of_this_turn_alone_though_the_cost_is_a_running_total(bench):
+async def test_usage_is_of_this_turn_alone_though_the_cost_is_a_running_total(scripted):
     tokens = {"inputTokens": 10, "cachedReadTokens": 90, "outputTokens": 5, "totalTokens": 105}
     done = {"result": {"stopReason": "end_turn", "usage": tokens}}
     transcript, costs = None, []
     for total in (2, 5, 1):
-        answer = await bench.open().take_turn(
-            bench.turn(steps(total_cost(total), done), transcript)
+        answer = await scripted.open().take_turn(
+            scripted.turn(steps(total_cost(total), done), transcript)
         )
         transcript = answer.transcript
         costs.append(answer.usage)
     assert costs == [Usage(100, 5, 2), Usage(100, 5, 3), Usage(100, 5, 1)]
 
 
-async def test_spending_past_the_cap_ends_the_turn(bench):
-    turn = bench.turn(steps(total_cost(1), total_cost(1.5), "wait"), max_cost=1)
-    assert await bench.open().take_turn(turn) == OverLimit(Limit.COST, Usage(cost=1.5))
-    assert not psutil.pid_exists(pids(bench)[0])
+async def test_spending_past_the_cap_ends_the_turn(scripted):
+    turn = scripted.turn(steps(total_cost(1), total_cost(1.5), "wait"), max_cost=1)
+    assert await scripted.open().take_turn(turn) == OverLimit(Limit.COST, Usage(cost=1.5))
+    assert not psutil.pid_exists(pids(scripted)[0])
 
 
-async def test_the_output_limit_is_exact_and_ends_the_agent(bench):
-    agent = bench.open()
-    assert (await agent.take_turn(bench.turn(steps({"say": "éé"}), max_output=4))).text == "éé"
-    turn = bench.turn(steps({"say": "éé"}, {"say": "!"}, "wait"), max_output=4)
+async def test_the_output_limit_is_exact_and_ends_the_agent(scripted):
+    agent = scripted.open()
+    assert (await agent.take_turn(scripted.turn(steps({"say": "éé"}), max_output=4))).text == "éé"
+    turn = scripted.turn(steps({"say": "éé"}, {"say": "!"}, "wait"), max_output=4)
     assert await agent.take_turn(turn) == OverLimit(Limit.OUTPUT)
     assert turn.drafts == ["éé"]
 
 
-async def test_an_endless_line_is_a_flood(bench, monkeypatch):
+async def test_an_endless_line_is_a_flood(scripted, monkeypatch):
     monkeypatch.setattr(processes, "MAX_LINE", 10_000)
-    turn = bench.turn(steps({"print": "x", "repeat": 100_000}, "wait"))
-    assert await bench.open().take_turn(turn) == OverLimit(Limit.OUTPUT)
+    turn = scripted.turn(steps({"print": "x", "repeat": 100_000}, "wait"))
+    assert await scripted.open().take_turn(turn) == OverLimit(Limit.OUTPUT)
 
 
-async def test_an_agent_that_keeps_retrying_is_held_in_the_end(bench):
+async def test_an_agent_that_keeps_retrying_is_held_in_the_end(scripted):
     retry = {"update": chunk("agent_thought_chunk", '[Retry 1/10] {"code":429}')}
-    turn = bench.turn(steps(retry, "wait"))
-    working = asyncio.create_task(bench.open(profile="gemini").take_turn(turn))
+    turn = scripted.turn(steps(retry, "wait"))
+    working = asyncio.create_task(scripted.open(profile="gemini").take_turn(turn))
     await turn.until(lambda: turn.drafts)
     await asyncio.sleep(0)
-    bench.host.clock.advance(attempt.PATIENCE)
+    scripted.host.clock.advance(attempt.PATIENCE)
     assert await working == Held(HoldCause.USAGE_LIMIT)
 
 
-async def test_a_retry_that_works_is_not_held_and_not_doubled(bench):
+async def test_a_retry_that_works_is_not_held_and_not_doubled(scripted):
     def codex(**facts):
         return {"update": {"sessionUpdate": "session_info_update", "_meta": {"codex": facts}}}
 
     retry = codex(error={"message": "Reconnecting", "willRetry": True})
     text = steps({"say": "Half", "id": "a"}, retry, {"say": "Whole", "id": "b"}, {"run": "true"})
-    turn = bench.turn(text)
+    turn = scripted.turn(text)
     asked, go_on = asyncio.Event(), asyncio.Event()
 
     async def ask(question):
@@ -240,15 +240,15 @@ async def test_a_retry_that_works_is_not_held_and_not_doubled(bench):
         return YES
 
     turn.ask = ask
-    agent = bench.open(profile="codex")
+    agent = scripted.open(profile="codex")
     working = asyncio.create_task(agent.take_turn(turn))
     await asked.wait()
-    bench.host.clock.advance(attempt.PATIENCE)
+    scripted.host.clock.advance(attempt.PATIENCE)
     go_on.set()
     assert (await working).text == "Whole"
 
     failed = steps(codex(threadStatus={"type": "systemError"}), {"say": "No such model"})
-    outcome = await agent.take_turn(bench.turn(failed))
+    outcome = await agent.take_turn(scripted.turn(failed))
     assert outcome == Failure("the agent reported an error: No such model")
 
 
@@ -264,47 +264,51 @@ async def test_a_retry_that_works_is_not_held_and_not_doubled(bench):
         ),
     ],
 )
-async def test_endings(bench, step, outcome):
-    assert await bench.open().take_turn(bench.turn(steps(step))) == outcome
+async def test_endings(scripted, step, outcome):
+    assert await scripted.open().take_turn(scripted.turn(steps(step))) == outcome
 
 
-async def test_an_answer_that_was_cut_short_says_so(bench):
-    turn = bench.turn(steps({"say": "First,"}, {"result": {"stopReason": "max_tokens"}}))
-    answer = await bench.open().take_turn(turn)
+async def test_an_answer_that_was_cut_short_says_so(scripted):
+    turn = scripted.turn(steps({"say": "First,"}, {"result": {"stopReason": "max_tokens"}}))
+    answer = await scripted.open().take_turn(turn)
     assert answer.text == "First,\n\n_The agent stopped early: it ran out of tokens._"
 
 
-async def test_a_response_that_is_not_acp_is_a_failure(bench):
-    outcome = await bench.open().take_turn(bench.turn(steps({"result": {"stopReason": 7}})))
+async def test_a_response_that_is_not_acp_is_a_failure(scripted):
+    outcome = await scripted.open().take_turn(scripted.turn(steps({"result": {"stopReason": 7}})))
     assert "not ACP" in outcome.detail
 
 
-async def test_another_agents_transcript_is_lost(bench):
-    outcome = await bench.open().take_turn(bench.turn("Hi", Transcript("1234", "not our mark")))
+async def test_another_agents_transcript_is_lost(scripted):
+    outcome = await scripted.open().take_turn(
+        scripted.turn("Hi", Transcript("1234", "not our mark"))
+    )
     assert isinstance(outcome, TranscriptLost)
 
 
-async def test_a_mode_is_set_and_a_setting_that_is_refused_is_named(bench):
-    await bench.open(permission_mode="bold").take_turn(bench.turn("Hello"))
-    assert heard(bench)[0] == "in bold mode"
+async def test_a_mode_is_set_and_a_setting_that_is_refused_is_named(scripted):
+    await scripted.open(permission_mode="bold").take_turn(scripted.turn("Hello"))
+    assert heard(scripted)[0] == "in bold mode"
     for key in ("permission_mode", "model"):
-        outcome = await bench.open(**{key: "odd"}).take_turn(bench.turn("Hello"))
+        outcome = await scripted.open(**{key: "odd"}).take_turn(scripted.turn("Hello"))
         assert f"`agent.{key}`" in outcome.detail
 
 
-async def test_a_program_that_never_greets_us_fails_in_time(bench):
-    working = asyncio.create_task(bench.open(command=["sleep", "600"]).take_turn(bench.turn("Hi")))
+async def test_a_program_that_never_greets_us_fails_in_time(scripted):
+    working = asyncio.create_task(
+        scripted.open(command=["sleep", "600"]).take_turn(scripted.turn("Hi"))
+    )
     while not working.done():
-        bench.host.clock.advance(attempt.START_SECONDS)
+        scripted.host.clock.advance(attempt.START_SECONDS)
         await asyncio.wait([working], timeout=0.05)
     assert "did not open a session" in working.result().detail
 
 
-async def test_the_check_says_what_a_wrong_program_said(bench):
-    (finding,) = await bench.open(command=[sys.executable, "-c", "exit('no acp here')"]).check()
+async def test_the_check_says_what_a_wrong_program_said(scripted):
+    (finding,) = await scripted.open(command=[sys.executable, "-c", "exit('no acp here')"]).check()
     assert (finding.ok, "no acp here" in finding.detail) == (False, True)
 
 
-async def test_a_missing_program_comes_with_its_install_command(bench):
+async def test_a_missing_program_comes_with_its_install_command(scripted):
     with pytest.raises(UsageError, match="npm install -g opencode-ai"):
-        bench.open(command=[], profile="opencode", env={"PATH": str(bench.workdir)})
+        scripted.open(command=[], profile="opencode", env={"PATH": str(scripted.workdir)})

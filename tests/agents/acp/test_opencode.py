@@ -14,7 +14,7 @@ YES, NO = Decision(True), Decision(False)
 
 
 @pytest.mark.parametrize("real", [Opencode], indirect=True)
-async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real, strays):
+async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real, orphans):
     agent, model, opencode = real.open(), real.model, real.program
 
     # The turn's folder is open to it, our configuration is closed, and the rest is asked,
@@ -41,10 +41,10 @@ async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real
     answer = await working
     assert answer.text == "Whole."
 
-    command = strays.command("own-session", "waited-for")
+    command = orphans.command("own-session", "waited-for")
     turn = real.turn(script(opencode.run(command)), answer.transcript, decisions=[YES])
     working = asyncio.create_task(agent.take_turn(turn))
-    tool = await strays.next()
+    tool = await orphans.next()
     assert [question.detail for question in turn.questions] == [command]
     assert key_of(model.calls[-1]) == {KEY}
     tool.leader().kill()
@@ -54,7 +54,7 @@ async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real
     own = {opencode.key_name: "dummy-key-of-ana"}
     turn = real.turn(turn.text, answer.transcript, decisions=[YES], credentials=own)
     working = asyncio.create_task(agent.take_turn(turn))
-    tool = await strays.next()
+    tool = await orphans.next()
     assert key_of(model.calls[-1]) == {"dummy-key-of-ana"}
     assert "quince" in model.calls[-1].said("user")
     assert not any(turn.drafts)

@@ -13,7 +13,7 @@ _FILE = "console.json"
 
 
 @dataclass(frozen=True, slots=True)
-class Entrance:
+class Access:
     token: str
     port: int | None  # None if that run serves no console
     pid: int  # of the run that wrote it
@@ -23,9 +23,9 @@ class Entrance:
         return f"http://{HOST}:{self.port}/?token={self.token}"
 
 
-def read(state_dir: Path) -> Entrance | None:
+def read(state_dir: Path) -> Access | None:
     try:
-        found = Entrance(**json.loads((state_dir / _FILE).read_bytes()))
+        found = Access(**json.loads((state_dir / _FILE).read_bytes()))
         return found if re.fullmatch(r"[\w-]{32,}", found.token, re.ASCII) else None
     except (OSError, ValueError, TypeError):
         return None
@@ -37,5 +37,5 @@ def token_for(state_dir: Path) -> str:
     return earlier.token if earlier else secrets.token_urlsafe(32)
 
 
-def write(state_dir: Path, entrance: Entrance) -> None:
-    write_private(state_dir / _FILE, f"{json.dumps(asdict(entrance))}\n".encode())
+def write(state_dir: Path, access: Access) -> None:
+    write_private(state_dir / _FILE, f"{json.dumps(asdict(access))}\n".encode())

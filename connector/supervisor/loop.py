@@ -18,12 +18,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from connector.errors import AlreadyRunning, ConnectorError
+from connector.supervisor import verdicts
+from connector.supervisor.log import Log
+from connector.supervisor.records import Lock, read_deaths, write_deaths
+from connector.supervisor.verdicts import Deaths, Health
 from connector.system import linux
 from connector.system.pulse import PULSE_INTERVAL, read_pulse
-from connector.watcher import verdicts
-from connector.watcher.log import Log
-from connector.watcher.records import Lock, read_deaths, write_deaths
-from connector.watcher.verdicts import Deaths, Health
 
 # -P: the working folder is the agent's to write in, so no module may be loaded from it.
 _PYTHON = [sys.executable, "-P", "-m"]

@@ -6,11 +6,11 @@ import sys
 import time
 from pathlib import Path
 
+from connector.supervisor.log import Log
+from connector.supervisor.loop import Supervisor
+from connector.supervisor.records import Lock
 from connector.system import linux
 from connector.system.pulse import write_pulse
-from connector.watcher.log import Log
-from connector.watcher.records import Lock
-from connector.watcher.supervisor import Supervisor
 
 
 def supervise(state, frozen_after, steady_after):
@@ -29,13 +29,13 @@ def run(state):
         return int(order)
 
     def stop(*_):
-        log("info", "puppet stopped", pid=os.getpid())
+        log("info", "fake run stopped", pid=os.getpid())
         sys.exit(0)
 
     signal.signal(signal.SIGTERM, signal.SIG_IGN if order == "stubborn" else stop)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGHUP, lambda *_: log("info", "puppet reloaded", pid=os.getpid()))
-    log("info", "puppet running", pid=os.getpid())
+    signal.signal(signal.SIGHUP, lambda *_: log("info", "fake run reloaded", pid=os.getpid()))
+    log("info", "fake run running", pid=os.getpid())
     while True:
         write_pulse(state, ["matrix feed"] if order == "stall" else [])
         time.sleep(0.02)

@@ -22,7 +22,7 @@ line.recv(1)
 """
 
 
-class Stray:
+class Orphan:
     def __init__(self, pid, reader):
         self.process = psutil.Process(pid)
         self._reader = reader
@@ -42,7 +42,7 @@ class Stray:
         return next(each for each in family if each.ppid() == (below or os.getpid()))
 
 
-class Strays:
+class Orphans:
     """Each one calls in once it runs, and stays until it is killed or the test is over."""
 
     async def __aenter__(self):
@@ -66,4 +66,4 @@ class Strays:
 
     async def _greet(self, reader, writer):
         self._lines.append(writer)
-        self._arrivals.put_nowait(Stray(int(await reader.readline()), reader))
+        self._arrivals.put_nowait(Orphan(int(await reader.readline()), reader))

@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from connector.watcher.log import Log
-from connector.watcher.records import read_deaths, write_deaths
-from connector.watcher.verdicts import Deaths
+from connector.supervisor.log import Log
+from connector.supervisor.records import read_deaths, write_deaths
+from connector.supervisor.verdicts import Deaths
 from tests.support.claude import bare_environment
 
-PUPPET = str(Path(__file__).with_name("puppet.py"))
+FAKE_RUN = str(Path(__file__).with_name("fake_run.py"))
 
 
 class Process(subprocess.Popen):
@@ -40,13 +40,13 @@ class Process(subprocess.Popen):
         raise AssertionError(f"no {event!r} in {self.lines}")
 
     def run_pid(self):
-        return self.logs("puppet running")["pid"]
+        return self.logs("fake run running")["pid"]
 
     def watched_pid(self):
         """SIGHUP is passed on only once the supervisor has heard the run's pulse."""
         pid = self.run_pid()
         self.send_signal(signal.SIGHUP)
-        assert self.logs("puppet reloaded")["pid"] == pid
+        assert self.logs("fake run reloaded")["pid"] == pid
         return pid
 
     def count(self, event):
@@ -71,7 +71,7 @@ def start():
 def supervise(start, tmp_path):
     def supervise(order="live", frozen_after=60, steady_after=60):
         (tmp_path / "order").write_text(order)
-        return start(PUPPET, "supervise", tmp_path, frozen_after, steady_after)
+        return start(FAKE_RUN, "supervise", tmp_path, frozen_after, steady_after)
 
     return supervise
 
@@ -139,7 +139,7 @@ def test_stopping_the_supervisor_ends_both(supervise, number):
     supervisor = supervise()
     pid = supervisor.run_pid()
     supervisor.send_signal(number)
-    supervisor.logs("puppet stopped")
+    supervisor.logs("fake run stopped")
     assert (supervisor.wait(), alive(pid)) == (0, False)
 
 
@@ -154,7 +154,7 @@ def test_sighup_is_passed_on(supervise):
     supervisor = supervise()
     pid = supervisor.run_pid()
     supervisor.send_signal(signal.SIGHUP)
-    assert supervisor.logs("puppet reloaded")["pid"] == pid
+    assert supervisor.logs("fake run reloaded")["pid"] == pid
 
 
 def test_a_frozen_run_is_replaced(supervise):
@@ -168,7 +168,7 @@ def test_a_frozen_run_is_replaced(supervise):
 
 def test_a_run_whose_feed_stopped_turning_is_asked_to_stop(supervise, tmp_path):
     supervisor = supervise("stall")
-    supervisor.logs("puppet stopped")
+    supervisor.logs("fake run stopped")
     assert supervisor.logs("run died")["cause"] == "stopped turning: matrix feed"
 
 
@@ -183,7 +183,7 @@ def test_time_in_which_both_stood_still_is_no_freeze(supervise):
     time.sleep(0.15)  # the supervisor wakes first
     os.kill(pid, signal.SIGCONT)
     supervisor.terminate()
-    assert supervisor.logs("puppet stopped")["pid"] == pid
+    assert supervisor.logs("fake run stopped")["pid"] == pid
 
 
 def test_a_second_supervisor_exits_4_and_disturbs_nothing(supervise):
@@ -202,26 +202,26 @@ def test_a_killed_supervisors_run_goes_on_until_the_next_one_replaces_it(supervi
     assert alive(orphan)
     second = supervise()
     assert second.run_pid() != orphan
-    assert first.logs("puppet stopped")["pid"] == orphan
+    assert first.logs("fake run stopped")["pid"] == orphan
 
 
 def test_a_run_started_by_hand_is_left_alone_whatever_pid_is_on_file(start, supervise, tmp_path):
     (tmp_path / "order").write_text("live")
-    by_hand = start(PUPPET, "run", tmp_path)
+    by_hand = start(FAKE_RUN, "run", tmp_path)
     (tmp_path / "supervised.lock").write_text(str(by_hand.run_pid()))
     assert (supervise().wait(), by_hand.poll()) == (4, None)
 
 
 def test_an_unusable_state_folder_is_named(start, tmp_path):
     (tmp_path / "file").touch()
-    supervisor = start("-m", "connector.watcher.supervisor", tmp_path / "file", 60, "--log-json")
+    supervisor = start("-m", "connector.supervisor.loop", tmp_path / "file", 60, "--log-json")
     assert supervisor.logs("cannot write to state_dir")["path"] == str(tmp_path / "file")
     assert supervisor.wait() == 1
 
 
 def test_it_needs_only_the_standard_library():
     root = Path(__file__).parents[2]
-    argv = [sys.executable, "-S", "-c", "import connector.watcher.supervisor"]
+    argv = [sys.executable, "-S", "-c", "import connector.supervisor.loop"]
     assert subprocess.run(argv, cwd=root).returncode == 0
 
 

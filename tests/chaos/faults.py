@@ -13,7 +13,7 @@ from tests.chaos.hosts import LEADS, STANDS_BY, WORKS
 from tests.support.process import eventually
 from tests.support.slack.server import LOST
 
-# For each moment: its weight, and the most seconds by which a blow follows it.
+# For each moment: its weight, and the most seconds by which a fault follows it.
 _MOMENTS = {
     "any": (25, 1.0),
     "mentioned": (20, 0.08),
@@ -27,7 +27,7 @@ _UPSETS_PER_KILL = 0.25
 
 
 @dataclass
-class Blow:
+class Fault:
     name: str
     is_kill: bool
     began: float
@@ -39,11 +39,11 @@ class Blow:
         return (self.hits_turns or self.job == job) and self.began <= ended and began <= self.ended
 
 
-class Blows:
-    """A blow whose target does not turn up in time is not dealt, and not counted."""
+class Faults:
+    """A fault whose target does not turn up in time is not injected, and not counted."""
 
     def __init__(self, hosts, agents, worlds, database, tasks):
-        self.dealt = []
+        self.injected = []
         self.server_up = defaultdict(asyncio.Lock)  # by chat, and "database"
         self._hosts = hosts
         self._agents = agents
@@ -54,9 +54,9 @@ class Blows:
 
     @property
     def kills(self):
-        return sum(blow.is_kill for blow in self.dealt)
+        return sum(fault.is_kill for fault in self.injected)
 
-    async def deal(self, dice, moments):
+    async def inject(self, dice, moments):
         """One kill, and now and then an upset before it."""
         kills, upsets = self._choices()
         if upsets and dice.random() < _UPSETS_PER_KILL:
@@ -97,10 +97,10 @@ class Blows:
 
     @asynccontextmanager
     async def _record(self, name, *, is_kill=True, **facts):
-        blow = Blow(name, is_kill, time.time(), **facts)
-        self.dealt.append(blow)
+        fault = Fault(name, is_kill, time.time(), **facts)
+        self.injected.append(fault)
         yield
-        blow.ended = time.time()
+        fault.ended = time.time()
 
     async def _one_of(self, candidates, luck):
         found = await eventually(candidates, _WAIT_FOR_TARGET)
@@ -151,7 +151,7 @@ class Blows:
         with suppress(psutil.NoSuchProcess):
             began = time.time()
             agent.process.kill()
-            self.dealt.append(Blow("agent", True, began, time.time(), job=agent.job))
+            self.injected.append(Fault("agent", True, began, time.time(), job=agent.job))
 
     async def _kill_homeserver(self, luck):
         await self._kill_server("homeserver", self._worlds["matrix"].server, "matrix")

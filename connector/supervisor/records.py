@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from connector.watcher.verdicts import Deaths
+from connector.supervisor.verdicts import Deaths
 
 _DEATHS = "supervisor.json"
 

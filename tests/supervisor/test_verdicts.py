@@ -2,9 +2,9 @@ import signal
 
 import pytest
 
-from connector.watcher import verdicts
-from connector.watcher.records import read_deaths
-from connector.watcher.verdicts import Deaths, Health
+from connector.supervisor import verdicts
+from connector.supervisor.records import read_deaths
+from connector.supervisor.verdicts import Deaths, Health
 
 
 def test_the_first_restart_is_at_once_and_later_ones_back_off_to_a_minute():
