@@ -41,14 +41,14 @@ def serve():
     scratch folder, this check would lock your connector out.
     """
     state_dir, database = json.loads(os.environ.pop(_OWN_STATE))
-    own = Sources(flags={"state_dir": state_dir, "database": database}).places()
-    open_chat = adapters.open_remote_chat
+    own = Sources(flags={"state_dir": state_dir, "database": database}).locations()
+    open_chat = adapters.open_chat
 
-    def with_own_sign_in(name, settings, _notes, clock, _state_dir):
-        notes = adapters.LedgerNotes(ThreadedLedger(Ledger.open(own.ledger, clock)), name)
-        return open_chat(name, settings, notes, clock, own.state_dir)
+    def with_own_sign_in(name, settings, context):
+        ledger = ThreadedLedger(Ledger.open(own.ledger, context.clock))
+        return open_chat(name, settings, adapters.context_for(name, ledger, own.state_dir))
 
-    adapters.open_remote_chat = with_own_sign_in
+    adapters.open_chat = with_own_sign_in
     cli.main()
 
 
@@ -142,7 +142,7 @@ async def _enter(prompt):
 
 def _scratch_operator(folder, name, sources, settings):
     """Only this chat and who may ask: no agent, schedule or database of yours. No token on disk."""
-    operator, own = Operator(folder), sources.places()
+    operator, own = Operator(folder), sources.locations()
     operator.configure(allow=settings.allow, console={"enabled": False})
     operator.env = {key: os.environ[key] for key in os.environ if not key.startswith("CONNECTOR_")}
     operator.env |= {
@@ -155,7 +155,7 @@ def _scratch_operator(folder, name, sources, settings):
 
 
 async def smoke(sources, only):
-    settings, own, clock = loading.load(sources), sources.places(), Clock()
+    settings, own, clock = loading.load(sources), sources.locations(), Clock()
     names = [name for name in settings.chats if name != "local" and only in (None, name)]
     if not names:
         raise UsageError(
@@ -171,10 +171,8 @@ async def smoke(sources, only):
                 operator = _scratch_operator(Path(folder), name, sources, settings)
                 async with aclosing(operator), aclosing(Check(name, operator)) as check:
                     await check.converse()
-            notes = adapters.LedgerNotes(ledger, name)
-            chat = adapters.open_remote_chat(
-                name, settings.chats[name], notes, clock, own.state_dir
-            )
+            context = adapters.context_for(name, ledger, own.state_dir)
+            chat = adapters.open_chat(name, settings.chats[name], context)
             async with aclosing(chat):
                 await check.read_back(chat)
     print(

@@ -7,6 +7,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
+from connector import plugins
 from connector.config.loading import load, require_someone_allowed
 from connector.config.policy import policy_of
 from connector.config.settings import Settings
@@ -43,7 +44,8 @@ def test_the_example_states_the_defaults(written):
 def test_the_example_shows_every_setting_and_each_one_loads(written):
     text = re.sub(r"(?m)^#(?=[a-z\[])", "", EXAMPLE.read_text())  # "#key" is a setting, "# " prose
     shown = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^\[.*\]|^#* ?\w+ =", text))))
-    assert set(keys_of(Settings)) - shown == set()
+    sections = [Settings, *(plugins.chats.load(name).settings for name in plugins.chats.names())]
+    assert {key for section in sections for key in keys_of(section)} - shown == set()
     assert set(load(written(text)).chats) == {"basecamp", "slack", "matrix", "local"}
     assert set(tomllib.loads(text)) == TOP_KEYS == set(Settings.model_fields)
 
@@ -69,12 +71,12 @@ def test_flags_beat_variables_which_beat_the_file(written, monkeypatch):
 
 def test_relative_paths_start_at_the_files_folder(written, tmp_path):
     sources = written('state_dir = "state"\n[agent]\nworkdir = "repo"')
-    assert sources.places().ledger == tmp_path / "state" / "ledger.db"
+    assert sources.locations().ledger == tmp_path / "state" / "ledger.db"
     assert load(sources).agent.workdir == tmp_path / "repo"
 
 
 def test_a_tilde_that_is_nobodys_is_part_of_the_name(written, tmp_path):
-    assert written('state_dir = "~.connector"').places().state_dir == tmp_path / "~.connector"
+    assert written('state_dir = "~.connector"').locations().state_dir == tmp_path / "~.connector"
 
 
 def test_a_file_as_people_save_and_type_it(written):

@@ -1,6 +1,5 @@
 """Opens the chats and agents that the settings name, and imports no others."""
 
-import importlib
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -8,18 +7,19 @@ from typing import Any
 
 import structlog
 
+from connector import plugins
 from connector.agents import open_agent
 from connector.agents.host import Host
-from connector.chats.local import LocalChat
+from connector.chats.local.plugin import LedgerContext
 from connector.clock import Clock
 from connector.config.settings import Settings
 from connector.config.sources import Sources
-from connector.config.values import ChatSection
 from connector.ledger import notes
 from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline.attempts import Worker
 from connector.pipeline.turns import Crew
-from connector.ports import Agent, Chat, Notes
+from connector.ports import Agent, Chat, ChatContext
+from connector.ports.settings import ChatSettings
 from connector.rules.request import ATTACHED, Request
 from connector.system.processes import Processes
 
@@ -40,13 +40,15 @@ class LedgerNotes:
         await self._ledger.write(notes.put, self._chat, key, value)
 
 
-def open_remote_chat(
-    name: str, settings: ChatSection, own_notes: Notes, clock: Clock, state_dir: Path
-) -> Chat:
-    adapter = importlib.import_module(f"connector.chats.{name}")
-    folder = state_dir / "chats" / name
-    chat: Chat = adapter.open_chat(settings, notes=own_notes, clock=clock, folder=folder)
-    return chat
+def context_for(chat: str, ledger: ThreadedLedger, state_dir: Path) -> ChatContext:
+    return LedgerContext(
+        LedgerNotes(ledger, chat), ledger.clock, state_dir / "chats" / chat, ledger
+    )
+
+
+def open_chat(name: str, settings: ChatSettings, context: ChatContext) -> Chat:
+    with plugins.chats.blaming(name):
+        return plugins.chats.load(name).open(settings, context)
 
 
 @asynccontextmanager
@@ -56,18 +58,14 @@ async def open_chats(
     async with AsyncExitStack() as opened:
         chats: dict[str, Chat] = {}
         for name, own in settings.chats.items():
-            chats[name] = (
-                LocalChat(ledger)
-                if name == "local"
-                else open_remote_chat(name, own, LedgerNotes(ledger, name), ledger.clock, state_dir)
-            )
+            chats[name] = open_chat(name, own, context_for(name, ledger, state_dir))
             opened.push_async_callback(chats[name].aclose)
         yield chats
 
 
 def host_for(sources: Sources, settings: Settings, clock: Clock) -> Host:
-    places = sources.places()
-    state_dir, ledger = places.state_dir, places.ledger
+    locations = sources.locations()
+    state_dir, ledger = locations.state_dir, locations.ledger
     private = [sources.file, state_dir / "chats", state_dir / "console.json"]
     for own in map(settings.credentials_of, settings.people):
         private += [Path(own[name]) for name in _LOGIN_FOLDERS if name in own]

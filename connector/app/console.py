@@ -19,7 +19,7 @@ log = structlog.get_logger()
 
 async def run(ledger: ThreadedLedger, stages: Stages, sources: Sources, settings: Settings) -> None:
     """Nothing that goes wrong here is a reason to stop answering."""
-    state_dir = sources.places().state_dir
+    state_dir = sources.locations().state_dir
     token = access.token_for(state_dir)
     listener = _listen(settings.console.port) if settings.console.enabled else None
     port = listener.getsockname()[1] if listener else None

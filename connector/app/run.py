@@ -39,7 +39,7 @@ async def run(
     *,
     standby: bool = False,
 ) -> None:
-    places, lease = sources.places(), settings.cluster.lease.total_seconds()
+    places, lease = sources.locations(), settings.cluster.lease.total_seconds()
     async with AsyncExitStack() as opened:
         ledger = await opened.enter_async_context(
             lifetime.open_ledger(places.ledger, clock, lease, stop, patience=lambda: lease)
@@ -88,7 +88,7 @@ async def _dispatcher(
     ledger: ThreadedLedger, sources: Sources, settings: Settings, opened: AsyncExitStack
 ) -> Callable[[], Coroutine[Any, Any, NoReturn]]:
     """With SQLite the run takes the turns itself. With PostgreSQL it watches those who do."""
-    if isinstance(sources.places().ledger, Path):
+    if isinstance(sources.locations().ledger, Path):
         crew = await opened.enter_async_context(adapters.open_crew(sources, settings, ledger.clock))
         return Turns(ledger, crew).run
     from connector.cluster import roster

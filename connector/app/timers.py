@@ -19,7 +19,7 @@ _SWEEP_EVERY = timedelta(hours=1)
 async def run(ledger: ThreadedLedger, sources: Sources, settings: Settings) -> None:
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(schedules.run(ledger, [*map(_schedule, settings.schedule)]))
-        tasks.create_task(_sweep(ledger, sources.places().state_dir, settings.retention))
+        tasks.create_task(_sweep(ledger, sources.locations().state_dir, settings.retention))
 
 
 async def keep_disk_clear(ledger: ThreadedLedger, state_dir: Path) -> NoReturn:

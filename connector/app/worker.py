@@ -13,7 +13,7 @@ from connector.rules.request import ATTACHED
 
 
 async def work(sources: Sources, settings: Settings, clock: Clock, stop: lifetime.Stop) -> None:
-    places, cluster = sources.places(), settings.cluster
+    places, cluster = sources.locations(), settings.cluster
     if isinstance(places.ledger, Path):
         raise UsageError(
             'A worker needs database = "postgresql://…". With SQLite, `connector run` starts '

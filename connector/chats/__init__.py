@@ -1,1 +1,1 @@
-"""One adapter per chat. Each is imported only when its chat is configured."""
+"""One package per chat. Its `plugin` module registers it, and loads the adapter when opened."""

@@ -50,7 +50,7 @@ def take(request_id: RequestId, config: Config = None, state_dir: StateDir = Non
 
     from connector.pipeline import attached, operator
 
-    folder = Sources(config, state_dir).places().state_dir
+    folder = Sources(config, state_dir).locations().state_dir
     with open_ledger(config, state_dir) as ledger, ledger.write() as tx:
         attempt = attached.take(tx, operator.find(tx, request_id), socket.gethostname(), folder)
     show(attempt.prompt(remembers=False))
@@ -67,7 +67,7 @@ def reply(request_id: RequestId, config: Config = None, state_dir: StateDir = No
         raise UsageError(
             f"The answer is empty. Give it as: connector reply {request_id} < answer.md"
         )
-    folder = Sources(config, state_dir).places().state_dir
+    folder = Sources(config, state_dir).locations().state_dir
     with open_ledger(config, state_dir) as ledger:
         with ledger.write() as tx:
             attached.reply(tx, operator.find(tx, request_id), text, folder)

@@ -45,7 +45,7 @@ def migrate(
 
     if not to.strip().startswith(("postgresql://", "postgres://")):
         raise UsageError("--to needs a URL like postgresql://user:password@host:5432/name.")
-    if not isinstance(Sources(config, state_dir).places().ledger, Path):
+    if not isinstance(Sources(config, state_dir).locations().ledger, Path):
         raise UsageError(
             "`database` names PostgreSQL already. Take it out of the configuration until the "
             "SQLite ledger is copied. Between two PostgreSQL servers, use pg_dump."

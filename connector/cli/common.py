@@ -30,7 +30,7 @@ def open_ledger(config: Path | None, state_dir: Path | None, *, create: bool = F
     from connector.clock import Clock
     from connector.ledger.store import Ledger
 
-    return Ledger.open(Sources(config, state_dir).places().ledger, Clock(), create=create)
+    return Ledger.open(Sources(config, state_dir).locations().ledger, Clock(), create=create)
 
 
 def show(text: str, stream: TextIO | None = None) -> None:

@@ -30,7 +30,7 @@ def console(
         raise down from None
     if process is None:
         raise down
-    folder = Sources(config, state_dir).places().state_dir
+    folder = Sources(config, state_dir).locations().state_dir
     found = access.read(folder)
     if found is None or found.pid != process.pid:
         raise ConnectorError(

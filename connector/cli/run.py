@@ -74,7 +74,7 @@ def supervise(
         *_place_flags(sources),
     ]
     frozen_after = settings.supervise.frozen_after.total_seconds()
-    keep_alive(sources.places().state_dir, arguments, frozen_after)
+    keep_alive(sources.locations().state_dir, arguments, frozen_after)
 
 
 def load_structlog_lightly() -> None:

@@ -11,8 +11,7 @@ Allow = Annotated[
     list[str] | None,
     typer.Option(
         metavar="ID",
-        help="Who may ask, such as slack:U012AB3CD. Repeat it or use commas. "
-        "Replaces the file's list.",
+        help="Who may ask, as CHAT:ID. Repeat it or use commas. Replaces the file's list.",
     ),
 ]
 AgentKind = Annotated[

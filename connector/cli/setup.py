@@ -17,7 +17,7 @@ from connector.rules.units import size
 
 def init(
     chat: Annotated[
-        str | None, typer.Option(metavar="NAME", help="basecamp, slack, matrix or local.")
+        str | None, typer.Option(metavar="NAME", help="A built-in chat, or a plug-in's.")
     ] = None,
     allow: Annotated[
         list[str] | None,
@@ -39,10 +39,14 @@ def init(
         bool | None,
         typer.Option(help="A git worktree for each thread.", show_default="in a repository"),
     ] = None,
-    homeserver: Annotated[str | None, typer.Option(metavar="URL", help="For Matrix.")] = None,
-    user: Annotated[str | None, typer.Option(metavar="ID", help="The bot's, for Matrix.")] = None,
+    homeserver: Annotated[
+        str | None, typer.Option(metavar="URL", help="The chat's server, if it asks.")
+    ] = None,
+    user: Annotated[
+        str | None, typer.Option(metavar="ID", help="The bot's user, if the chat asks.")
+    ] = None,
     account: Annotated[
-        int | None, typer.Option(metavar="N", help="For Basecamp, if you bring a token.")
+        int | None, typer.Option(metavar="N", help="The account's number, if the chat asks.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
     no_input: Annotated[
@@ -54,8 +58,7 @@ def init(
     """Set up a chat and an agent, and write the configuration.
 
     It asks for whatever the flags leave open. A script gives secrets, and any other setting of the
-    chat, in variables: CONNECTOR_CHAT__MATRIX__PASSWORD (or __TOKEN),
-    CONNECTOR_CHAT__SLACK__BOT_TOKEN and __APP_TOKEN, CONNECTOR_CHAT__BASECAMP__TOKEN.
+    chat, in variables: CONNECTOR_CHAT__NAME__KEY. One that is missing is named in the error.
     """
     from connector.clock import Clock
     from connector.setup import init as steps
@@ -153,7 +156,7 @@ def backup(
 
     if path.is_dir():
         path /= f"ledger-{Clock().now():%Y%m%dT%H%M%SZ}.db"
-    back_up(Sources(config, state_dir).places().ledger, path)
+    back_up(Sources(config, state_dir).locations().ledger, path)
     show(f"Wrote {path} ({size(path.stat().st_size)}).")
 
 

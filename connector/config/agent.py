@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, model_validator
 
-from connector.config.values import AnyCase, Interval, Location, Names, Section
+from connector.ports.settings import AnyCase, Interval, Location, Names, Section
 
 
 def _no_shell_string(value: object) -> object:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from connector.config.values import Duration, Section
+from connector.ports.settings import Duration, Section
 
 
 def _sensible(span: timedelta) -> timedelta:

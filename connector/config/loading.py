@@ -1,28 +1,20 @@
 """Checks the merged settings, and says what is wrong in the operator's words."""
 
-import re
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from connector import plugins
 from connector.config.agent import AgentSettings
 from connector.config.schedule import check_together
-from connector.config.settings import Chats, Settings
+from connector.config.settings import Settings
 from connector.config.sources import Sources, own_name, unknown_key
 from connector.errors import UsageError
 
-# What a person's id looks like in each chat, to catch a name given in its place.
-_PERSON = {
-    "matrix": (r"@[^\s:]+:\S+", "@ana:example.org"),
-    "slack": (r"[UWB][A-Z0-9_]+", "U012AB3CD"),
-    "basecamp": (r"\d+", "1049715915"),
-    "local": (r".+", "ana"),
-}
-
 
 def load(sources: Sources) -> Settings:
-    """In the result, every person and channel has its "chat:" prefix, and `allow` is set."""
+    """Read and check the settings. Every person and channel gets its "chat:" prefix."""
     try:
         settings = Settings.model_validate(
             sources.merged(), context={"folder": sources.file.parent}
@@ -42,18 +34,19 @@ def load(sources: Sources) -> Settings:
 
 
 def require_someone_allowed(settings: Settings) -> None:
-    for chat in settings.chats.keys() - {"local"}:
+    for chat in settings.chats.keys() - {plugins.DEFAULT_CHAT}:
         if not any(person.startswith(f"{chat}:") for person in settings.allow or ()):
+            example = plugins.chats.load(chat).person.example
             raise UsageError(
                 f"Nobody is allowed on {chat}, so the bot would answer no one there. Add people "
-                f"to `allow`, or start with --allow {chat}:{_PERSON[chat][1]}"
+                f"to `allow`, or start with --allow {chat}:{example}"
             )
 
 
 def _with_prefixes(settings: Settings) -> Settings:
     def split(key: str, text: str, only: str | None = None) -> tuple[str, str]:
         prefix, _, rest = text.strip().partition(":")
-        if prefix.strip().lower() in Chats.model_fields:
+        if prefix.strip().lower() in plugins.chats.names():
             return prefix.strip().lower(), rest.strip()
         chat, *others = [only] if only else settings.chats
         if others:
@@ -65,10 +58,11 @@ def _with_prefixes(settings: Settings) -> Settings:
 
     def person(key: str, text: str, only: str | None = None) -> str:
         chat, name = split(key, text, only)
-        name = name.upper() if chat == "slack" and any(map(str.isdigit, name)) else name
-        shape, example = _PERSON[chat]
-        if not re.fullmatch(shape, name):
-            raise ValueError(f'{key}: {text!r} is not a person\'s id, such as "{chat}:{example}"')
+        if chat in settings.chats:
+            shape = plugins.chats.load(chat).person
+            if not shape.matches(name := shape.normalize(name)):
+                example = f"{chat}:{shape.example}"
+                raise ValueError(f'{key}: {text!r} is not a person\'s id, such as "{example}"')
         return f"{chat}:{name}"
 
     def people(key: str, texts: tuple[str, ...], only: str | None = None) -> tuple[str, ...]:
@@ -76,7 +70,8 @@ def _with_prefixes(settings: Settings) -> Settings:
 
     allow = settings.allow
     if allow is None:
-        allow = (f"local:{own_name()}",) if list(settings.chats) == ["local"] else ()
+        only_default = list(settings.chats) == [plugins.DEFAULT_CHAT]
+        allow = (f"{plugins.DEFAULT_CHAT}:{own_name()}",) if only_default else ()
     channels = {}
     for name, own in settings.channels.items():
         if own.allow is not None:
@@ -104,8 +99,10 @@ def _check_workspace(settings: Settings, channel: str) -> None:
 
 
 def _describe(problem: ErrorDetails, under: str = "") -> str:
-    """Pydantic's message, never its input, which may be a secret."""
+    """Word one validation error. It never quotes the input, which may be a secret."""
     path = tuple(str(step) for step in problem["loc"])
+    if problem["type"] == "extra_forbidden" and path[:-1] == ("chat",):
+        return f"{unknown_key(path, plugins.chats.names())}. Or install that chat's plug-in"
     if problem["type"] == "extra_forbidden":
         return unknown_key(path, _section_at(path[:-1]).model_fields)
     said = {
@@ -119,6 +116,8 @@ def _describe(problem: ErrorDetails, under: str = "") -> str:
 
 def _section_at(path: tuple[str, ...]) -> type[BaseModel]:
     section: type[BaseModel] = Settings
+    if path[:1] == ("chat",):
+        section, path = plugins.chats.load(path[1]).settings, path[2:]
     steps = iter(path)
     for step in steps:
         kind: Any = section.model_fields[step].annotation

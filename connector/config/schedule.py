@@ -1,5 +1,4 @@
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
@@ -7,15 +6,9 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from connector.config.values import ChatSection, Section
+from connector import plugins
+from connector.ports.settings import ChatSettings, Section
 from connector.rules.schedule import Cron
-
-_CHANNEL = {
-    "matrix": (r"!\S+", "!abc:example.org"),
-    "slack": (r"[A-Z][A-Z0-9_]+", "C012AB3CD"),
-    "basecamp": (r"\d+", "2085958499"),
-    "local": (r"local|", "local"),
-}
 
 
 class ScheduleSettings(Section):
@@ -63,18 +56,20 @@ class ScheduleSettings(Section):
         return Cron.parse(self.cron, _zone(self.timezone))
 
 
-def check_together(schedules: Sequence[ScheduleSettings], chats: Mapping[str, ChatSection]) -> None:
-    """What no one schedule can know. Channels have their prefix by now. Raises `ValueError`."""
+def check_together(
+    schedules: Sequence[ScheduleSettings], chats: Mapping[str, ChatSettings]
+) -> None:
+    """Check that names are unique and that each channel is served. Raises `ValueError`."""
     for name, count in Counter(each.name for each in schedules).items():
         if count > 1:
             raise ValueError(f"schedule.name: {count} are named {name!r}; give each its own name")
     for number, schedule in enumerate(schedules):
         chat, _, channel = schedule.channel.partition(":")
-        key, (shape, example) = f"schedule.{number}.channel", _CHANNEL[chat]
+        key = f"schedule.{number}.channel"
         if chat not in chats:
             raise ValueError(f"{key}: is in {chat}, but there is no [chat.{chat}]")
-        if not re.fullmatch(shape, channel):
-            raise ValueError(f'{key}: {channel!r} is not an id, such as "{chat}:{example}"')
+        if not (shape := plugins.chats.load(chat).channel).matches(channel):
+            raise ValueError(f'{key}: {channel!r} is not an id, such as "{chat}:{shape.example}"')
         if chats[chat].channels and (channel or chat) not in chats[chat].channels:
             raise ValueError(f"{key}: {channel} is not served; add it to chat.{chat}.channels")
 

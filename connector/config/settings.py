@@ -3,17 +3,23 @@
 import os
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, SecretStr
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SecretStr,
+    create_model,
+    field_validator,
+)
 
+from connector import plugins
 from connector.config.agent import AgentSettings, Workspace
-from connector.config.basecamp import BasecampSettings
 from connector.config.cluster import ClusterSettings
-from connector.config.matrix import MatrixSettings
 from connector.config.schedule import ScheduleSettings
-from connector.config.slack import SlackSettings
-from connector.config.values import ChatSection, Duration, Interval, Names, Section, Size
+from connector.ports.settings import ChatSettings, Duration, Interval, Names, Section, Size
 from connector.rules.policy import Policy
 from connector.rules.secrets import Secrets, among
 
@@ -32,13 +38,6 @@ class Resume(Section):
     window: Interval = _DEFAULT.resume_window
     limit: NonNegativeInt = _DEFAULT.resume_limit
     attempts: PositiveInt = _DEFAULT.resume_attempts
-
-
-class Chats(Section):
-    basecamp: BasecampSettings | None = None
-    slack: SlackSettings | None = None
-    matrix: MatrixSettings | None = None
-    local: ChatSection | None = None
 
 
 class Channel(Workspace):
@@ -85,7 +84,7 @@ class Console(Section):
 
 
 class Settings(Section):
-    state_dir: str = ""  # these two are read through `Sources.places`
+    state_dir: str = ""  # these two are read through `Sources.locations`
     database: SecretStr | None = None
     allow: Names | None = None
     approvers: Names = ()
@@ -96,7 +95,7 @@ class Settings(Section):
     handoff: Handoff = Field(default_factory=Handoff)
     resume: Resume = Field(default_factory=Resume)
     agent: AgentSettings = Field(default_factory=AgentSettings)
-    chat: Chats = Field(default_factory=Chats)
+    chat: dict[str, ChatSettings] = Field(default_factory=dict)
     channels: dict[str, Channel] = Field(default_factory=dict)
     people: dict[str, Person] = Field(default_factory=dict)
     approvals: Approvals = Field(default_factory=Approvals)
@@ -108,10 +107,20 @@ class Settings(Section):
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
     schedule: tuple[ScheduleSettings, ...] = ()
 
+    @field_validator("chat", mode="before")
+    @classmethod
+    def _checked_by_plugins(cls, tables: object) -> object:
+        """Check each `[chat.NAME]` with its own plug-in's class. No other plug-in is imported."""
+        if not isinstance(tables, dict):
+            return tables
+        installed = (name for name in tables if name in plugins.chats.names())
+        fields: dict[str, Any] = {name: plugins.chats.load(name).settings for name in installed}
+        return dict(create_model("Chats", __base__=Section, **fields).model_validate(tables))
+
     @property
-    def chats(self) -> dict[str, ChatSection]:
-        """With none configured, the local chat is on."""
-        return {name: chat for name, chat in self.chat if chat} or {"local": ChatSection()}
+    def chats(self) -> dict[str, ChatSettings]:
+        """The chats to serve: those configured, or else the default one."""
+        return self.chat or {plugins.DEFAULT_CHAT: ChatSettings()}
 
     def agent_in(self, channel: str) -> AgentSettings:
         """`[agent]`, with whatever the channel ("chat:channel") sets for itself."""
@@ -137,6 +146,8 @@ class Settings(Section):
 def _secrets(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
-    elif isinstance(value, BaseModel):
-        for _, inner in value:
+    elif isinstance(value, BaseModel | dict):
+        yield from _secrets(tuple(dict(value).values()))
+    elif isinstance(value, tuple | list):
+        for inner in value:
             yield from _secrets(inner)

@@ -28,7 +28,7 @@ TOP_KEYS = frozenset(
 
 
 @dataclass(frozen=True, slots=True)
-class Places:
+class Locations:
     state_dir: Path
     ledger: Path | str  # a SQLite file, or a PostgreSQL URL
 
@@ -78,7 +78,7 @@ class Sources:
             problem = "is nested too deeply to be a configuration."
         raise UsageError(f"{self.file}: {problem}")
 
-    def places(self) -> Places:
+    def locations(self) -> Locations:
         """Enough to find the ledger, without the cost of checking every setting."""
         values = self.merged()
         state_dir, database = (_text(values, key) for key in ("state_dir", "database"))
@@ -87,11 +87,11 @@ class Sources:
             folder / expanded(state_dir) if state_dir else platformdirs.user_state_path("connector")
         )
         if database.startswith(("postgresql://", "postgres://")):
-            return Places(state, database)
+            return Locations(state, database)
         database = database.removeprefix("sqlite:///")
         if "://" in database:
             raise UsageError("database: must be a postgresql:// URL or the path of a SQLite file")
-        return Places(state, folder / expanded(database) if database else state / "ledger.db")
+        return Locations(state, folder / expanded(database) if database else state / "ledger.db")
 
 
 def expanded(path: str | Path) -> Path:

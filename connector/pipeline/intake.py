@@ -76,7 +76,7 @@ class Intake:
         self._chat = chat
         self._failures = 0
         self._slept = asyncio.Event()
-        self.turning()
+        self.heartbeat()
 
     async def run(self) -> NoReturn:
         self._moved_to((await self._ledger.read(feeds.get, self.name)).checkpoint)
@@ -137,7 +137,7 @@ class Intake:
             end = min(start + _BATCH, len(events))
             reached = checkpoint if end == len(events) else None
             await self._ledger.write(record, self.name, events[start:end], reached)
-            self.turning()
+            self.heartbeat()
             if len(events) > _BATCH:
                 log.info("catching up", chat=self.name, read=end, of=len(events))
         if checkpoint is None:
@@ -150,8 +150,10 @@ class Intake:
         if not more:
             self.caught_up.set()
 
-    def turning(self) -> None:
+    def heartbeat(self) -> None:
         self._expected_by = self._clock.monotonic() + _STALLED_AFTER
+
+    turning = heartbeat  # its name in the first release
 
     async def allows(self, sender: str) -> bool:
         return await self._ledger.read(lambda tx: f"{self.name}:{sender}" in tx.policy.allow)

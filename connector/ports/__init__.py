@@ -1,16 +1,22 @@
-"""What the pipeline asks of a chat and of an agent.
+"""The public API: all that a chat or an agent needs, and what the pipeline asks of them.
 
 `Chat` and `Agent` are all that an adapter must be. The smaller protocols are abilities that it may
 add, and the pipeline finds them with `isinstance`: it asks what an adapter can do, never which it
 is.
+
+The submodules `settings`, `http` and `markup` are public too. They are not imported here, because
+they load libraries that most commands do not need.
 """
 
+from connector.clock import Clock
+from connector.errors import UsageError, first_of
 from connector.ports.agent import Agent, Turn
 from connector.ports.chat import (
     Address,
     CarriesFiles,
     Chat,
     ChatError,
+    Checks,
     Edits,
     Feed,
     Inspects,
@@ -28,41 +34,78 @@ from connector.ports.chat import (
     Unavailable,
 )
 from connector.ports.finding import Finding
+from connector.ports.heartbeat import HEARTBEAT, sleep_with_heartbeat
+from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Setup
 from connector.rules.message import Attachment, File, Message, Opaque, Withdrawal
-from connector.rules.outcome import Outcome, Transcript, Usage
+from connector.rules.outcome import (
+    Answer,
+    Failure,
+    Held,
+    HoldCause,
+    Interruption,
+    Limit,
+    Outcome,
+    OverLimit,
+    TimedOut,
+    Transcript,
+    TranscriptLost,
+    Usage,
+)
 from connector.rules.question import Decision, Question
+from connector.rules.units import size as format_size
 
 __all__ = [
+    "HEARTBEAT",
     "Address",
     "Agent",
+    "AgentPlugin",
+    "Answer",
     "Attachment",
     "CarriesFiles",
     "Chat",
+    "ChatContext",
     "ChatError",
+    "ChatPlugin",
+    "Checks",
+    "Clock",
     "Decision",
     "Edits",
+    "Failure",
     "Feed",
     "File",
     "Finding",
+    "Held",
+    "HoldCause",
+    "IdShape",
     "Inspects",
+    "Interruption",
+    "Limit",
     "LooksUp",
     "Message",
     "Notes",
     "Opaque",
     "Outcome",
+    "OverLimit",
     "Person",
     "Post",
     "Question",
     "Reacts",
     "Refused",
     "Sent",
+    "Setup",
     "SignInRefused",
     "Signal",
     "Throttled",
+    "TimedOut",
     "TooLarge",
     "Transcript",
+    "TranscriptLost",
     "Turn",
     "Unavailable",
     "Usage",
+    "UsageError",
     "Withdrawal",
+    "first_of",
+    "format_size",
+    "sleep_with_heartbeat",
 ]

@@ -65,8 +65,11 @@ class Feed(Protocol):
         from people and other bots alike; they may be follow-ups or answers to a question.
         """
 
-    def turning(self) -> None:
+    def heartbeat(self) -> None:
         """Say that the loop is alive, at least once a minute when there is nothing to deliver."""
+
+    def turning(self) -> None:
+        """Another name for `heartbeat`."""
 
     async def allows(self, sender: str) -> bool:
         """For invitations only. Whether a mention is admitted is not a chat's business."""
@@ -187,13 +190,16 @@ class Person:
 
 
 @runtime_checkable
-class Inspects(Protocol):
-    """What `init` and `doctor` ask of a remote chat. None of it changes anything there."""
+class Checks(Protocol):
+    async def check(self) -> list[Finding]:
+        """Test what is particular to this chat, such as the token's scopes, for `doctor`."""
+
+
+@runtime_checkable
+class Inspects(Checks, Protocol):
+    """Lets `init` and `doctor` try the sign-in and find people. None of it changes anything."""
 
     async def whoami(self) -> Person: ...
-
-    async def check(self) -> list[Finding]:
-        """What is particular to this chat, such as the token's scopes."""
 
     async def server_time(self) -> datetime | None: ...
 

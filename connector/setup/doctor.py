@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
+from connector import plugins
 from connector.clock import Clock
 from connector.config import loading
 from connector.config.settings import Settings
@@ -23,16 +24,16 @@ async def examine(sources: Sources, clock: Clock) -> list[Finding]:
     """A broken configuration is one finding; whatever does not depend on it is still checked."""
     settings, findings = _configuration(sources)
     try:
-        places = sources.places()
+        locations = sources.locations()
     except UsageError:
         return findings
-    findings.append(state.check_folder(places.state_dir))
+    findings.append(state.check_folder(locations.state_dir))
     with ExitStack() as opened:
-        ledger, about_ledger = state.check_ledger(places.ledger, clock, opened)
+        ledger, about_ledger = state.check_ledger(locations.ledger, clock, opened)
         findings += about_ledger
         if settings is None:
             return findings
-        remote = [name for name in settings.chats if name != "local"]
+        remote = [name for name in settings.chats if name != plugins.DEFAULT_CHAT]
         for found in await asyncio.gather(
             *(_chat(name, sources, settings, clock, ledger) for name in remote)
         ):
@@ -68,16 +69,22 @@ async def _chat(
     name: str, sources: Sources, settings: Settings, clock: Clock, ledger: Ledger | None
 ) -> list[Finding]:
     own, findings = settings.chats[name], []
-    if ledger is None and trial.spends_its_login(own):
+    if ledger is None and own.spends_login:
         detail = "not tried: that spends the refresh token, and no ledger could keep the next one"
         return [Finding(f"{name} sign-in", True, detail, "start the connector, then ask again")]
     try:
-        async with trial.inspecting(name, own, clock, ledger, sources.places().state_dir) as chat:
-            me = await chat.whoami()
-            findings.append(Finding("sign-in", True, f"as {me.name} ({me.id})"))
-            findings += await chat.check()
-            findings.append(await _skew(chat, clock))
-            findings += await _people(chat, name, settings)
+        state_dir = sources.locations().state_dir
+        async with trial.trying_chat(name, own, clock, ledger, state_dir) as chat:
+            if not isinstance(chat, Inspects):
+                findings += await trial.own_checks(chat)
+            else:
+                me = await chat.whoami()
+                findings.append(Finding("sign-in", True, f"as {me.name} ({me.id})"))
+                findings += await chat.check()
+                findings.append(await _skew(chat, clock))
+                findings += await _people(chat, name, settings)
+    except UsageError as error:
+        findings.append(trial.failure("plug-in", error, f"correct [chat.{name}]"))
     except (ChatError, ConnectorError) as error:
         fix = f"check the network, the proxy variables and the address in [chat.{name}]"
         if isinstance(error, SignInRefused):

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from connector import plugins
 from connector.config.sources import Sources
 from connector.setup.report import printable
 
 _ABOUT = {
-    "token": "a secret: keep this file to yourself",
-    "bot_token": "a secret: keep this file to yourself",
-    "client_secret": "a secret: keep this file to yourself",
     "kind": "claude, acp, command, attached or echo",
     "command": "the program and its arguments; no shell reads it",
     "workdir": "where the agent works",
@@ -31,7 +29,7 @@ class _Unwritten(Sources):
 class Draft:
     file: Path
     top: dict[str, Any]  # `state_dir` and `database`, where they were given
-    chat: str = "local"
+    chat: str = plugins.DEFAULT_CHAT
     chat_settings: dict[str, Any] = field(default_factory=dict)
     allow: dict[str, str] = field(default_factory=dict)  # "chat:id" to name
     agent: dict[str, Any] = field(default_factory=dict)
@@ -45,7 +43,7 @@ class Draft:
         people = (f"    {_value(id)},  # {printable(name)}" for id, name in self.allow.items())
         lines = [
             "# Written by `connector init`. config.example.toml explains every setting, and",
-            "# `connector doctor` checks them.",
+            "# `connector doctor` checks them. Tokens in here are secrets: keep it to yourself.",
             "",
             *_table(self.top),
             "# Who may set the agent to work, by id. They can make it do whatever it can do.",

@@ -4,28 +4,23 @@ import asyncio
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from connector import plugins
 from connector.clock import Clock
 from connector.config import loading
-from connector.config.sources import Sources, expanded, from_environment
+from connector.config.sources import Sources, expanded, from_environment, own_name
 from connector.errors import ConnectorError, UsageError
-from connector.ports import ChatError
+from connector.ports import ChatError, Person
 from connector.setup import people, report, trial
 from connector.setup.draft import Draft
 from connector.setup.interview import Interview
 from connector.setup.sign_in import SignIn
 from connector.system.files import write_private
 
-CHATS = {
-    "basecamp": "you approve an agent in the browser",
-    "slack": "you create an app from our manifest",
-    "matrix": "the bot needs an account of its own",
-    "local": "only this machine, with `connector say`",
-}
 AGENTS = {
     "claude": "Claude Code",
     "codex": "Codex",
@@ -52,8 +47,8 @@ class Flags:
 
 
 def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> Draft:
-    """Writes the file last, and only once."""
-    _check_choice("--chat", flags.chat, CHATS)
+    """Ask the questions and try the answers. The file is written last, and only once."""
+    _check_choice("--chat", flags.chat, plugins.chats.names())
     _check_choice("--agent", flags.agent, AGENTS)
     file = sources.file.resolve()
     replacing = _may_write(file, flags, interview)
@@ -62,8 +57,10 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     if sources.state_dir:
         top["state_dir"] = str(expanded(sources.state_dir).absolute())
     draft = Draft(file, top)
-    chat = flags.chat or interview.choose("Which chat", "--chat", CHATS)
-    given = {**_table(_table(variables, "chat"), chat), **flags.chat_settings}
+    chat = flags.chat or interview.choose("Which chat", "--chat", _chat_menu(interview))
+    given = dict(_table(_table(variables, "chat"), chat))
+    known = plugins.chats.load(chat).settings.model_fields
+    given |= {key: value for key, value in flags.chat_settings.items() if key in known}
     # Signing in comes last: a slip elsewhere must not cost a login that is given only once.
     draft.agent = _agent(flags, interview)
     settings = loading.load(draft.sources)
@@ -84,22 +81,32 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     return draft
 
 
+def _chat_menu(interview: Interview) -> dict[str, str]:
+    menu = {}
+    for name in sorted(plugins.chats.names(), key=plugins.DEFAULT_CHAT.__eq__):
+        try:
+            menu[name] = plugins.chats.load(name).about
+        except UsageError as error:
+            interview.say(report.printable(str(error)))
+    return menu
+
+
 def _table(values: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     if not isinstance(table := values.get(key, {}), Mapping):
         raise UsageError(
-            "A CONNECTOR_CHAT variable must name one setting, as CONNECTOR_CHAT__SLACK__BOT_TOKEN "
+            "A CONNECTOR_CHAT variable must name one setting, as CONNECTOR_CHAT__NAME__TOKEN "
             "does. Choose the chat with --chat."
         )
     return table
 
 
-def _check_choice(flag: str, given: str | None, options: Mapping[str, str]) -> None:
+def _check_choice(flag: str, given: str | None, options: Collection[str]) -> None:
     if given is not None and given not in options:
         raise UsageError(f"{flag}: {given!r} is not one of {', '.join(options)}.")
 
 
 def _may_write(file: Path, flags: Flags, interview: Interview) -> bool:
-    """Returns whether a file is being replaced."""
+    """Check that the file may be written, and return whether that replaces one."""
     folder = next(each for each in file.parents if each.exists())
     if (file.exists() and not file.is_file()) or not (
         folder.is_dir() and os.access(folder, os.W_OK)
@@ -158,14 +165,12 @@ def _chat(
     draft: Draft, given: Mapping[str, Any], allow: Sequence[str], interview: Interview, clock: Clock
 ) -> None:
     named = [text.strip().removeprefix(f"{draft.chat}:") for text in allow if text.strip()]
-    if draft.chat == "local":
-        allowed = people.on_this_machine(named)
+    if draft.chat == plugins.DEFAULT_CHAT:
+        allowed = [Person(name, name) for name in named or [own_name()]]
     else:
         if not named and not interview.at_terminal:
             raise UsageError("Say who may set the agent to work, with --allow NAME-OR-ID.")
         sign_in = SignIn(draft, given, interview, clock)
-        bot = sign_in.run()
-        allowed = people.pick(
-            lambda text: sign_in.call(lambda chat: people.find(chat, text, bot)), named, interview
-        )
+        sign_in.run()
+        allowed = people.pick(sign_in.find_people, named, interview)
     draft.allow = {f"{draft.chat}:{person.id}": person.name for person in allowed}

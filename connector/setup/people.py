@@ -2,30 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from connector.config.sources import own_name
 from connector.errors import UsageError
-from connector.ports import Inspects, Person
+from connector.ports import Person
 from connector.setup.interview import Interview
 from connector.setup.report import printable
 
 Search = Callable[[str], list[Person]]
 
 _NOBODY = "none"
-
-
-async def find(chat: Inspects, text: str, bot: Person) -> list[Person]:
-    if person := await chat.person(text):
-        return [person]
-    found = await chat.search_people(text)
-    # A homeserver's directory hides those who share no room with a new bot. Try its neighbour.
-    _, _, server = bot.id.partition(":")
-    if server and (person := await chat.person(f"@{text.lower().removeprefix('@')}:{server}")):
-        found.insert(0, person)
-    return list({person.id: person for person in found if person.id != bot.id}.values())
-
-
-def on_this_machine(given: Sequence[str]) -> list[Person]:
-    return [Person(name, name) for name in given or [own_name()]]
 
 
 def pick(search: Search, given: Sequence[str], interview: Interview) -> list[Person]:
@@ -50,7 +34,7 @@ def pick(search: Search, given: Sequence[str], interview: Interview) -> list[Per
 
 
 def _the_one(text: str, found: list[Person]) -> Person:
-    """Nobody looks over a script's shoulder, so it gets no near or doubtful match."""
+    """Return the only exact match. Nobody is there to confirm a near or doubtful one."""
     exact = [p for p in found if p.id == text or p.name.casefold() == text.casefold()]
     if len(exact) == 1:
         return exact[0]

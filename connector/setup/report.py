@@ -30,6 +30,9 @@ def show(findings: Sequence[Finding], *, stderr: bool = False) -> None:
 
 
 def printable(text: str) -> str:
-    """A name or an error from a chat may not start a line, or drive the terminal."""
-    line = " ".join(text.split())
+    """Make a name or an error from a chat one line that cannot drive the terminal."""
+    return without_controls(" ".join(text.split()))
+
+
+def without_controls(line: str) -> str:
     return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in line)

@@ -24,7 +24,7 @@ CARRIED = (
 
 def describe(sources: Sources, run_flags: Sequence[str]) -> Service:
     config = ["--config", str(sources.file)] if sources.file.exists() else []
-    state = ["--state-dir", str(sources.places().state_dir.absolute())]
+    state = ["--state-dir", str(sources.locations().state_dir.absolute())]
     # -P: the working folder is the agent's to write in, so no module may be loaded from it.
     argv = [sys.executable, "-P", "-m", "connector", "supervise", *config, *state, *run_flags]
     env = {name: os.environ[name] for name in CARRIED if os.environ.get(name)}

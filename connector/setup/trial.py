@@ -9,26 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from connector.agents import open_agent
-from connector.app.adapters import host_for, open_remote_chat
+from connector.app.adapters import host_for, open_chat
 from connector.clock import Clock
 from connector.config.agent import AgentSettings
-from connector.config.basecamp import BasecampSettings
 from connector.config.settings import Settings
 from connector.config.sources import Sources
-from connector.config.values import ChatSection
 from connector.errors import UsageError
 from connector.ledger import notes
 from connector.ledger.store import Ledger
 from connector.pipeline.faults import as_chat_error
-from connector.ports import Finding, Inspects, Unavailable
+from connector.ports import Chat, ChatContext, Checks, Finding, Unavailable
+from connector.ports.settings import ChatSettings
 from connector.rules.request import ATTACHED
 from connector.system.processes import Processes
 
-_PATIENCE = 60  # seconds
+_TIMEOUT = 60  # seconds
 
 
 class _Notes:
-    """The ledger's, so that we share the run's login and keep one that is renewed."""
+    """A chat's notes in the ledger, if there is one, so that a trial shares the run's login."""
 
     def __init__(self, ledger: Ledger | None, chat: str) -> None:
         self._ledger = ledger
@@ -46,27 +45,27 @@ class _Notes:
                 notes.put(tx, self._chat, key, value)
 
 
-def spends_its_login(chat: ChatSection) -> bool:
-    """Signing in uses up the configured token, so there must be a ledger to keep the next."""
-    return isinstance(chat, BasecampSettings) and bool(chat.refresh_token)
-
-
 @asynccontextmanager
-async def inspecting(
-    name: str, settings: ChatSection, clock: Clock, ledger: Ledger | None, state_dir: Path
-) -> AsyncIterator[Inspects]:
-    """Whatever goes wrong with the chat comes out as a `ChatError`."""
+async def trying_chat(
+    name: str, settings: ChatSettings, clock: Clock, ledger: Ledger | None, state_dir: Path
+) -> AsyncIterator[Chat]:
+    """Open a chat for a few questions. Whatever goes wrong comes out as a `ChatError`."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = state_dir if ledger else Path(scratch)
-        chat = open_remote_chat(name, settings, _Notes(ledger, name), clock, folder)
-        assert isinstance(chat, Inspects)
+        folder = (state_dir if ledger else Path(scratch)) / "chats" / name
+        chat = open_chat(name, settings, ChatContext(_Notes(ledger, name), clock, folder))
         try:
-            async with aclosing(chat), clock.timeout(_PATIENCE):
+            async with aclosing(chat), clock.timeout(_TIMEOUT):
                 yield chat
         except TimeoutError:
-            raise Unavailable(f"no answer within {_PATIENCE} s") from None
+            raise Unavailable(f"no answer within {_TIMEOUT} s") from None
         except Exception as error:
             raise as_chat_error(error) from None
+
+
+async def own_checks(chat: Chat) -> list[Finding]:
+    if isinstance(chat, Checks):
+        return await chat.check()
+    return [Finding("plug-in", True, "loaded; it has no checks of its own")]
 
 
 async def check_agent(
@@ -85,7 +84,7 @@ async def check_agent(
 
 
 def failure(check: str, error: Exception, fallback: str) -> Finding:
-    """Our errors give the cause in their first sentence, and the fix after it."""
+    """Make a finding of an error: its first sentence is the cause, and the rest the fix."""
     cause, _, fix = str(error).partition(". ")
     return Finding(check, False, cause, fix or fallback)
 

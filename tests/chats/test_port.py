@@ -8,8 +8,18 @@ from itertools import count
 
 import pytest
 
-from connector.clock import Clock
-from connector.ports import Address, File, Inspects, Post, Refused, Signal, TooLarge
+from connector import plugins
+from connector.ports import (
+    Address,
+    ChatContext,
+    Clock,
+    File,
+    Inspects,
+    Post,
+    Refused,
+    Signal,
+    TooLarge,
+)
 from tests.support.basecamp import trust_no_authority
 from tests.support.feed import MemoryFeed, MemoryNotes, address_of
 
@@ -33,12 +43,9 @@ class Bench:
         name = self.world.name
         if name == "local":
             return self.world.open_chat()
-        section = getattr(import_module(f"connector.config.{name}"), f"{name.title()}Settings")
-        return import_module(f"connector.chats.{name}").open_chat(
-            section.model_validate(self.world.settings),
-            notes=self._notes,
-            clock=Clock(),
-            folder=self._folder,
+        plugin = plugins.chats.load(name)
+        return plugin.open(
+            plugin.settings(**self.world.settings), ChatContext(self._notes, Clock(), self._folder)
         )
 
     async def restart(self):

@@ -29,10 +29,10 @@ from connector.chats.basecamp.payloads import (
 )
 from connector.chats.basecamp.polling import fetch_page
 from connector.chats.basecamp.reading import as_message
+from connector.chats.basecamp.settings import BasecampSettings
 from connector.chats.basecamp.signin import sign_in
 from connector.chats.basecamp.sources import Source
 from connector.clock import Clock
-from connector.config.basecamp import BasecampSettings
 from tests.support.feed import MemoryNotes
 
 ME = "1049715915"  # whom the example comment mentions

@@ -50,7 +50,7 @@ class MemoryFeed:
             self.caught_up = not more
         self._changed.set()
 
-    def turning(self):
+    def heartbeat(self):
         pass
 
     async def allows(self, sender):

@@ -4,7 +4,7 @@ import tempfile
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
-from connector.chats.local import LocalChat
+from connector.chats.local.chat import LocalChat
 from connector.clock import Clock
 from connector.ledger import local
 from connector.ledger.store import Ledger

@@ -139,7 +139,7 @@ class Operator:
         return running
 
     def ledger(self):
-        return Ledger.open(Sources(self.config).places().ledger, Clock())
+        return Ledger.open(Sources(self.config).locations().ledger, Clock())
 
     def requests(self):
         with self.ledger() as ledger, ledger.read() as tx:

@@ -16,12 +16,11 @@ from basecamp import (
     UsageError,
 )
 
-from connector.chats import wire
 from connector.chats.basecamp.issuer import USER_AGENT
 from connector.chats.basecamp.payloads import Garbled, Member
+from connector.chats.basecamp.settings import BasecampSettings
 from connector.chats.basecamp.signin import SignIn
-from connector.config.basecamp import BasecampSettings
-from connector.ports import ChatError, Refused, SignInRefused, Throttled, Unavailable
+from connector.ports import ChatError, Refused, SignInRefused, Throttled, Unavailable, http
 
 T = TypeVar("T")
 
@@ -65,7 +64,7 @@ class Api:
 
     async def server_time(self) -> datetime | None:
         response = await self.call(lambda a: a.http.get(a.account_path("/my/profile.json")))
-        return wire.server_time(response.headers)
+        return http.server_time(response.headers)
 
     def shut_out(self, error: Rejected) -> SignInRefused:
         """For a refusal of something that nothing works without."""

@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from connector.chats.basecamp.issuer import Declined, post_form
 from connector.chats.basecamp.payloads import Payload
-from connector.clock import Clock
-from connector.ports import SignInRefused, Unavailable
+from connector.ports import Clock, SignInRefused, Unavailable
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import aclosing
 from datetime import datetime
 
-from connector.chats import wire
 from connector.chats.basecamp import posting
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.live import LiveStream
@@ -12,12 +11,23 @@ from connector.chats.basecamp.payloads import Member
 from connector.chats.basecamp.polling import Poller, fetch_page
 from connector.chats.basecamp.reading import Reader
 from connector.chats.basecamp.recordings import Recordings
+from connector.chats.basecamp.settings import BasecampSettings
 from connector.chats.basecamp.signin import SignIn
 from connector.chats.basecamp.sources import Source
-from connector.clock import Clock
-from connector.config.basecamp import BasecampSettings
-from connector.ports import Address, Feed, Finding, Person, Post, Refused, Sent, Signal
-from connector.rules.message import Attachment, Message
+from connector.ports import (
+    Address,
+    Attachment,
+    Clock,
+    Feed,
+    Finding,
+    Message,
+    Person,
+    Post,
+    Refused,
+    Sent,
+    Signal,
+    http,
+)
 
 
 class BasecampChat:
@@ -69,7 +79,7 @@ class BasecampChat:
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         """The size is Basecamp's own count, so it can be judged before the SDK buffers the file."""
-        wire.check_size(attachment.size, max_bytes)
+        http.check_size(attachment.size, max_bytes)
         file = await self._api.call(lambda a: a.download_url(attachment.ref["url"]))
         if len(file.body) != attachment.size:
             raise Refused("Basecamp sent something other than the file")

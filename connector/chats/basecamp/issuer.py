@@ -6,11 +6,10 @@ from typing import Any
 import httpx
 from basecamp.errors import error_from_response
 
-from connector import __version__
-from connector.ports import Refused, Throttled, Unavailable
+from connector.ports import Refused, Throttled, Unavailable, http
 
 # Basecamp wants a name and a way to find out who is calling.
-USER_AGENT = f"connector/{__version__} (self-hosted; contact the account's owner)"
+USER_AGENT = f"{http.USER_AGENT} (self-hosted; contact the account's owner)"
 
 
 class Declined(Refused):

@@ -11,9 +11,8 @@ from connector.chats.basecamp.api import Api
 from connector.chats.basecamp.issuer import USER_AGENT
 from connector.chats.basecamp.payloads import Garbled, Ticket
 from connector.chats.basecamp.sources import Source
-from connector.clock import Clock
-from connector.config.values import is_loopback
-from connector.ports import ChatError, Feed, Refused, Unavailable
+from connector.ports import ChatError, Clock, Feed, Refused, Unavailable
+from connector.ports.settings import is_loopback
 
 log = structlog.get_logger()
 

@@ -9,9 +9,7 @@ from pydantic import AwareDatetime
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.payloads import Garbled, Page, Payload
 from connector.chats.basecamp.sources import Row, Source
-from connector.chats.heartbeat import rest
-from connector.clock import Clock
-from connector.ports import Feed
+from connector.ports import Clock, Feed, sleep_with_heartbeat
 
 log = structlog.get_logger()
 
@@ -51,7 +49,7 @@ class Poller:
                 page, checkpoint = await self._next_page(checkpoint)
                 checkpoint = await self._store(page, checkpoint)
                 if not page.next:
-                    await rest(interval.total_seconds(), self._feed, self._clock)
+                    await sleep_with_heartbeat(interval.total_seconds(), self._feed, self._clock)
         except Rejected as error:
             raise self._api.shut_out(error) from None
 

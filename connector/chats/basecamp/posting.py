@@ -17,8 +17,17 @@ from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.payloads import Boost, Created, Project, Recording, Stored
 from connector.chats.basecamp.reading import Origin
 from connector.chats.basecamp.recordings import Recordings, Thread
-from connector.clock import Clock
-from connector.ports import Address, File, Post, Refused, Sent, Signal, SignInRefused, Unavailable
+from connector.ports import (
+    Address,
+    Clock,
+    File,
+    Post,
+    Refused,
+    Sent,
+    Signal,
+    SignInRefused,
+    Unavailable,
+)
 
 T = TypeVar("T")
 

@@ -11,9 +11,7 @@ from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.payloads import Change, Event, Link, Member, Payload, Ping, Recording
 from connector.chats.basecamp.recordings import Recordings, Thread, root_of
 from connector.chats.basecamp.sources import REPLIES, Pointer
-from connector.clock import Clock
-from connector.ports import Address, Refused, Unavailable
-from connector.rules.message import Attachment, Message
+from connector.ports import Address, Attachment, Clock, Message, Refused, Unavailable
 
 # "Not found" means both "deleted" and "not there yet". Only time tells them apart.
 PATIENCE = timedelta(minutes=15)

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from connector.chats.basecamp.issuer import Declined, post_form
 from connector.chats.basecamp.payloads import Payload
-from connector.clock import Clock
-from connector.config.basecamp import BasecampSettings
-from connector.ports import Notes, SignInRefused
+from connector.chats.basecamp.settings import BasecampSettings
+from connector.ports import Clock, Notes, SignInRefused
 
 RENEW_EARLY = 300  # seconds
 PUBLIC_CLIENT = "basecamp-cli"  # what Basecamp's device login for people is issued to

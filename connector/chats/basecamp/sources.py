@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import AwareDatetime
 
 from connector.chats.basecamp.payloads import Event, InboxItem, Payload
-from connector.rules.message import Message
+from connector.ports import Message
 
 # These matter even when they do not address the bot: "yes" may answer its question.
 REPLIES = ("comment.created", "chat.line.created")

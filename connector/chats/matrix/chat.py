@@ -7,8 +7,7 @@ from connector.chats.matrix.inspection import Inspection
 from connector.chats.matrix.poster import Poster
 from connector.chats.matrix.reader import Reader
 from connector.chats.matrix.sync import Sync
-from connector.ports import Address, Feed, Post, Sent, Signal
-from connector.rules.message import Attachment, Message
+from connector.ports import Address, Attachment, Feed, Message, Post, Sent, Signal
 
 
 class MatrixChat(Inspection):

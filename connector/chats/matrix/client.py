@@ -6,10 +6,9 @@ from connector.chats.matrix.encryption import Encryption
 from connector.chats.matrix.homeserver import Homeserver
 from connector.chats.matrix.media import Media
 from connector.chats.matrix.rooms import Rooms
+from connector.chats.matrix.settings import MatrixSettings
 from connector.chats.matrix.timeline import Timeline
-from connector.clock import Clock
-from connector.config.matrix import MatrixSettings
-from connector.ports import Notes
+from connector.ports import Clock, Notes
 
 
 class Client:

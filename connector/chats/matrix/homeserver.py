@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
 import structlog
 
 from connector.chats.matrix.events import Json, dig
+from connector.chats.matrix.settings import DEVICE, MatrixSettings
 from connector.chats.matrix.transport import Rejected, TokenRefused, Transport
-from connector.config.matrix import MatrixSettings
 from connector.ports import Notes, SignInRefused, Unavailable
 
 log = structlog.get_logger()
@@ -122,3 +123,9 @@ class Homeserver:
     def _account(self) -> list[str | None]:
         """A kept token is never shown to another server, nor used once the settings change."""
         return [self.transport.url, self._settings.user, self._settings.device]
+
+
+async def password_login(homeserver: str, user: str, password: str) -> str:
+    """Sign in on the connector's own device, and return the token."""
+    async with aclosing(Transport(homeserver)) as transport:
+        return (await log_in(transport, user, password, DEVICE)).token

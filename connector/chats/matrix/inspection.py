@@ -2,13 +2,12 @@
 
 from datetime import datetime
 
-from connector.chats import wire
 from connector.chats.matrix import encryption
 from connector.chats.matrix.client import Client
 from connector.chats.matrix.events import dig
 from connector.chats.matrix.transport import Rejected, path
-from connector.config.values import is_loopback
-from connector.ports import Finding, Person
+from connector.ports import Finding, Person, http
+from connector.ports.settings import is_loopback
 
 _OLDEST_SPEC = 11  # v1.11 brought the endpoints for files
 
@@ -26,7 +25,7 @@ class Inspection:
 
     async def server_time(self) -> datetime | None:
         async with self._server.transport.open("GET", "versions") as response:
-            return wire.server_time(response.headers)
+            return http.server_time(response.headers)
 
     async def person(self, person_id: str) -> Person | None:
         if not person_id.startswith("@"):
@@ -42,11 +41,16 @@ class Inspection:
         answer = await self._server.call(
             "POST", "v3/user_directory/search", json={"search_term": name, "limit": 20}
         )
-        return [
+        people = [
             Person(user, dig(found, str, "display_name") or user)
             for found in dig(answer, list, "results")
             if (user := dig(found, str, "user_id"))
         ]
+        # The directory hides those who share no room with the bot, so also try the name as an id.
+        server = (await self._server.me()).partition(":")[2]
+        if guess := await self.person(f"@{name.lower().removeprefix('@')}:{server}"):
+            people.insert(0, guess)
+        return list({person.id: person for person in people}.values())
 
     async def check(self) -> list[Finding]:
         joined = dig(await self._server.get("v3/joined_rooms"), list, "joined_rooms")

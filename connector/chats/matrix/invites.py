@@ -75,7 +75,7 @@ class Invites:
             elif await self._join(room, invite):
                 del self._pending[room]
                 joined = True
-            self._feed.turning()
+            self._feed.heartbeat()
         ignored = [room for room, invite in self._pending.items() if invite.due == math.inf]
         for room in ignored[:-MOST_IGNORED]:
             del self._pending[room]

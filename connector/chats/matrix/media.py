@@ -3,14 +3,11 @@
 import mimetypes
 import re
 
-from connector.chats import wire
 from connector.chats.matrix.encryption import Encryption
 from connector.chats.matrix.events import Json, dig, storable
 from connector.chats.matrix.homeserver import Homeserver, required
 from connector.chats.matrix.transport import path
-from connector.ports import File, Refused, TooLarge
-from connector.rules.message import Attachment
-from connector.rules.units import size
+from connector.ports import Attachment, File, Refused, TooLarge, format_size, http
 
 _ADDRESS = re.compile(r"mxc://(?P<server>[\w\[][\w.:\[\]-]*)/(?P<id>[\w-]+)", re.ASCII)
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -30,7 +27,7 @@ class Media:
 
         async def fetch(token: str) -> bytes:
             async with self._server.transport.open("GET", source, token) as response:
-                return await wire.read_file(response, max_bytes)
+                return await http.read_file(response, max_bytes)
 
         data = await self._server.with_token(fetch)
         if keys := attachment.ref.get("keys"):
@@ -42,7 +39,7 @@ class Media:
         # A server may hang up on a file that is too large, which would look worth another try.
         most = dig(await self._server.get("v1/media/config"), int, "m.upload.size")
         if most and len(file.content) > most:
-            raise TooLarge(f"the homeserver takes no file larger than {size(most)}")
+            raise TooLarge(f"the homeserver takes no file larger than {format_size(most)}")
         name = storable(file.name)
         kind, compression = mimetypes.guess_type(name)
         kind = kind if kind and not compression else _BYTES

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from connector import markup
 from connector.chats.matrix.events import MARKER, Json, dig, storable
-from connector.rules.message import Attachment
+from connector.ports import Attachment
 
 _FILES = ("m.file", "m.image", "m.audio", "m.video")
 _LINK = re.compile(r"<a\s(?P<attributes>[^<>]*+)>[^<]*+</a>[:,]? ?")

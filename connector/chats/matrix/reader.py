@@ -8,8 +8,7 @@ from connector.chats.matrix.client import Client
 from connector.chats.matrix.content import thread_root
 from connector.chats.matrix.events import REDACTION, Event, Json, dig, parse
 from connector.markup import off_the_loop
-from connector.ports import Address
-from connector.rules.message import Message, Withdrawal
+from connector.ports import Address, Message, Withdrawal
 
 _MOST_EVENTS = 2000  # looked through for one history; edits of progress can far outnumber messages
 

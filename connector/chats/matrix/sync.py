@@ -16,8 +16,7 @@ from connector.chats.matrix.locked import LockedMessages
 from connector.chats.matrix.reader import Reader
 from connector.chats.matrix.timeline import TYPES
 from connector.chats.matrix.transport import LONG_POLL, Rejected, path
-from connector.ports import Feed
-from connector.rules.message import Message, Withdrawal
+from connector.ports import Feed, Message, Withdrawal
 
 NEWEST = 100  # events of one room in a sync; Synapse gives no more, whatever is asked
 BATCH = 2000  # events in one delivery
@@ -143,7 +142,7 @@ class Sync:
         found, locked = await self._reader.read(room, page)
         await self._locked.keep(room, locked)
         self._batch += found
-        self._feed.turning()
+        self._feed.heartbeat()
         if len(self._batch) >= BATCH:
             batch, self._batch = self._batch, []
             await self._feed.deliver(batch, more=True)
@@ -189,7 +188,7 @@ class Sync:
             if event.is_membership_of(me):
                 break
             events.append(event)
-            self._feed.turning()
+            self._feed.heartbeat()
         in_page = {event.id for event in page}
         return [event for event in reversed(events) if event.id not in in_page]
 

@@ -10,9 +10,16 @@ from urllib.request import getproxies
 import aiohttp
 from yarl import URL
 
-from connector.chats import wire
 from connector.chats.matrix.events import Json, dig
-from connector.ports import ChatError, Refused, SignInRefused, Throttled, TooLarge, Unavailable
+from connector.ports import (
+    ChatError,
+    Refused,
+    SignInRefused,
+    Throttled,
+    TooLarge,
+    Unavailable,
+    http,
+)
 
 LONG_POLL = 25  # seconds
 _TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=10, sock_read=LONG_POLL + 30)
@@ -98,7 +105,7 @@ class Transport:
 
     def _connect(self) -> aiohttp.ClientSession:
         # aiohttp's own `trust_env` would look these up again, in a thread, for every request.
-        proxy = None if wire.skips_proxy(self.url) else getproxies().get(URL(self.url).scheme)
+        proxy = None if http.skips_proxy(self.url) else getproxies().get(URL(self.url).scheme)
         return aiohttp.ClientSession(timeout=_TIMEOUT, proxy=proxy)
 
     def _failure(self, response: aiohttp.ClientResponse, answer: Json) -> ChatError:
@@ -140,4 +147,4 @@ def _parse(body: bytes) -> Json | None:
 def _wait(response: aiohttp.ClientResponse, answer: Json) -> float | None:
     if milliseconds := dig(answer, int, "retry_after_ms"):
         return milliseconds / 1000
-    return wire.retry_after(response.headers)
+    return http.retry_after(response.headers)

@@ -11,10 +11,8 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from connector.chats import wire
-from connector.clock import Clock
-from connector.config.slack import SlackSettings
-from connector.ports import ChatError, Refused, SignInRefused, Throttled, Unavailable
+from connector.chats.slack.settings import SlackSettings
+from connector.ports import ChatError, Clock, Refused, SignInRefused, Throttled, Unavailable, http
 
 Json = dict[str, Any]
 Call = Callable[..., Awaitable[Json]]
@@ -84,7 +82,7 @@ class Api:
             settings.bot_token.get_secret_value(), settings.base_url, retry_handlers=[]
         )
         # It also takes a proxy from the environment without regard to NO_PROXY.
-        if self._client.proxy and wire.skips_proxy(settings.base_url):
+        if self._client.proxy and http.skips_proxy(settings.base_url):
             self._client.proxy = None
 
     @property
@@ -113,7 +111,7 @@ class Api:
         """Slack's clock, rounded down to the second. Ours may be minutes away from it."""
         response = await self._respond("auth.test", {})
         self._identity = Identity.of(_body(response), response.headers.get("X-OAuth-Scopes"))
-        return wire.server_time(response.headers) or self._clock.now()
+        return http.server_time(response.headers) or self._clock.now()
 
     async def socket_url(self) -> str:
         """Works once, and is a secret."""
@@ -170,7 +168,7 @@ async def pages(call: Call, method: str, key: str, **arguments: Any) -> AsyncIte
 def http_failure(what: str, status: int, headers: Mapping[str, str]) -> Unavailable:
     if status != 429:
         return Unavailable(f"Slack gave no usable answer to {what} (HTTP {status})")
-    wait = wire.retry_after(headers)
+    wait = http.retry_after(headers)
     return Throttled(
         f"Slack is rate-limiting {what}", DEFAULT_RETRY_AFTER if wait is None else wait
     )

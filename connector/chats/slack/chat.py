@@ -15,11 +15,20 @@ from connector.chats.slack.incoming import is_ours, people_in, to_message
 from connector.chats.slack.listener import Listener
 from connector.chats.slack.payloads import Posted, parse_message
 from connector.chats.slack.people import People
+from connector.chats.slack.settings import SlackSettings
 from connector.chats.slack.timestamps import from_ts, to_ts
-from connector.clock import Clock
-from connector.config.slack import SlackSettings
-from connector.ports import Address, Feed, Finding, Person, Post, Sent, Signal
-from connector.rules.message import Attachment, Message
+from connector.ports import (
+    Address,
+    Attachment,
+    Clock,
+    Feed,
+    Finding,
+    Message,
+    Person,
+    Post,
+    Sent,
+    Signal,
+)
 
 # Old posts are found by this name, so it stays. With a dot in it, Slack would drop the metadata.
 MARKER = "connector_post"

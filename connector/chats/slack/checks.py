@@ -2,8 +2,8 @@
 
 import json
 
-from connector.chats.slack import manifest
 from connector.chats.slack.api import Api, pages
+from connector.chats.slack.plugin import manifest
 from connector.chats.slack.sweep import conversation_kinds
 from connector.ports import ChatError, Finding
 

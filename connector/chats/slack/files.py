@@ -3,12 +3,10 @@
 import aiohttp
 from yarl import URL
 
-from connector.chats import wire
 from connector.chats.slack.api import Api, http_failure, reaching, required
 from connector.chats.slack.payloads import Upload
-from connector.config.slack import SlackSettings
-from connector.ports import Address, File, Refused
-from connector.rules.message import Attachment
+from connector.chats.slack.settings import SlackSettings
+from connector.ports import Address, Attachment, File, Refused, http
 
 MAX_REDIRECTS = 3
 _TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=30, sock_read=60)
@@ -26,7 +24,7 @@ class Files:
             answer = await self._api.call("files.info", file=attachment.ref["id"])
             file = Upload.model_validate(required(answer, "file", dict))
             url, size = file.url_private_download or file.url_private, file.size
-        wire.check_size(size, max_bytes)
+        http.check_size(size, max_bytes)
         content, kind = await self._fetch(self._on_slack(url), max_bytes)
         # The sign-in page comes with status 200. A real HTML file has the size that was promised.
         if kind == "text/html" and len(content) != size:
@@ -72,7 +70,7 @@ class Files:
                         url = self._on_slack(response.headers.get("Location", ""), base=url)
                         continue
                     _check_status("a download", response)
-                    return await wire.read_file(response, max_bytes), response.content_type
+                    return await http.read_file(response, max_bytes), response.content_type
         raise Refused("Slack kept redirecting the download")
 
     def _on_slack(self, address: str, base: URL | None = None) -> URL:

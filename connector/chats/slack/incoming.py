@@ -6,7 +6,7 @@ from typing import Any
 
 from connector.chats.slack.api import Identity
 from connector.chats.slack.payloads import Posted
-from connector.rules.message import Attachment, Message
+from connector.ports import Attachment, Message
 
 _TOKEN = re.compile(r"<([^<>|]++)(?:\|([^<>]*+))?>")
 _PERSON = re.compile(r"<@(\w++)(?:\|[^<>]*+)?>")

@@ -13,19 +13,15 @@ from typing import Any
 import structlog
 from apscheduler.triggers.interval import IntervalTrigger
 
-from connector.chats.heartbeat import HEARTBEAT
 from connector.chats.slack.api import Api
 from connector.chats.slack.incoming import is_ours, people_in, to_message
 from connector.chats.slack.live import Live
 from connector.chats.slack.payloads import Posted, parse_event
 from connector.chats.slack.people import People
+from connector.chats.slack.settings import SlackSettings
 from connector.chats.slack.sweep import Sweeper
 from connector.chats.slack.timestamps import from_ts, to_ts
-from connector.clock import Clock
-from connector.config.slack import SlackSettings
-from connector.errors import first_of
-from connector.ports import Feed
-from connector.rules.message import Message, Opaque, Withdrawal
+from connector.ports import HEARTBEAT, Clock, Feed, Message, Opaque, Withdrawal, first_of
 
 log = structlog.get_logger()
 
@@ -94,7 +90,7 @@ class Listener:
         tick = timer.get_next_fire_time(None, now + timedelta(milliseconds=1))
         until = self._clock.monotonic() + min(tick - now, self._interval).total_seconds()
         while not self._sweep_due.is_set() and (left := until - self._clock.monotonic()) > 0:
-            self._feed.turning()
+            self._feed.heartbeat()
             with suppress(TimeoutError):
                 async with self._clock.timeout(min(left, HEARTBEAT)):
                     await self._sweep_due.wait()

@@ -15,8 +15,7 @@ import aiohttp
 import structlog
 
 from connector.chats.slack.api import Api, Json, reaching
-from connector.clock import Clock
-from connector.ports import SignInRefused, Unavailable
+from connector.ports import Clock, SignInRefused, Unavailable
 
 log = structlog.get_logger()
 

@@ -7,7 +7,7 @@ import structlog
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
 from connector.chats.slack.timestamps import from_ts
-from connector.rules.message import Withdrawal
+from connector.ports import Withdrawal
 
 log = structlog.get_logger()
 

@@ -7,8 +7,7 @@ from contextlib import suppress
 import structlog
 
 from connector.chats.slack.api import Api, Declined, Json, pages, required
-from connector.clock import Clock
-from connector.ports import ChatError, Person
+from connector.ports import ChatError, Clock, Person
 
 log = structlog.get_logger()
 

@@ -12,12 +12,10 @@ from typing import Any
 
 import structlog
 
-from connector.chats.heartbeat import rest
 from connector.chats.slack.api import Api, Declined, Json, pages, required
 from connector.chats.slack.payloads import Posted, parse_message
 from connector.chats.slack.timestamps import from_ts, to_ts
-from connector.clock import Clock
-from connector.ports import Feed, Throttled, Unavailable
+from connector.ports import Clock, Feed, Throttled, Unavailable, sleep_with_heartbeat
 
 log = structlog.get_logger()
 
@@ -128,9 +126,11 @@ class Sweeper:
         calls = self._calls[method]
         while True:
             if len(calls) == CALLS_PER_MINUTE:
-                await rest(calls[0] + 60 - self._clock.monotonic(), self._feed, self._clock)
+                await sleep_with_heartbeat(
+                    calls[0] + 60 - self._clock.monotonic(), self._feed, self._clock
+                )
             calls.append(self._clock.monotonic())
-            self._feed.turning()
+            self._feed.heartbeat()
             try:
                 return await self._api.call(method, **arguments)
             except Throttled as limit:
@@ -138,4 +138,4 @@ class Sweeper:
 
     async def _sit_out(self, limit: Throttled) -> None:
         log.info("the sweep is waiting", cause=str(limit), seconds=limit.retry_after)
-        await rest(limit.retry_after or 1.0, self._feed, self._clock)
+        await sleep_with_heartbeat(limit.retry_after or 1.0, self._feed, self._clock)

@@ -4,9 +4,9 @@ from itertools import count
 
 import pytest
 
-from connector.chats.basecamp import open_chat
-from connector.config.basecamp import BasecampSettings
-from connector.ports import Post
+from connector.chats.basecamp.plugin import plugin
+from connector.chats.basecamp.settings import BasecampSettings
+from connector.ports import ChatContext, Post
 from tests.support.basecamp import basecamp_world, trust_no_authority
 from tests.support.clock import FakeClock
 from tests.support.feed import MemoryFeed, MemoryNotes, address_of
@@ -38,7 +38,7 @@ class Rig:
 
     def open(self, clock=None, **changes):
         settings = BasecampSettings.model_validate(self.world.settings | changes)
-        chat = open_chat(settings, notes=self.notes, clock=clock or self.clock, folder=self.folder)
+        chat = plugin.open(settings, ChatContext(self.notes, clock or self.clock, self.folder))
         self._stack.push_async_callback(chat.aclose)
         return chat
 

@@ -8,8 +8,8 @@ import pytest
 import respx
 from pydantic import ValidationError
 
-from connector.chats.basecamp import connect_agent
-from connector.config.basecamp import BasecampSettings
+from connector.chats.basecamp.approval import connect_agent
+from connector.chats.basecamp.settings import BasecampSettings
 from connector.errors import LedgerError
 from connector.ports import SignInRefused, Throttled, Unavailable
 from tests.support.clock import FakeClock

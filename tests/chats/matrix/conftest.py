@@ -6,10 +6,10 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
-from connector.chats.matrix import open_chat
+from connector.chats.matrix.plugin import plugin
+from connector.chats.matrix.settings import MatrixSettings
 from connector.clock import Clock
-from connector.config.matrix import MatrixSettings
-from connector.ports import Address, Post
+from connector.ports import Address, ChatContext, Post
 from tests.support.clock import FakeClock
 from tests.support.feed import MemoryFeed, MemoryNotes, address_of
 from tests.support.matrix import matrix_world
@@ -76,7 +76,7 @@ class Bot:
 
     def _open(self):
         settings = MatrixSettings(**self.settings)
-        return open_chat(settings, notes=self.notes, clock=self.clock, folder=self.folder)
+        return plugin.open(settings, ChatContext(self.notes, self.clock, self.folder))
 
     async def restart(self, **settings):
         await self.chat.aclose()

@@ -9,7 +9,7 @@ from connector import markup
 from connector.chats.matrix import content
 from connector.chats.matrix.events import parse
 from connector.chats.matrix.mentions import attachments_of, mentions, text_of
-from connector.config.matrix import MatrixSettings
+from connector.chats.matrix.settings import MatrixSettings
 
 BOT = "@bot:example.org"
 PILL = f'<a href="https://matrix.to/#/{BOT}">Bot</a>'

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from connector.chats.matrix import password_login
+from connector.chats.matrix.homeserver import password_login
 from connector.ports import SignInRefused, Unavailable
 
 

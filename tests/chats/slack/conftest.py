@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from connector.chats.slack import open_chat
-from connector.config.slack import SlackSettings
+from connector.chats.slack.plugin import plugin
+from connector.chats.slack.settings import SlackSettings
+from connector.ports import ChatContext
 from tests.support.clock import FakeClock
 from tests.support.feed import MemoryFeed, MemoryNotes
 from tests.support.slack import slack_world
@@ -38,7 +39,7 @@ class Feed(MemoryFeed):
         self.sweeps += checkpoint is not None and not more
         await super().deliver(events, checkpoint, more=more)
 
-    def turning(self):
+    def heartbeat(self):
         self.turns += 1
 
     @property
@@ -78,7 +79,7 @@ def server(world):
 @pytest.fixture
 async def chat(world, clock, tmp_path):
     settings = SlackSettings.model_validate(world.settings)
-    chat = open_chat(settings, notes=MemoryNotes(), clock=clock, folder=tmp_path)
+    chat = plugin.open(settings, ChatContext(MemoryNotes(), clock, tmp_path))
     async with aclosing(chat):
         yield chat
 

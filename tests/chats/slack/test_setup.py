@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from connector.config.slack import SlackSettings
+from connector.chats.slack.settings import SlackSettings
 from connector.ports import CarriesFiles, Edits, Inspects, Reacts
 
 

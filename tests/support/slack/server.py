@@ -7,7 +7,7 @@ from email.utils import format_datetime
 
 from aiohttp import web
 
-from connector.chats.slack import manifest
+from connector.chats.slack.plugin import manifest
 from tests.support.slack.methods import Error, Methods
 from tests.support.slack.sockets import Sockets
 from tests.support.slack.workspace import Workspace

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, PositiveInt, model_validator
 
-from connector.config.values import AnyCase, ChatSection, Interval, Token, WebAddress, is_loopback
+from connector.ports.settings import AnyCase, ChatSettings, Interval, Token, WebAddress, is_loopback
 
 LAUNCHPAD = "launchpad.37signals.com"
 
@@ -21,7 +21,7 @@ def _origin(url: str) -> str:
 Origin = Annotated[WebAddress, AfterValidator(_origin)]
 
 
-class BasecampSettings(ChatSection):
+class BasecampSettings(ChatSettings):
     account: PositiveInt
     token: Token | None = None
     client_id: str | None = None
@@ -36,6 +36,10 @@ class BasecampSettings(ChatSection):
     @property
     def uses_launchpad(self) -> bool:
         return urlsplit(self.issuer).hostname == LAUNCHPAD
+
+    @property
+    def spends_login(self) -> bool:
+        return self.refresh_token is not None
 
     @model_validator(mode="after")
     def _one_way_to_sign_in(self) -> Self:

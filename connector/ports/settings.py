@@ -1,6 +1,7 @@
-"""The kinds of value that settings have."""
+"""The base classes of settings, and the kinds of value that they have."""
 
 import ipaddress
+import os
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -15,11 +16,12 @@ from pydantic import (
     ValidationInfo,
 )
 
-from connector.config.sources import expanded
 from connector.rules.units import parse_duration, parse_size
 
 
 class Section(BaseModel):
+    """A table of the configuration. An unknown key in it is an error."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -37,11 +39,11 @@ def _positive(span: timedelta) -> timedelta:
 
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / expanded(path)
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (`Path`'s raises on an unknown ~name)
 
 
 def _listed(value: object) -> object:
-    """Flags and variables give a list as one text with commas."""
+    """Split a list that a flag or a variable gave as one text with commas."""
     if isinstance(value, str | int):
         return [item for item in str(value).split(",") if item.strip()]
     return value
@@ -89,6 +91,13 @@ WebAddress = Annotated[str, AfterValidator(_web_address)]
 AnyCase = BeforeValidator(_lowered)
 
 
-class ChatSection(Section):
+class ChatSettings(Section):
+    """A `[chat.NAME]` table. A `Token` or other `SecretStr` in it reaches no log and no agent."""
+
     channels: Names = ()  # empty serves all that the bot is in
     follow_ups: bool = True
+
+    @property
+    def spends_login(self) -> bool:
+        """Whether signing in uses up the credential, so that the next must be kept in `Notes`."""
+        return False

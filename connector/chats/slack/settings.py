@@ -2,10 +2,10 @@ from datetime import timedelta
 
 from pydantic import SecretStr, field_validator
 
-from connector.config.values import ChatSection, Interval, Token, WebAddress, is_loopback
+from connector.ports.settings import ChatSettings, Interval, Token, WebAddress, is_loopback
 
 
-class SlackSettings(ChatSection):
+class SlackSettings(ChatSettings):
     bot_token: Token
     app_token: Token
     base_url: WebAddress = "https://slack.com/api/"

@@ -3,12 +3,12 @@ from typing import Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from connector.config.values import ChatSection, Interval, Token, WebAddress
+from connector.ports.settings import ChatSettings, Interval, Token, WebAddress
 
 DEVICE = "CONNECTOR"
 
 
-class MatrixSettings(ChatSection):
+class MatrixSettings(ChatSettings):
     homeserver: WebAddress
     token: Token | None = None
     user: str | None = None

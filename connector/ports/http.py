@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
 
-from connector.config.values import is_loopback
-from connector.ports import TooLarge
+from connector import __version__
+from connector.ports.chat import TooLarge
+from connector.ports.settings import is_loopback
 from connector.rules.units import size
 
 if TYPE_CHECKING:
     import aiohttp
+
+USER_AGENT = f"connector/{__version__}"
 
 
 def skips_proxy(url: str) -> bool:
@@ -20,7 +23,7 @@ def skips_proxy(url: str) -> bool:
 
 
 def server_time(headers: Mapping[str, str]) -> datetime | None:
-    """Rounded down to the second. A date that names no zone is in UTC."""
+    """Read the `Date` header, which is in whole seconds. A date that names no zone is in UTC."""
     try:
         moment = parsedate_to_datetime(headers.get("Date", ""))
     except ValueError:
@@ -39,7 +42,7 @@ def check_size(count: int | None, max_bytes: int) -> None:
 
 
 async def read_file(response: "aiohttp.ClientResponse", max_bytes: int) -> bytes:
-    """Raises `TooLarge` as soon as that is plain, whatever length the server has announced."""
+    """Read the body. Raises `TooLarge` at the limit, whatever length the server announced."""
     check_size(response.content_length, max_bytes)
     content = bytearray()
     async for chunk in response.content.iter_any():

@@ -1,0 +1,31 @@
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from connector.ports import Chat, ChatContext, ChatPlugin, IdShape
+from connector.ports.settings import ChatSettings
+
+if TYPE_CHECKING:
+    from connector.ledger.threaded import ThreadedLedger
+
+
+@dataclass(frozen=True)
+class LedgerContext(ChatContext):
+    """The context that a run gives its chats. The ledger is private: only this chat uses it."""
+
+    ledger: "ThreadedLedger"
+
+
+def _open(settings: ChatSettings, context: ChatContext) -> Chat:
+    from connector.chats.local.chat import LocalChat
+
+    assert isinstance(context, LedgerContext)
+    return LocalChat(context.ledger)
+
+
+plugin = ChatPlugin(
+    about="only this machine, with `connector say`",
+    settings=ChatSettings,
+    open=_open,
+    person=IdShape(r".+", "ana"),
+    channel=IdShape(r"local|", "local"),
+)
