@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help run test lint chaos bench smoke clean
+.PHONY: help run check test lint chaos bench smoke clean
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -13,6 +13,9 @@ help: ## List these targets
 
 run: .venv/.base ## Install, and run the connector (ARGS="--agent claude" passes flags)
 	@$(BIN)/connector run $(ARGS)
+
+check: lint ## Lint, and the tests that need no server or agent program: under a minute
+	$(BIN)/pytest --quick -n 2 --dist worksteal -q -rfE $(ARGS)
 
 test: lint .tools/.synapse .tools/.opencode ## Install what the checks need, and run them all
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)

@@ -1,9 +1,12 @@
 import os
 
 import pytest
+import structlog
 from hypothesis import settings
 
 pytest_plugins = [
+    "tests.support.shared",
+    "tests.support.tiers",
     "tests.support.ledgers",
     "tests.support.postgres",
     "tests.support.process",
@@ -12,6 +15,16 @@ pytest_plugins = [
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# By default structlog draws each traceback with rich, locals and all, which is slow.
+structlog.configure(
+    processors=[
+        structlog.processors.add_log_level,
+        structlog.dev.ConsoleRenderer(
+            colors=False, exception_formatter=structlog.dev.plain_traceback
+        ),
+    ]
+)
 
 
 @pytest.fixture(autouse=True)

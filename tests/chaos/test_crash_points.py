@@ -18,6 +18,8 @@ from tests.chaos.run import WORLDS
 from tests.support.matrix import matrix_world
 from tests.support.process import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def around(*names):
     return [f"{when} {name}" for name in names for when in ("before", "after")]

@@ -5,6 +5,7 @@ from tests.chaos.run import Plan, run
 from tests.support import synapse
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not synapse.PYTHON.exists(), reason="Synapse is not in .tools/synapse")
 async def test_a_short_chaos_run_keeps_the_promise(tmp_path):
     result = await run(Plan(tmp_path, seed=3, kills=8))

@@ -92,7 +92,6 @@ class Cluster:
 
 
 @pytest.fixture
-async def cluster(postgres, postgres_url, tmp_path):
+async def cluster(postgres_url, tmp_path):
     async with AsyncExitStack() as opened:
         yield Cluster(postgres_url, tmp_path, opened)
-        postgres.start()

@@ -110,7 +110,7 @@ async def test_a_standby_takes_over_from_a_paused_run_and_leaves_turns_alone(hos
 
 
 async def test_a_migrated_ledger_is_served_and_sigterm_works_in_an_outage(
-    host, postgres, postgres_url
+    host, own_postgres, postgres_url
 ):
     hub = host("hub", database="", allow=["ana"])
     say(hub, "hello")
@@ -121,7 +121,7 @@ async def test_a_migrated_ledger_is_served_and_sigterm_works_in_an_outage(
     running = await asyncio.gather(hub.start(), a.start(command="worker", ready=WORKING))
     assert await eventually(lambda: answers(hub)) == ["by a"]
 
-    postgres.pause()
+    own_postgres.pause()
     assert await asyncio.gather(*(each.stop() for each in running)) == [0, 0]
     assert all("database was away" in each.log for each in running)
 

@@ -47,11 +47,13 @@ async def test_a_commit_whose_outcome_is_unknown_happens_once(cluster, monkeypat
     assert await ledger.read(local.after, 0, 10) == [message]
 
 
-async def test_a_listener_hears_on_after_its_connection_breaks(cluster, postgres):
+async def test_a_listener_hears_on_after_its_connection_breaks(cluster, postgres, postgres_url):
     listening, other = cluster.open(), cluster.open()
     with listening.wakeup(Topic.OUTBOX) as missed, listening.wakeup("other") as heard:
         postgres.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query ^@ 'LISTEN'"
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE query ^@ 'LISTEN' AND datname = current_database()",
+            postgres_url,
         )
         await asyncio.wait_for(missed.wait(), PATIENCE)
         await other.write(lambda tx: tx.ring("other"))

@@ -261,15 +261,15 @@ async def test_a_worker_short_of_memory_leaves_jobs_to_the_others(cluster):
     assert (len(tight.agent.calls), len(roomy.agent.calls)) == (1, 1)
 
 
-async def test_an_answer_made_during_an_outage_is_posted_after_it(cluster, postgres):
+async def test_an_answer_made_during_an_outage_is_posted_after_it(cluster, own_postgres):
     await cluster.run(lost_after=2)
     hand = await cluster.worker("a")
     cluster.say("slow job")
     call = await hand.call()
-    postgres.kill()
+    own_postgres.kill()
     call.end("made in the dark")
     cluster.say("asked in the dark")
-    await asyncio.to_thread(postgres.start)
+    await asyncio.to_thread(own_postgres.start)
     await cluster.shows("made in the dark")
     await cluster.shows("re: asked in the dark")
     assert len(cluster.chat.texts()) == len(hand.agent.calls) == 2

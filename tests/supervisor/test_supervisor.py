@@ -54,24 +54,24 @@ class Process(subprocess.Popen):
 
 
 @pytest.fixture
-def start():
+def spawn():
     started = []
 
-    def start(*args, **options):
+    def spawn(*args, **options):
         started.append(Process(*args, **options))
         return started[-1]
 
-    yield start
+    yield spawn
     for process in started:
         with process, suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
 
 
 @pytest.fixture
-def supervise(start, tmp_path):
+def supervise(spawn, tmp_path):
     def supervise(order="live", frozen_after=60, steady_after=60):
         (tmp_path / "order").write_text(order)
-        return start(FAKE_RUN, "supervise", tmp_path, frozen_after, steady_after)
+        return spawn(FAKE_RUN, "supervise", tmp_path, frozen_after, steady_after)
 
     return supervise
 
@@ -173,15 +173,11 @@ def test_a_run_whose_feed_stopped_turning_is_asked_to_stop(supervise, tmp_path):
 
 
 def test_time_in_which_both_stood_still_is_no_freeze(supervise):
-    supervisor = supervise(frozen_after=1.5)
+    supervisor = supervise()
     pid = supervisor.watched_pid()
     os.kill(pid, signal.SIGSTOP)
-    time.sleep(0.15)  # so that no unread pulse waits for the supervisor when it wakes
-    supervisor.send_signal(signal.SIGSTOP)
-    time.sleep(1.6)  # the machine's sleep itself
-    supervisor.send_signal(signal.SIGCONT)
-    time.sleep(0.15)  # the supervisor wakes first
-    os.kill(pid, signal.SIGCONT)
+    os.kill(supervisor.pid, signal.SIGUSR1)
+    supervisor.logs("the machine slept")
     supervisor.terminate()
     assert supervisor.logs("fake run stopped")["pid"] == pid
 
@@ -205,16 +201,16 @@ def test_a_killed_supervisors_run_goes_on_until_the_next_one_replaces_it(supervi
     assert first.logs("fake run stopped")["pid"] == orphan
 
 
-def test_a_run_started_by_hand_is_left_alone_whatever_pid_is_on_file(start, supervise, tmp_path):
+def test_a_run_started_by_hand_is_left_alone_whatever_pid_is_on_file(spawn, supervise, tmp_path):
     (tmp_path / "order").write_text("live")
-    by_hand = start(FAKE_RUN, "run", tmp_path)
+    by_hand = spawn(FAKE_RUN, "run", tmp_path)
     (tmp_path / "supervised.lock").write_text(str(by_hand.run_pid()))
     assert (supervise().wait(), by_hand.poll()) == (4, None)
 
 
-def test_an_unusable_state_folder_is_named(start, tmp_path):
+def test_an_unusable_state_folder_is_named(spawn, tmp_path):
     (tmp_path / "file").touch()
-    supervisor = start("-m", "connector.supervisor.loop", tmp_path / "file", 60, "--log-json")
+    supervisor = spawn("-m", "connector.supervisor.loop", tmp_path / "file", 60, "--log-json")
     assert supervisor.logs("cannot write to state_dir")["path"] == str(tmp_path / "file")
     assert supervisor.wait() == 1
 
@@ -233,7 +229,7 @@ def test_a_plain_log_line(capfd):
     )
 
 
-def test_the_real_command_keeps_answering_through_kills_of_either_process(start, tmp_path):
+def test_the_real_command_keeps_answering_through_kills_of_either_process(spawn, tmp_path):
     (tmp_path / "config.toml").write_text("[console]\nenabled = false\n")
     (tmp_path / "connector.py").write_text("raise SystemExit('loaded from the working folder')")
     places = ["--config", tmp_path / "config.toml", "--state-dir", tmp_path / "state"]
@@ -241,7 +237,7 @@ def test_the_real_command_keeps_answering_through_kills_of_either_process(start,
 
     def supervise():
         options = {"env": bare_environment(tmp_path), "cwd": tmp_path}
-        return start(*connector, "supervise", "--log-json", *places, **options)
+        return spawn(*connector, "supervise", "--log-json", *places, **options)
 
     def running(supervisor):
         pid = supervisor.logs("started run")["pid"]

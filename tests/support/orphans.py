@@ -43,7 +43,7 @@ class Orphan:
 
 
 class Orphans:
-    """Each one calls in once it runs, and stays until it is killed or the test is over."""
+    """Makes commands whose processes report to us, then wait to be killed or for the test's end."""
 
     async def __aenter__(self):
         self._arrivals = asyncio.Queue()

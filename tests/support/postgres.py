@@ -1,8 +1,8 @@
-"""A real PostgreSQL on loopback, which a test may kill, pause and start again."""
+"""A real PostgreSQL on loopback. Tests share one, and each has a database of its own in it."""
 
 import contextlib
-import itertools
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -16,6 +16,7 @@ import pytest
 
 from connector.clock import Clock
 from connector.ledger.store import Ledger
+from tests.support.shared import shared
 
 USER, PASSWORD = "connector", "pg-s3cret-word"
 ABSENT = "PostgreSQL is not installed (Debian: apt-get install postgresql)"
@@ -28,35 +29,12 @@ def programs():
     return Path(initdb).resolve().parent if initdb else None
 
 
-class Server:
-    """`durable=False` skips fsync, which only a crash of the whole machine would show."""
+class Postgres:
+    """A client of a running server."""
 
-    def __init__(self, *, durable=False):
-        self.folder = Path(tempfile.mkdtemp(prefix="connector-postgres-"))
-        self.process = None
-        self._durable = durable
-        self._numbers = itertools.count()
-        self._template = None
-        self._paused = []
-        self._as = {"cwd": self.folder}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            shutil.chown(self.folder, "nobody")
-            self._as |= {"user": "nobody", "group": 65534, "extra_groups": []}
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-
-    def __enter__(self):
-        (self.folder / "password").write_text(PASSWORD)
-        options = f"-D data -U {USER} --pwfile=password -A password -E UTF8 --no-locale --no-sync"
-        subprocess.run(
-            [programs() / "initdb", *options.split()], check=True, capture_output=True, **self._as
-        )
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-        shutil.rmtree(self.folder)
+    def __init__(self, port, template=None):
+        self.port = port
+        self._template = template
 
     def url(self, database="postgres"):
         return f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
@@ -70,16 +48,52 @@ class Server:
 
     def new_database(self, *, empty=False):
         """Its URL. Unless it is to be empty, it has a new ledger, copied for speed."""
-        if not empty and self._template is None:
-            url = self.new_database(empty=True)
-            Ledger.open(url, Clock()).close()
-            self._template = url.rpartition("/")[2]
-        name = f"ledger{next(self._numbers)}"
-        self.sql(f"CREATE DATABASE {name} TEMPLATE {'template0' if empty else self._template}")
+        name = f"ledger_{secrets.token_hex(6)}"
+        self.sql(f"CREATE DATABASE {name} TEMPLATE {'template0' if empty else self.template()}")
         return self.url(name)
 
     def drop_database(self, url):
         self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def template(self):
+        """The name of a database with a new ledger, which is made at the first call."""
+        if self._template is None:
+            url = self.new_database(empty=True)
+            Ledger.open(url, Clock()).close()
+            self._template = url.rpartition("/")[2]
+        return self._template
+
+
+class Server(Postgres):
+    """The server's processes, which a test may kill, pause and start again.
+
+    `durable=False` skips fsync, which only a crash of the whole machine would show.
+    """
+
+    def __init__(self, *, durable=False):
+        self.folder = Path(tempfile.mkdtemp(prefix="connector-postgres-"))
+        self.process = None
+        self._durable = durable
+        self._paused = []
+        self._as = {"cwd": self.folder}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            shutil.chown(self.folder, "nobody")
+            self._as |= {"user": "nobody", "group": 65534, "extra_groups": []}
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            super().__init__(probe.getsockname()[1])
+
+    def __enter__(self):
+        (self.folder / "password").write_text(PASSWORD)
+        options = f"-D data -U {USER} --pwfile=password -A password -E UTF8 --no-locale --no-sync"
+        subprocess.run(
+            [programs() / "initdb", *options.split()], check=True, capture_output=True, **self._as
+        )
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.folder)
 
     def start(self):
         """Returns once it answers. Does nothing to a server that is up."""
@@ -101,6 +115,7 @@ class Server:
             "listen_addresses": "127.0.0.1",
             "port": self.port,
             "unix_socket_directories": "",
+            "max_connections": 300,
             "shared_buffers": "32MB",
             "dynamic_shared_memory_type": "mmap",  # in its folder, so a kill leaves nothing behind
             "fsync": "on" if self._durable else "off",
@@ -144,12 +159,35 @@ class Server:
                 process.send_signal(number)
 
 
-@pytest.fixture(scope="session")
-def postgres():
+@contextlib.contextmanager
+def _for_sharing():
+    with Server() as server:
+        yield Postgres(server.port, server.template())
+
+
+def _skip_if_absent():
     if programs() is None:
         pytest.skip(ABSENT)
+
+
+@pytest.fixture(scope="session")
+def _shared_postgres(pytestconfig):
+    _skip_if_absent()
+    return shared(pytestconfig, _for_sharing)
+
+
+@pytest.fixture
+def own_postgres():
+    """A server that the test may kill or pause. The test's other fixtures then use it too."""
+    _skip_if_absent()
     with Server() as server:
         yield server
+
+
+@pytest.fixture
+def postgres(request):
+    has_its_own = "own_postgres" in request.fixturenames
+    return request.getfixturevalue("own_postgres" if has_its_own else "_shared_postgres")
 
 
 @pytest.fixture
@@ -157,5 +195,5 @@ def postgres_url(postgres):
     """A database of the test's own, with a ledger that no run has used."""
     url = postgres.new_database()
     yield url
-    postgres.start()
-    postgres.drop_database(url)
+    if not isinstance(postgres, Server):  # which is deleted whole, and may be down
+        postgres.drop_database(url)

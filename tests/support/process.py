@@ -32,7 +32,7 @@ def toml(value):
 
 
 async def eventually(condition, patience=PATIENCE):
-    """For what another process does and announces nowhere: look until it is so."""
+    """Poll until `condition()` is true, and return it. For what another process does silently."""
     async with asyncio.timeout(patience):
         while True:
             value = condition()

@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.shared import shared
+
 PYTHON = Path(__file__).parents[2] / ".tools/synapse/bin/python"
 _UNLIMITED = {"per_second": 10_000, "burst_count": 10_000}
 _LOG = {
@@ -32,18 +34,54 @@ class Account:
     device: str
 
 
-class Synapse:
-    """Its methods block. Its address, accounts and rooms outlast a `kill`."""
+class Homeserver:
+    """A client of a running Synapse. Its methods block."""
+
+    def __init__(self, port, secret):
+        self.port = port
+        self.url = f"http://127.0.0.1:{port}"
+        self._secret = secret
+        self._admin = None
+
+    def register(self, name, *, admin=False):
+        """A new account whose display name is `name`, and whose id is that and a random suffix."""
+        path = "/_synapse/admin/v1/register"
+        user, password = f"{name.lower()}-{secrets.token_hex(4)}", secrets.token_hex(8)
+        nonce = self._call("GET", path)["nonce"]
+        signed = "\0".join([nonce, user, password, "admin" if admin else "notadmin"])
+        form = {
+            "nonce": nonce,
+            "username": user,
+            "displayname": name,
+            "password": password,
+            "admin": admin,
+            "mac": hmac.new(self._secret.encode(), signed.encode(), "sha1").hexdigest(),
+        }
+        made = self._call("POST", path, form)
+        return Account(made["user_id"], password, made["access_token"], made["device_id"])
+
+    def as_admin(self, method, path, body=None):
+        self._admin = self._admin or self.register("admin", admin=True)
+        headers = {"Authorization": f"Bearer {self._admin.token}"}
+        return self._call(method, f"/_synapse/admin/{path}", body, headers)
+
+    def _call(self, method, path, body=None, headers=None):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+            connection.request(method, path, body and json.dumps(body), headers or {})
+            response = connection.getresponse()
+            answer = json.load(response)
+        assert response.status == 200, answer
+        return answer
+
+
+class Synapse(Homeserver):
+    """The server's process. Its address, accounts and rooms outlast a `kill`."""
 
     def __init__(self, folder, **config):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            super().__init__(probe.getsockname()[1], secrets.token_hex())
         self._folder = Path(folder)
-        self._secret = secrets.token_hex()
         self._process = None
-        self._admin = None
         seed = base64.b64encode(secrets.token_bytes()).decode().rstrip("=")
         (self._folder / "signing.key").write_text(f"ed25519 a_test {seed}\n")
         (self._folder / "log.yaml").write_text(json.dumps(_LOG))
@@ -114,39 +152,12 @@ class Synapse:
             self._process.kill()
             self._process.wait()
 
+    def client(self):
+        return Homeserver(self.port, self._secret)
+
     def restart(self):
         self.kill()
         self.start()
-
-    def register(self, name, *, admin=False):
-        """A new account whose display name is `name`, and whose id is that and a random suffix."""
-        path = "/_synapse/admin/v1/register"
-        user, password = f"{name.lower()}-{secrets.token_hex(4)}", secrets.token_hex(8)
-        nonce = self._call("GET", path)["nonce"]
-        signed = "\0".join([nonce, user, password, "admin" if admin else "notadmin"])
-        form = {
-            "nonce": nonce,
-            "username": user,
-            "displayname": name,
-            "password": password,
-            "admin": admin,
-            "mac": hmac.new(self._secret.encode(), signed.encode(), "sha1").hexdigest(),
-        }
-        made = self._call("POST", path, form)
-        return Account(made["user_id"], password, made["access_token"], made["device_id"])
-
-    def as_admin(self, method, path, body=None):
-        self._admin = self._admin or self.register("admin", admin=True)
-        headers = {"Authorization": f"Bearer {self._admin.token}"}
-        return self._call(method, f"/_synapse/admin/{path}", body, headers)
-
-    def _call(self, method, path, body=None, headers=None):
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
-            connection.request(method, path, body and json.dumps(body), headers or {})
-            response = connection.getresponse()
-            answer = json.load(response)
-        assert response.status == 200, answer
-        return answer
 
 
 @contextmanager
@@ -161,9 +172,15 @@ def running_synapse(**config):
             server.kill()
 
 
+@contextmanager
+def _for_sharing():
+    with running_synapse() as server:
+        yield server.client()
+
+
 @pytest.fixture(scope="session")
-def synapse():
+def synapse(pytestconfig):
+    """The shared homeserver. A test that must kill one uses `running_synapse`."""
     if not PYTHON.exists():
         pytest.skip("Synapse is not installed in .tools/synapse; `make test` installs it")
-    with running_synapse() as server:
-        yield server
+    return shared(pytestconfig, _for_sharing)
