@@ -1,33 +1,43 @@
-"""The agents. Only the one that was chosen is ever imported."""
+"""The agents, and the workspaces that they work in. Only a configured agent is imported."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from connector.agents.host import Host
+from connector.agents.worktree import Worktrees
 from connector.config.agent import AgentSettings
 from connector.errors import UsageError
-from connector.ports import Agent
+from connector.ports import Agent, Launcher, Turn, Workspace
+from connector.ports.agent import WorkspaceProvider
 
 
-def open_agent(settings: AgentSettings, host: Host) -> Agent:
-    """Starts nothing. Raises `UsageError` if something that the agent needs is missing."""
+@dataclass(frozen=True, slots=True)
+class SharedFolder:
+    """The workspace provider without worktrees: every thread works in `agent.workdir`."""
+
+    workdir: Path
+
+    @asynccontextmanager
+    async def enter(self, turn: Turn) -> AsyncIterator[Workspace]:
+        yield Workspace(self.workdir, turn.folder)
+
+
+async def open_workspaces(settings: AgentSettings, launcher: Launcher) -> WorkspaceProvider:
+    """Choose where the turns work. Raises `UsageError` if worktrees cannot be made there."""
+    if settings.worktree:
+        return await Worktrees.open(settings, replace(launcher, env=settings.env))
+    return SharedFolder(settings.workdir)
+
+
+def open_agent(settings: AgentSettings, launcher: Launcher) -> Agent:
+    """Build the agent, starting no process. Raises `UsageError` if it lacks something."""
     if not settings.workdir.is_dir():
         raise UsageError(
             f"The agent's working folder {settings.workdir} does not exist. "
             "Create it, or change `agent.workdir`."
         )
-    agent = _open_kind(settings, host)
-    if not settings.worktree:
-        return agent
-
-    from connector.agents.worktree import InWorktree
-
-    def open_in(workdir: Path) -> Agent:
-        return _open_kind(settings.model_copy(update={"workdir": workdir}), host)
-
-    return InWorktree(open_in, settings, host)
-
-
-def _open_kind(settings: AgentSettings, host: Host) -> Agent:
+    launcher = replace(launcher, env=settings.env)
     match settings.kind:
         case "echo":
             from connector.agents.echo import EchoAgent
@@ -36,14 +46,14 @@ def _open_kind(settings: AgentSettings, host: Host) -> Agent:
         case "command":
             from connector.agents.command import CommandAgent
 
-            return CommandAgent(settings, host)
+            return CommandAgent(settings, launcher)
         case "claude":
             from connector.agents.claude import ClaudeAgent
 
-            return ClaudeAgent(settings, host)
+            return ClaudeAgent(settings, launcher)
         case "acp":
             from connector.agents.acp import AcpAgent
 
-            return AcpAgent(settings, host)
+            return AcpAgent(settings, launcher)
         case "attached":
             raise ValueError("an attached agent takes its own requests, and is never opened")

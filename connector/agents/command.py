@@ -4,11 +4,8 @@ import asyncio
 import codecs
 import json
 
-from connector.agents.environment import agent_environment, find_program
-from connector.agents.exits import unexpected_exit
-from connector.agents.host import Host
 from connector.config.agent import AgentSettings
-from connector.ports import Finding, Turn
+from connector.ports import Finding, Launcher, Turn, unexpected_exit
 from connector.rules.outcome import Answer, Failure, Limit, Outcome, OverLimit
 
 CHUNK = 1 << 20
@@ -16,20 +13,21 @@ MOST_SHOWN = 1 << 20  # bytes; each showing copies all the text so far
 
 
 class Flood(Exception):
-    pass
+    """The program printed more than the turn may answer."""
 
 
 class CommandAgent:
     keeps_transcripts = False
 
-    def __init__(self, settings: AgentSettings, host: Host) -> None:
+    def __init__(self, settings: AgentSettings, launcher: Launcher) -> None:
         self._settings = settings
-        self._host = host
-        self._argv = [find_program(settings.command[0], settings), *settings.command[1:]]
+        self._launcher = launcher
+        program, *arguments = settings.command
+        self._argv = [launcher.find_program(program, settings.workdir), *arguments]
 
     async def take_turn(self, turn: Turn) -> Outcome:
         request = {key: value for key, value in turn.line.items() if key != "text"}
-        env = agent_environment(self._settings, self._host, turn.credentials) | {
+        env = self._launcher.environment(turn.credentials) | {
             "CONNECTOR_REQUEST": json.dumps(request),
             "CONNECTOR_OUTBOX": str(turn.folder / "out"),
         }
@@ -50,17 +48,17 @@ class CommandAgent:
 
     async def _run(self, turn: Turn, env: dict[str, str]) -> Outcome:
         prompt = "\n\n".join(filter(None, [self._settings.instructions, turn.prompt]))
-        # The reading ends last: only when a background child is gone does the pipe close.
+        # The task group is outermost: a background child keeps the pipe open until `spawn` ends it.
         async with (
             asyncio.TaskGroup() as tasks,
-            self._host.processes.spawn(self._argv, env=env, cwd=self._settings.workdir) as child,
+            self._launcher.spawn(self._argv, turn.workspace, env) as child,
         ):
             answer = tasks.create_task(_read(child.stdout, turn))
             child.stdin.write(prompt.encode(errors="replace"))
             child.stdin.close()
             await child.exited.wait()
         if child.returncode:
-            return unexpected_exit(child.returncode, self._host.redact(child.errors, env))
+            return unexpected_exit(child.returncode, self._launcher.redact(child.errors, env))
         return Answer(answer.result().rstrip())
 
 

@@ -8,8 +8,7 @@ from typing import Any
 import structlog
 
 from connector import plugins
-from connector.agents import open_agent
-from connector.agents.host import Host
+from connector.agents import open_agent, open_workspaces
 from connector.chats.local.plugin import LedgerContext
 from connector.clock import Clock
 from connector.config.settings import Settings
@@ -18,10 +17,11 @@ from connector.ledger import notes
 from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline.attempts import Worker
 from connector.pipeline.turns import Crew
-from connector.ports import Agent, Chat, ChatContext
+from connector.ports import Agent, Chat, ChatContext, Launcher
+from connector.ports.agent import WorkspaceProvider
 from connector.ports.settings import ChatSettings
 from connector.rules.request import ATTACHED, Request
-from connector.system.processes import Processes
+from connector.system.processes import end_leftovers
 
 log = structlog.get_logger()
 
@@ -63,7 +63,7 @@ async def open_chats(
         yield chats
 
 
-def host_for(sources: Sources, settings: Settings, clock: Clock) -> Host:
+def launcher_for(sources: Sources, settings: Settings, clock: Clock) -> Launcher:
     locations = sources.locations()
     state_dir, ledger = locations.state_dir, locations.ledger
     private = [sources.file, state_dir / "chats", state_dir / "console.json"]
@@ -71,27 +71,27 @@ def host_for(sources: Sources, settings: Settings, clock: Clock) -> Host:
         private += [Path(own[name]) for name in _LOGIN_FOLDERS if name in own]
     if isinstance(ledger, Path):
         private += [ledger.with_name(ledger.name + end) for end in ("", "-wal", "-shm")]
-    return Host(Processes(state_dir), clock, state_dir, tuple(private), settings.chat_secrets())
+    return Launcher(state_dir, clock, tuple(private), settings.chat_secrets())
 
 
 @asynccontextmanager
 async def open_crew(
     sources: Sources, settings: Settings, clock: Clock, worker: str | None = None
 ) -> AsyncIterator[Crew]:
-    """Ends what earlier processes left behind first, so two agents never share a thread."""
-    host = host_for(sources, settings, clock)
+    """Open the agents, after ending any that a dead run left, so two never share a thread."""
+    launcher = launcher_for(sources, settings, clock)
     async with AsyncExitStack() as opened:
-        opened.push_async_callback(host.processes.aclose)
-        if ended := await host.processes.end_leftovers():
+        if ended := await end_leftovers(launcher.state_dir):
             log.warning("ended processes that an earlier run left behind", count=ended)
-        agents: dict[str, Agent] = {}
+        agents: dict[str, tuple[Agent, WorkspaceProvider]] = {}
         for channel in ("", *settings.channels):  # "" stands for all other channels
-            workspace = settings.agent_in(channel)
-            if workspace.kind != ATTACHED:
-                agents[channel] = open_agent(workspace, host)
-                opened.push_async_callback(agents[channel].aclose)
+            own = settings.agent_in(channel)
+            if own.kind != ATTACHED:
+                agent = open_agent(own, launcher)
+                opened.push_async_callback(agent.aclose)
+                agents[channel] = agent, await open_workspaces(own, launcher)
 
-        def agent_for(request: Request) -> Agent:
+        def agent_for(request: Request) -> tuple[Agent, WorkspaceProvider]:
             return agents.get(f"{request.chat}:{request.channel}") or agents[""]
 
         def memory_pressure() -> str | None:
@@ -100,7 +100,7 @@ async def open_crew(
             return pressure(settings.memory.min_fraction, settings.memory.min_available)
 
         yield Crew(
-            Worker(settings.cluster.host, host.state_dir, worker),
+            Worker(settings.cluster.host, launcher.state_dir, worker),
             agent_for,
             settings.credentials_of,
             settings.agent.concurrency,

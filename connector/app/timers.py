@@ -12,6 +12,7 @@ from connector.config.sources import Sources
 from connector.ledger.retention import threads_in_use
 from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline import retention, schedules
+from connector.ports import Launcher
 
 _SWEEP_EVERY = timedelta(hours=1)
 
@@ -32,7 +33,8 @@ async def keep_disk_clear(ledger: ThreadedLedger, state_dir: Path) -> NoReturn:
 async def clear_disk(ledger: ThreadedLedger, state_dir: Path) -> None:
     await retention.remove_folders(ledger, state_dir)
     if (state_dir / worktree.FOLDER).exists():
-        await worktree.prune_worktrees(state_dir, keep=await ledger.read(threads_in_use))
+        launcher = Launcher(state_dir, ledger.clock)
+        await worktree.prune_worktrees(launcher, keep=await ledger.read(threads_in_use))
 
 
 async def _sweep(ledger: ThreadedLedger, state_dir: Path, kept_for: timedelta) -> NoReturn:

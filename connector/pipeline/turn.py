@@ -12,7 +12,8 @@ from connector.ledger import requests
 from connector.ledger.threaded import ThreadedLedger, Wakeup
 from connector.pipeline import approvals, attempts
 from connector.pipeline.attempts import Attempt
-from connector.ports import Agent
+from connector.ports import Agent, LaunchFailed, Workspace
+from connector.ports.agent import WorkspaceProvider
 from connector.rules import wording
 from connector.rules.outcome import (
     Answer,
@@ -35,6 +36,8 @@ _FIRST_DRAFT_AFTER = 1.0  # seconds; a quicker answer needs no preview
 class LiveTurn:
     """The `Turn` that an agent is given. All streaming state is here, and ends with the attempt."""
 
+    workspace: Workspace  # set before the agent is called
+
     def __init__(
         self, ledger: ThreadedLedger, attempt: Attempt, credentials: Mapping[str, str] | None
     ) -> None:
@@ -44,6 +47,7 @@ class LiveTurn:
         self.thread_id = attempt.thread.id
         self.credentials = credentials
         self.folder = attempt.folder
+        self.options: Mapping[str, str] = {}
         self.max_output = attempt.policy.max_output
         self.max_cost = attempt.budget.dollars if attempt.budget else None
         self._ledger = ledger
@@ -53,10 +57,10 @@ class LiveTurn:
         self._usage: Usage | None = None
         self._one_question = asyncio.Lock()
 
-    async def run(self, agent: Agent, changed: Wakeup) -> Outcome:
+    async def run(self, agent: Agent, workspaces: WorkspaceProvider, changed: Wakeup) -> Outcome:
         """Ends early if the request is closed, or given to another attempt, in the meantime."""
         async with asyncio.TaskGroup() as tasks:
-            work = tasks.create_task(self._work(agent))
+            work = tasks.create_task(self._work(agent, workspaces))
             watch = tasks.create_task(self._until_outdated(changed))
             drafts = tasks.create_task(self._publish_drafts())
             await asyncio.wait([work, watch], return_when=asyncio.FIRST_COMPLETED)
@@ -64,10 +68,13 @@ class LiveTurn:
                 task.cancel()
         return Interruption("outdated", self._usage) if work.cancelled() else work.result()
 
-    async def _work(self, agent: Agent) -> Outcome:
+    async def _work(self, agent: Agent, workspaces: WorkspaceProvider) -> Outcome:
         attempt = self._attempt
         try:
-            async with self._ledger.clock.timeout(attempt.policy.timeout.total_seconds()) as limit:
+            async with (
+                self._ledger.clock.timeout(attempt.policy.timeout.total_seconds()) as limit,
+                workspaces.enter(self) as self.workspace,
+            ):
                 if not agent.keeps_transcripts:
                     self.prompt = attempt.prompt(remembers=False)
                     return await agent.take_turn(self)
@@ -76,6 +83,8 @@ class LiveTurn:
                 if isinstance(outcome, TranscriptLost) and choice.transcript:
                     outcome = await self._converse(agent, Continuity(None, outcome.why, lost=True))
                 return outcome
+        except LaunchFailed as failed:
+            return failed.outcome
         except LedgerError:
             raise
         except Exception as error:

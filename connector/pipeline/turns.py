@@ -17,6 +17,7 @@ from connector.pipeline.attempts import Attempt, Worker
 from connector.pipeline.pump import pump
 from connector.pipeline.turn import LiveTurn
 from connector.ports import Agent
+from connector.ports.agent import WorkspaceProvider
 from connector.rules import wording
 from connector.rules.outcome import Answer, Failure, Outcome
 from connector.rules.request import Place, Request
@@ -31,7 +32,7 @@ class Crew:
     """The agents of one process, and what it knows of its machine."""
 
     worker: Worker
-    agent_for: Callable[[Request], Agent]
+    agent_for: Callable[[Request], tuple[Agent, WorkspaceProvider]]
     credentials_of: Callable[[str], Mapping[str, str] | None]
     concurrency: int
     memory_pressure: Callable[[], str | None]
@@ -79,7 +80,7 @@ class Turns:
                 outcome: Outcome = Failure("this host lacks the 1on1 credentials")
                 if credentials or not owner:
                     turn = LiveTurn(self._ledger, attempt, credentials)
-                    outcome = await turn.run(self._crew.agent_for(request), changed)
+                    outcome = await turn.run(*self._crew.agent_for(request), changed)
             if await self._ledger.write(_finish, attempt, outcome):
                 folder.tidy(attempt.folder)
 

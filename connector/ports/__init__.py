@@ -10,7 +10,7 @@ they load libraries that most commands do not need.
 
 from connector.clock import Clock
 from connector.errors import UsageError, first_of
-from connector.ports.agent import Agent, Turn
+from connector.ports.agent import Agent, TakesOptions, Turn
 from connector.ports.chat import (
     Address,
     CarriesFiles,
@@ -53,6 +53,8 @@ from connector.rules.outcome import (
 )
 from connector.rules.question import Decision, Question
 from connector.rules.units import size as format_size
+from connector.system.launcher import Launcher, LaunchFailed, Workspace, unexpected_exit
+from connector.system.processes import Child
 
 __all__ = [
     "HEARTBEAT",
@@ -67,6 +69,7 @@ __all__ = [
     "ChatError",
     "ChatPlugin",
     "Checks",
+    "Child",
     "Clock",
     "Decision",
     "Edits",
@@ -79,6 +82,8 @@ __all__ = [
     "IdShape",
     "Inspects",
     "Interruption",
+    "LaunchFailed",
+    "Launcher",
     "Limit",
     "LooksUp",
     "Message",
@@ -95,6 +100,7 @@ __all__ = [
     "Setup",
     "SignInRefused",
     "Signal",
+    "TakesOptions",
     "Throttled",
     "TimedOut",
     "TooLarge",
@@ -105,7 +111,9 @@ __all__ = [
     "Usage",
     "UsageError",
     "Withdrawal",
+    "Workspace",
     "first_of",
     "format_size",
     "sleep_with_heartbeat",
+    "unexpected_exit",
 ]

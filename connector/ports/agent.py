@@ -1,12 +1,14 @@
 """What the pipeline asks of an agent, and the abilities that an agent may add."""
 
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from connector.ports.finding import Finding
 from connector.rules.outcome import Outcome, Transcript, Usage
 from connector.rules.question import Decision, Question
+from connector.system.launcher import Workspace
 
 
 class Turn(Protocol):
@@ -14,11 +16,11 @@ class Turn(Protocol):
 
     @property
     def prompt(self) -> str:
-        """Starts with our words, never the chat's, and ends with the request's own text."""
+        """What to tell the model: our own words first, and the request's text last."""
 
     @property
     def line(self) -> Mapping[str, Any]:
-        """The request line."""
+        """The request, as the JSON object that `connector requests --json` prints."""
 
     @property
     def thread_id(self) -> int:
@@ -26,7 +28,7 @@ class Turn(Protocol):
 
     @property
     def transcript(self) -> Transcript | None:
-        """The one to resume, or None to start one."""
+        """The transcript to resume, or None to start one."""
 
     @property
     def credentials(self) -> Mapping[str, str] | None:
@@ -34,7 +36,15 @@ class Turn(Protocol):
 
     @property
     def folder(self) -> Path:
-        """Holds the files that the prompt names. The agent may read and write it unasked."""
+        """The request's folder, with the files that the prompt names. Open to the agent unasked."""
+
+    @property
+    def workspace(self) -> Workspace:
+        """Where to work, which may be the thread's own worktree. `Launcher.spawn` takes it."""
+
+    @property
+    def options(self) -> Mapping[str, str]:
+        """What the thread has chosen for itself, such as a "model". See `TakesOptions`."""
 
     @property
     def max_output(self) -> int:
@@ -51,7 +61,7 @@ class Turn(Protocol):
         """Replace the draft: the whole answer so far, and what the agent is doing. Cheap."""
 
     def spent(self, usage: Usage) -> None:
-        """All that this attempt has used so far. It counts if the turn is cancelled."""
+        """Report this attempt's total so far, which counts even if the turn is cancelled."""
 
     async def ask(self, question: Question) -> Decision:
         """Ask the thread and wait. Silence is a refusal. Cancelling withdraws the question."""
@@ -67,3 +77,17 @@ class Agent(Protocol):
         """Is the program there, and signed in? Costs no tokens and changes nothing."""
 
     async def aclose(self) -> None: ...
+
+
+@runtime_checkable
+class TakesOptions(Protocol):
+    """The ability to follow a thread's own choices, which it finds in `Turn.options`."""
+
+    option_names: frozenset[str]  # those that it follows; it ignores any other
+
+
+class WorkspaceProvider(Protocol):
+    """Decides where turns work. Only the pipeline uses it."""
+
+    def enter(self, turn: Turn) -> AbstractAsyncContextManager[Workspace]:
+        """Prepare the turn's workspace and keep it meanwhile. Raises `LaunchFailed`."""

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shlex
-import subprocess
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -134,11 +133,11 @@ def _agent(flags: Flags, interview: Interview) -> dict[str, Any]:
     if name in ("echo", "attached"):
         return agent
     workdir = _workdir(flags.workdir, interview)
-    worktree = flags.worktree
+    worktree, is_repository = flags.worktree, asyncio.run(trial.is_repository(workdir))
     if worktree is None:
         question = "Give each thread a git worktree of its own, so that none tramples another?"
-        worktree = _is_repository(workdir) and interview.confirm(question, default=True)
-    elif worktree and not _is_repository(workdir):
+        worktree = is_repository and interview.confirm(question, default=True)
+    elif worktree and not is_repository:
         raise UsageError(f"--worktree needs a git repository with a commit, and {workdir} is none.")
     return agent | {"workdir": str(workdir), "worktree": worktree}
 
@@ -151,14 +150,6 @@ def _workdir(given: Path | None, interview: Interview) -> Path:
         if given:
             raise UsageError(f"--workdir: there is no folder {folder}.")
         interview.say(f"There is no folder {folder}.")
-
-
-def _is_repository(folder: Path) -> bool:
-    try:
-        argv = ["git", "rev-parse", "--verify", "HEAD"]
-        return subprocess.run(argv, cwd=folder, capture_output=True, check=False).returncode == 0
-    except OSError:
-        return False
 
 
 def _chat(

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from connector.agents.environment import MODEL_CREDENTIALS, NETWORK, matches
 from connector.config import loading
 from connector.config.settings import Settings
 from connector.config.sources import Sources
@@ -13,6 +12,7 @@ from connector.errors import ConnectorError, UsageError
 from connector.ports import Finding
 from connector.setup.managers import MARK, Manager, Service
 from connector.setup.trial import environment
+from connector.system.environment import MODEL_CREDENTIALS, NETWORK, matches
 from connector.system.files import write_private
 
 # A service starts bare. These lead it to the network, programs, logins and transcripts.

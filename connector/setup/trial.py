@@ -3,13 +3,14 @@
 import os
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from connector.agents import open_agent
-from connector.app.adapters import host_for, open_chat
+from connector.agents import open_agent, open_workspaces
+from connector.agents.worktree import Worktrees, locate
+from connector.app.adapters import launcher_for, open_chat
 from connector.clock import Clock
 from connector.config.agent import AgentSettings
 from connector.config.settings import Settings
@@ -18,10 +19,9 @@ from connector.errors import UsageError
 from connector.ledger import notes
 from connector.ledger.store import Ledger
 from connector.pipeline.faults import as_chat_error
-from connector.ports import Chat, ChatContext, Checks, Finding, Unavailable
+from connector.ports import Chat, ChatContext, Checks, Finding, Launcher, Unavailable
 from connector.ports.settings import ChatSettings
 from connector.rules.request import ATTACHED
-from connector.system.processes import Processes
 
 _TIMEOUT = 60  # seconds
 
@@ -69,18 +69,30 @@ async def own_checks(chat: Chat) -> list[Finding]:
 
 
 async def check_agent(
-    workspace: AgentSettings, sources: Sources, settings: Settings, clock: Clock
+    own: AgentSettings, sources: Sources, settings: Settings, clock: Clock
 ) -> list[Finding]:
-    if workspace.kind == ATTACHED:
+    if own.kind == ATTACHED:
         return [Finding("agent", True, "attached: a session of yours takes the requests")]
-    with tempfile.TemporaryDirectory() as scratch:
-        host = host_for(sources, settings, clock)
-        host = replace(host, processes=Processes(Path(scratch)), state_dir=Path(scratch))
-        try:
-            async with aclosing(host.processes), aclosing(open_agent(workspace, host)) as agent:
-                return await agent.check()
-        except UsageError as error:
-            return [failure("agent", error, "correct [agent] in the configuration")]
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            launcher = replace(launcher_for(sources, settings, clock), state_dir=Path(scratch))
+            async with aclosing(open_agent(own, launcher)) as agent:
+                workspaces = await open_workspaces(own, launcher)
+                findings = await agent.check()
+    except UsageError as error:
+        return [failure("agent", error, "correct [agent] in the configuration")]
+    if isinstance(workspaces, Worktrees):
+        detail = f"each thread gets one of {workspaces.repository}"
+        return [*findings, Finding("worktrees", True, detail)]
+    return findings
+
+
+async def is_repository(folder: Path) -> bool:
+    """Whether worktrees can be made of this folder."""
+    with tempfile.TemporaryDirectory() as scratch, suppress(UsageError):
+        await locate(Launcher(Path(scratch), Clock()), folder)
+        return True
+    return False
 
 
 def failure(check: str, error: Exception, fallback: str) -> Finding:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def write_private(file: Path, content: bytes) -> None:
-    """Whole or not at all, to a reader and after a crash, and never readable by anyone else."""
+    """Replace a file atomically and durably, with one that only its owner can read."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as scratch:
         draft = Path(scratch, file.name)

@@ -25,11 +25,11 @@ MARK_VARIABLE = "STARTED_BY_CONNECTOR"
 KILL_AFTER = 1.0
 GIVE_UP_AFTER = 1.7
 POLL = 0.005
-CENSUS_LASTS = 10.0  # too short for the pids to wrap around
+CENSUS_LASTS = 10.0  # after that, one of those pids may belong to a new process
 
 
 class Census:
-    """Who was there before a scope. Passing over them keeps the end of a short turn cheap."""
+    """The processes that ran before a program was started. `end` skips them to save time."""
 
     def __init__(self) -> None:
         self._pids = frozenset(psutil.pids())
@@ -79,7 +79,7 @@ def _session(file: Path, abandoned: bool) -> int | None:
 
 
 def _find(pids: Set[int], mark: str, own_session: int | None) -> list[psutil.Process]:
-    """Those with the mark or in the session, their descendants, and the sessions that they lead."""
+    """Find the processes with the mark or in the session, with their descendants and sessions."""
     found = []
     dependants = defaultdict(list)
     for pid in pids:

@@ -29,7 +29,7 @@ def pressure(min_fraction: float, min_bytes: int) -> str | None:
 
 
 def shortage(budgets: Iterable[Budget], min_fraction: float, min_bytes: int) -> str | None:
-    """It takes both floors: a tenth of a large machine is plenty, and a small one has no 4 GiB."""
+    """Describe a budget that is under both floors. Either alone suits only one size of machine."""
     for left, total, owner in sorted(budgets):
         if left < total * min_fraction and left < min_bytes:
             return f"memory is low: {size(left)} of {owner}'s {size(total)} is available"

@@ -21,7 +21,7 @@ class Pulse(NamedTuple):
 
 
 def write_pulse(state_dir: Path, stalled: list[str]) -> None:
-    """Never raises. It writes in place, so a full disk does not make a run look frozen."""
+    """Write the pulse, in place so that it works on a full disk. Never raises."""
     line = json.dumps(Pulse(os.getpid(), time.monotonic_ns(), stalled)._asdict())
     with suppress(OSError):
         descriptor = os.open(state_dir / _FILE, os.O_WRONLY | os.O_CREAT, 0o600)

@@ -14,6 +14,7 @@ from connector.agents import open_agent
 from connector.agents.claude import transcripts
 from connector.config.agent import AgentSettings
 from connector.errors import UsageError
+from connector.ports import TakesOptions
 from connector.rules.outcome import (
     Answer,
     Failure,
@@ -27,7 +28,7 @@ from connector.rules.outcome import (
 from tests.support.claude import KEY, bash, transcript_files
 from tests.support.model import INPUT_TOKENS, OUTPUT_TOKENS, Step, script
 from tests.support.orphans import Orphans
-from tests.support.turn import make_host
+from tests.support.turn import make_launcher
 
 # The Claude Code that the operator knows
 
@@ -320,10 +321,22 @@ async def test_without_a_login_check_says_how_to_sign_in_and_turns_are_held(clau
 
 def test_an_unknown_permission_mode_names_the_choices(tmp_path):
     with pytest.raises(UsageError, match=r"permission_mode.*acceptEdits"):
-        open_agent(AgentSettings(kind="claude", permission_mode="yolo"), make_host(tmp_path))
+        open_agent(AgentSettings(kind="claude", permission_mode="yolo"), make_launcher(tmp_path))
 
 
 def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "claude_agent_sdk", None)
     with pytest.raises(UsageError, match=r"chat-connector\[claude\]"):
-        open_agent(AgentSettings(kind="claude"), make_host(tmp_path))
+        open_agent(AgentSettings(kind="claude"), make_launcher(tmp_path))
+
+
+async def test_a_threads_option_changes_the_model_and_keeps_the_conversation(claude):
+    agent, transcript = claude.agent(model="claude-of-the-operator"), None
+    assert isinstance(agent, TakesOptions) and "model" in agent.option_names
+
+    for options in ({}, {"model": "claude-of-the-thread"}, {}):
+        turn = claude.turn("Again" if transcript else "Quince", transcript, options=options)
+        transcript = (await agent.take_turn(turn)).transcript
+        call = claude.model.calls[-1]
+        assert call.body["model"] == options.get("model", "claude-of-the-operator")
+        assert "Quince" in call.said("user")

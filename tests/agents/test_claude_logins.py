@@ -77,4 +77,4 @@ async def test_a_persons_token_wins_over_the_operators_and_is_kept_nowhere(claud
     assert "--settings" in (argv := (claude.workdir / "argv").read_text())
     assert OWN not in argv
     assert SHARED not in claude.model.calls[-1].said("tool")
-    assert not list((claude.host.state_dir / "claude").glob("*.json"))
+    assert not list((claude.launcher.state_dir / "claude").glob("*.json"))

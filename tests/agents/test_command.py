@@ -9,12 +9,12 @@ from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.rules.outcome import Answer, Failure, Limit, OverLimit
 from tests.support.orphans import Orphans
-from tests.support.turn import FakeTurn, make_host
+from tests.support.turn import FakeTurn, make_launcher
 
 
 def agent_for(folder, *command, **settings):
     settings = AgentSettings(kind="command", command=command, workdir=folder, **settings)
-    return open_agent(settings, make_host(folder))
+    return open_agent(settings, make_launcher(folder))
 
 
 async def run(folder, script, text="Hello", **facts):

@@ -8,14 +8,14 @@ A_TURN_AND_AN_OPENING = """
 import asyncio, pathlib, sys
 from connector.agents import open_agent
 from connector.config.agent import AgentSettings
-from tests.support.turn import FakeTurn, make_host
+from connector.system.processes import end_leftovers
+from tests.support.turn import FakeTurn, make_launcher
 
 async def main(folder):
-    host = make_host(folder)
-    await host.processes.end_leftovers()
-    await open_agent(AgentSettings(), host).take_turn(FakeTurn("Hello", folder))
-    open_agent(AgentSettings(kind="claude"), host)
-    await host.processes.aclose()
+    launcher = make_launcher(folder)
+    await end_leftovers(launcher.state_dir)
+    await open_agent(AgentSettings(), launcher).take_turn(FakeTurn("Hello", folder))
+    open_agent(AgentSettings(kind="claude"), launcher)
 
 asyncio.run(main(pathlib.Path(sys.argv[1])))
 print(*sys.modules)

@@ -25,7 +25,7 @@ from tests.support.acp import ScriptedAcp
 from tests.support.claude import bash, claude_table, in_bare_environment
 from tests.support.model import Model, Step, script
 from tests.support.orphans import Orphans
-from tests.support.turn import FakeTurn, make_host
+from tests.support.turn import FakeTurn, make_launcher
 
 CHAT_TOKEN = "dummy-token-of-the-chat"
 
@@ -35,18 +35,20 @@ class Rig:
         self.model = model
         self.workdir = folder / "work"
         self.workdir.mkdir()
-        self.host = make_host(folder, secrets=[CHAT_TOKEN])
+        self.launcher = make_launcher(folder, secrets=[CHAT_TOKEN])
         self.opened = []
 
     def open(self, env=None, **settings):
         table = self.table() | {"workdir": self.workdir} | settings
         table["env"] = table.get("env", {}) | (env or {})
-        self.opened.append(open_agent(AgentSettings(**table), self.host))
+        self.opened.append(open_agent(AgentSettings(**table), self.launcher))
         return self.opened[-1]
 
     def turn(self, text, transcript=None, **facts):
         facts.setdefault("decisions", [Decision(True)])
-        return FakeTurn(text, self.host.state_dir / "turn", transcript, **facts)
+        return FakeTurn(
+            text, self.launcher.state_dir / "turn", transcript, workdir=self.workdir, **facts
+        )
 
     async def environment_of_a_tool(self, agent, **facts):
         await agent.take_turn(self.turn(self.run("env > variables"), **facts))

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from connector.agents import open_agent
-from connector.agents.worktree import InWorktree, prune_worktrees
-from connector.agents.worktree.agent import IDLE_AGENTS
+from connector.agents import open_agent, open_workspaces
+from connector.agents.worktree import prune_worktrees
 from connector.config.agent import AgentSettings
 from connector.errors import UsageError
+from connector.ports import LaunchFailed
 from connector.rules.outcome import Answer, Failure, Interruption
-from tests.support.turn import FakeTurn, make_host
+from tests.support.turn import FakeTurn, make_launcher
 
 
 def git(folder, *args):
@@ -37,28 +37,29 @@ def repo(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def host(tmp_path):
-    return make_host(tmp_path)
+def launcher(tmp_path):
+    return make_launcher(tmp_path)
 
 
 @pytest.fixture
-def work(repo, host, tmp_path):
+def work(repo, launcher, tmp_path):
     """One turn of a newly started agent that runs the request as a shell script."""
 
-    async def work(script="pwd", thread=1, workdir=repo, setup=None):
+    async def work(script="pwd", thread=1, workdir=repo, setup=None, command=("sh",)):
         settings = AgentSettings(
             kind="command",
-            command=["sh"],
+            command=command,
             workdir=workdir,
             worktree=True,
             setup=["sh", "-c", setup] if setup else [],
         )
-        agent = open_agent(settings, host)
+        turn = FakeTurn(script, tmp_path / "turn", thread_id=thread, header="")
         try:
-            turn = FakeTurn(script, tmp_path / "turn", thread_id=thread, header="")
-            return await agent.take_turn(turn)
-        finally:
-            await agent.aclose()
+            async with (await open_workspaces(settings, launcher)).enter(turn) as workspace:
+                turn.workdir = workspace.workdir
+                return await open_agent(settings, launcher).take_turn(turn)
+        except LaunchFailed as failed:
+            return failed.outcome
 
     return work
 
@@ -124,11 +125,11 @@ async def test_a_worktree_removed_by_hand_comes_back_with_its_commits(work, tree
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_text("{")])
-async def test_without_its_record_a_worktree_is_never_touched(work, tree, host, damage):
+async def test_without_its_record_a_worktree_is_never_touched(work, tree, launcher, damage):
     (tree / "notes").write_text("mine")
     damage(tree.with_suffix(".json"))
     assert str(tree) in (await work()).detail
-    assert await prune_worktrees(host.state_dir, keep=[]) == 0
+    assert await prune_worktrees(launcher, keep=[]) == 0
     assert (tree / "notes").read_text() == "mine"
 
 
@@ -142,47 +143,32 @@ async def test_a_workdir_that_cannot_have_worktrees_is_refused_at_once(
         await work(workdir=tmp_path)
 
 
-async def test_only_a_few_idle_agents_stay_open(repo, host, tmp_path):
-    open_in = set()
-
-    class Agent:
-        keeps_transcripts = True
-
-        def __init__(self, workdir):
-            self.workdir = workdir
-
-        async def take_turn(self, turn):
-            open_in.add(self.workdir)
-            return Answer("")
-
-        async def aclose(self):
-            open_in.discard(self.workdir)
-
-    agent = InWorktree(Agent, AgentSettings(workdir=repo), host)
-    for thread in range(IDLE_AGENTS + 2):
-        await agent.take_turn(FakeTurn("", tmp_path, thread_id=thread))
-    assert (agent.keeps_transcripts, len(open_in)) == (True, IDLE_AGENTS)
-    await agent.aclose()
-    assert not open_in
+async def test_a_program_named_by_a_relative_path_is_the_worktrees_own(work, repo):
+    (repo / "answer").write_text("#!/bin/sh\necho committed")
+    (repo / "answer").chmod(0o700)
+    git(repo, "add", "answer")
+    git(repo, "commit", "-m", "answer")
+    (repo / "answer").write_text("#!/bin/sh\necho unsaved")
+    assert await work(command=["./answer"]) == Answer("committed")
 
 
-async def test_an_unchanged_worktree_is_pruned_with_its_branch(work, tree, host, repo):
-    assert await prune_worktrees(host.state_dir, keep=[1]) == 0
-    assert await prune_worktrees(host.state_dir, keep=[2]) == 1
+async def test_an_unchanged_worktree_is_pruned_with_its_branch(work, tree, launcher, repo):
+    assert await prune_worktrees(launcher, keep=[1]) == 0
+    assert await prune_worktrees(launcher, keep=[2]) == 1
     assert (list(tree.parent.iterdir()), git(repo, "branch")) == ([], "* trunk")
     assert await work() == Answer(str(tree))
 
 
-async def test_a_worktree_is_pruned_once_its_work_is_merged(tree, host, repo):
+async def test_a_worktree_is_pruned_once_its_work_is_merged(tree, launcher, repo):
     commit(tree, "fix")
-    assert await prune_worktrees(host.state_dir, keep=[]) == 0
+    assert await prune_worktrees(launcher, keep=[]) == 0
     git(repo, "merge", "connector-thread-1")
-    assert await prune_worktrees(host.state_dir, keep=[]) == 1
+    assert await prune_worktrees(launcher, keep=[]) == 1
 
 
-async def test_what_is_left_of_a_deleted_worktree_is_pruned(tree, host, repo):
+async def test_what_is_left_of_a_deleted_worktree_is_pruned(tree, launcher, repo):
     shutil.rmtree(tree)
-    assert await prune_worktrees(host.state_dir, keep=[]) == 1
+    assert await prune_worktrees(launcher, keep=[]) == 1
     assert len(git(repo, "worktree", "list").splitlines()) == 1
 
 
@@ -198,18 +184,14 @@ async def test_what_is_left_of_a_deleted_worktree_is_pruned(tree, host, repo):
         "git worktree lock .",
     ],
 )
-async def test_unsaved_or_unmerged_work_is_never_pruned(work, tree, host, script):
+async def test_unsaved_or_unmerged_work_is_never_pruned(work, tree, launcher, script):
     assert isinstance(await work(script), Answer)
-    assert await prune_worktrees(host.state_dir, keep=[]) == 0
+    assert await prune_worktrees(launcher, keep=[]) == 0
     assert (tree / "app/code.py").exists()
 
 
-async def test_a_worktree_in_use_is_not_pruned(repo, host, tmp_path):
-    settings = AgentSettings(kind="command", command=["sh"], workdir=repo, worktree=True)
-    turn = FakeTurn("echo working; sleep 60", tmp_path / "turn", header="")
-    working = asyncio.create_task(open_agent(settings, host).take_turn(turn))
-    await turn.until(lambda: "working\n" in turn.drafts)
-    assert await prune_worktrees(host.state_dir, keep=[]) == 0
-    working.cancel()
-    await asyncio.wait([working])
-    assert await prune_worktrees(host.state_dir, keep=[]) == 1
+async def test_a_worktree_in_use_is_not_pruned(repo, launcher, tmp_path):
+    worktrees = await open_workspaces(AgentSettings(workdir=repo, worktree=True), launcher)
+    async with worktrees.enter(FakeTurn("", tmp_path)):
+        assert await prune_worktrees(launcher, keep=[]) == 0
+    assert await prune_worktrees(launcher, keep=[]) == 1

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
+from connector.agents import SharedFolder
 from connector.clock import Clock
 from connector.cluster import roster
 from connector.cluster.worker import Member
@@ -31,7 +32,8 @@ class Hand:
         self.agent = FakeAgent()
         self.pressure = None
         self.stop, self.hurry = asyncio.Event(), asyncio.Event()
-        crew = Crew(worker, lambda _: self.agent, {}.get, concurrency, lambda: self.pressure)
+        at_work = self.agent, SharedFolder(worker.state_dir)
+        crew = Crew(worker, lambda _: at_work, {}.get, concurrency, lambda: self.pressure)
         self.member = Member(ledger, crew, LOST_AFTER)
 
     async def call(self, number=1):

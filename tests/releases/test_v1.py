@@ -15,7 +15,7 @@ from string import Template
 import pytest
 
 from connector import ports
-from connector.agents import open_agent
+from connector.agents import open_agent, open_workspaces
 from connector.config.agent import AgentSettings
 from connector.ledger import accounts, feeds, questions, threads
 from connector.ledger.store import Ledger
@@ -25,7 +25,7 @@ from connector.rules.question import Option, Question
 from tests.support.clock import FakeClock
 from tests.support.fakes import FakeChat, Shown
 from tests.support.rig import Rig
-from tests.support.turn import FakeTurn, make_host
+from tests.support.turn import FakeTurn, make_launcher
 
 V1 = Path(__file__).with_name("v1")
 CHECKPOINTS = json.loads((V1 / "checkpoints.json").read_text())
@@ -182,7 +182,12 @@ async def test_a_thread_goes_on_in_its_worktree(tmp_path):
         kind="command", command=["cat", "unsaved"], workdir=repository, worktree=True
     )
 
-    answer = await open_agent(settings, make_host(tmp_path)).take_turn(FakeTurn("", tmp_path))
+    launcher = make_launcher(tmp_path)
+    workspaces = await open_workspaces(settings, launcher)
+
+    async with workspaces.enter(FakeTurn("", tmp_path)) as workspace:
+        turn = FakeTurn("", tmp_path, workdir=workspace.workdir)
+        answer = await open_agent(settings, launcher).take_turn(turn)
 
     assert answer.text == "earlier work"
 

@@ -15,7 +15,7 @@ from connector.agents import open_agent
 from connector.config.agent import AgentSettings
 from tests.support import dialects
 from tests.support.model import Anthropic, Step
-from tests.support.turn import FakeTurn, make_host
+from tests.support.turn import FakeTurn, make_launcher
 
 PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
 NODE = shutil.which("node")
@@ -70,18 +70,20 @@ class Bench:
         self.home = folder / "home"
         self.workdir = folder / "work"
         self.workdir.mkdir()
-        self.host = make_host(folder, clock=clock, private=[self.workdir / "config.toml"])
+        self.launcher = make_launcher(folder, clock=clock, private=[self.workdir / "config.toml"])
         self.table = table
         self._opened = []
 
     def open(self, **settings):
         table = self.table | {"workdir": self.workdir} | settings
         table["env"] = self.table.get("env", {}) | settings.get("env", {})
-        self._opened.append(open_agent(AgentSettings(**table), self.host))
+        self._opened.append(open_agent(AgentSettings(**table), self.launcher))
         return self._opened[-1]
 
     def turn(self, text, transcript=None, **facts):
-        return FakeTurn(text, self.host.state_dir / "turn", transcript, **facts)
+        return FakeTurn(
+            text, self.launcher.state_dir / "turn", transcript, workdir=self.workdir, **facts
+        )
 
     async def aclose(self):
         for agent in self._opened:

@@ -7,7 +7,7 @@ from unittest.mock import patch
 from connector.agents import open_agent
 from connector.config.agent import AgentSettings
 from tests.support.model import Step
-from tests.support.turn import FakeTurn, make_host
+from tests.support.turn import FakeTurn, make_launcher
 
 KEY = "dummy-key-of-the-operator"
 
@@ -50,15 +50,17 @@ class Claude:
         self._folder = folder
 
     @property
-    def host(self):
-        return make_host(self._folder, private=self.private)
+    def launcher(self):
+        return make_launcher(self._folder, private=self.private)
 
     def agent(self, **settings):
         table = claude_table(self.model, **{"workdir": self.workdir} | settings)
-        return open_agent(AgentSettings(**table), self.host)
+        return open_agent(AgentSettings(**table), self.launcher)
 
     def turn(self, text, transcript=None, **facts):
-        return FakeTurn(text, self.host.state_dir / "turn", transcript, **facts)
+        return FakeTurn(
+            text, self.launcher.state_dir / "turn", transcript, workdir=self.workdir, **facts
+        )
 
     async def take(self, turn, **settings):
         return await self.agent(**settings).take_turn(turn)

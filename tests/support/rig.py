@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import replace
 
+from connector.agents import SharedFolder
 from connector.ledger import requests, runs
 from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline import recovery
@@ -54,7 +55,7 @@ class Rig:
         self.desk.do(recovery.start_run, self.clock.now(), runs.Process("here", 1), policy)
         crew = Crew(
             self.desk.worker,
-            lambda request: self.agent,
+            lambda request: (self.agent, SharedFolder(self.desk.worker.state_dir)),
             self.credentials.get,
             self.concurrency,
             lambda: self.pressure,

@@ -4,17 +4,16 @@ import asyncio
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from connector.agents.host import Host
 from connector.clock import Clock
+from connector.ports import Launcher, Workspace
 from connector.rules.outcome import Transcript
 from connector.rules.question import Decision
-from connector.system.processes import Processes
 
 
-def make_host(folder, *, clock=None, private=(), secrets=()):
+def make_launcher(folder, *, clock=None, private=(), secrets=()):
     state_dir = folder / "state"
     state_dir.mkdir(exist_ok=True)
-    return Host(Processes(state_dir), clock or Clock(), state_dir, tuple(private), tuple(secrets))
+    return Launcher(state_dir, clock or Clock(), tuple(private), tuple(secrets))
 
 
 @dataclass
@@ -26,6 +25,8 @@ class FakeTurn:
     thread_id: int = 1
     max_output: int = 10_000_000
     max_cost: float | None = None
+    workdir: Path | None = None
+    options: dict = field(default_factory=dict)
     header: str = "Ana wrote:\n"
     decisions: list = field(default_factory=list)  # given in order; after the last, `ask` waits
 
@@ -38,6 +39,10 @@ class FakeTurn:
         self.questions = []
         self.withdrawn = []
         self._changed = asyncio.Event()
+
+    @property
+    def workspace(self):
+        return Workspace(self.workdir or self.folder, self.folder)
 
     @property
     def prompt(self):

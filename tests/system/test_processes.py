@@ -9,16 +9,16 @@ import psutil
 import pytest
 
 from connector.system import janitor
-from connector.system.processes import Processes
+from connector.system.processes import end_leftovers, spawn
 from tests.support.orphans import Orphans
 
 ENV = {"PATH": os.defpath}
 OWNER = """
 import asyncio, os, pathlib, sys
-from connector.system.processes import Processes
+from connector.system.processes import spawn
 
 async def main(folder, command):
-    async with Processes(folder).spawn(["sh", "-c", command], env={"PATH": os.defpath}, cwd=folder):
+    async with spawn(folder, ["sh", "-c", command], env={"PATH": os.defpath}, cwd=folder):
         print("started", flush=True)
         await asyncio.to_thread(sys.stdin.read)
 
@@ -33,12 +33,8 @@ async def orphans():
 
 
 @pytest.fixture
-def processes(tmp_path):
-    return Processes(tmp_path)
-
-
-def shell(processes, command):
-    return processes.spawn(["sh", "-c", command], env=ENV, cwd=Path.cwd())
+def shell(tmp_path):
+    return lambda command: spawn(tmp_path, ["sh", "-c", command], env=ENV, cwd=tmp_path)
 
 
 @asynccontextmanager
@@ -72,30 +68,22 @@ async def kill_with_its_janitor(owner):
         pytest.param("env -i {}", ["own-session", "waited-for"], id="only a descendant"),
     ],
 )
-async def test_leaving_a_scope_ends_a_process_that_is(processes, orphans, template, habits):
-    async with shell(processes, template.format(orphans.command(*habits))):
+async def test_leaving_the_context_ends_a_process_that_is(shell, orphans, template, habits):
+    async with shell(template.format(orphans.command(*habits))):
         orphan = await orphans.next()
         assert orphan.alive
     assert not orphan.alive
 
 
-async def test_a_scope_ends_a_child_that_the_caller_started(processes, orphans):
-    async with processes.scope() as mark:
-        child = await asyncio.create_subprocess_shell(orphans.command(), env=ENV | mark)
-        orphan = await orphans.next()
-    assert not orphan.alive
-    assert await child.wait() == -signal.SIGTERM
-
-
-async def test_a_shell_does_not_go_on_to_its_next_command(processes, orphans, tmp_path):
-    async with shell(processes, f"{orphans.command()}; touch {tmp_path}/next"):
+async def test_a_shell_does_not_go_on_to_its_next_command(shell, orphans, tmp_path):
+    async with shell(f"{orphans.command()}; touch {tmp_path}/next"):
         await orphans.next()
     assert not (tmp_path / "next").exists()
 
 
-async def test_cancelling_again_and_again_still_waits_for_the_end(processes, orphans):
+async def test_cancelling_again_and_again_still_waits_for_the_end(shell, orphans):
     async def work():
-        async with shell(processes, orphans.command("stubborn")):
+        async with shell(orphans.command("stubborn")):
             await asyncio.Future()
 
     task = asyncio.create_task(work())
@@ -106,39 +94,32 @@ async def test_cancelling_again_and_again_still_waits_for_the_end(processes, orp
     assert not orphan.alive
 
 
-async def test_a_scope_leaves_other_scopes_alone(processes, orphans):
-    async with shell(processes, orphans.command()):
+async def test_ending_one_program_leaves_the_others_alone(shell, orphans):
+    async with shell(orphans.command()):
         kept = await orphans.next()
-        async with shell(processes, orphans.command()):
+        async with shell(orphans.command()):
             ended = await orphans.next()
         assert (kept.alive, ended.alive) == (True, False)
 
 
-async def test_closing_ends_the_open_scopes(processes, orphans):
-    async with shell(processes, orphans.command()):
-        orphan = await orphans.next()
-        await processes.aclose()
-        assert not orphan.alive
-
-
-async def test_a_child_is_out_of_reach_of_ctrl_c(processes, orphans):
-    async with shell(processes, orphans.command()):
+async def test_a_child_is_out_of_reach_of_ctrl_c(shell, orphans):
+    async with shell(orphans.command()):
         orphan = await orphans.next()
         assert os.getsid(orphan.process.pid) != os.getsid(0)
 
 
 if sys.platform == "linux":
 
-    async def test_a_child_is_the_first_to_go_when_memory_runs_out(processes):
-        async with shell(processes, "read _; cat /proc/self/oom_score_adj") as child:
+    async def test_a_child_is_the_first_to_go_when_memory_runs_out(shell):
+        async with shell("read _; cat /proc/self/oom_score_adj") as child:
             child.stdin.close()
             theirs = int(await child.stdout.read())
         assert theirs > int(Path("/proc/self/oom_score_adj").read_text())
 
 
-async def test_nothing_stays_open_after_fifty_scopes(processes, tmp_path):
+async def test_nothing_stays_open_after_fifty_programs(shell, tmp_path):
     async def turn():
-        async with shell(processes, "true") as child:
+        async with shell("true") as child:
             await child.exited.wait()
 
     me = psutil.Process()
@@ -158,43 +139,43 @@ async def test_killing_the_connectors_group_ends_its_agents_at_once(orphans, tmp
             await orphan.ended()
 
 
-async def test_the_next_start_ends_what_the_janitor_could_not(processes, orphans, tmp_path):
+async def test_the_next_start_ends_what_the_janitor_could_not(orphans, tmp_path):
     command = f"{orphans.command('own-session')}; exec {orphans.command()}"
     async with another_connector(tmp_path, command) as owner:
         left = [await orphans.next(), await orphans.next()]
         await kill_with_its_janitor(owner)
     assert all(orphan.alive for orphan in left)
 
-    assert await processes.end_leftovers() >= 2
+    assert await end_leftovers(tmp_path) >= 2
     assert not any(orphan.alive for orphan in left)
     assert not list((tmp_path / "processes").iterdir())
 
 
-async def test_a_living_workers_agents_are_not_leftovers(processes, orphans, tmp_path):
+async def test_a_living_workers_agents_are_not_leftovers(orphans, tmp_path):
     async with another_connector(tmp_path, orphans.command()):
         orphan = await orphans.next()
-        assert await processes.end_leftovers() == 0
+        assert await end_leftovers(tmp_path) == 0
         assert orphan.alive
 
 
-async def test_a_reused_pid_is_left_alone(processes, orphans, tmp_path):
+async def test_a_reused_pid_is_left_alone(orphans, tmp_path):
     bystander = await asyncio.create_subprocess_shell(orphans.command(), start_new_session=True)
     orphan = await orphans.next()
     (tmp_path / "processes").mkdir()
     (tmp_path / "processes" / "abc").write_text(f"{bystander.pid} 1700000000.0")
-    assert await processes.end_leftovers() == 0
+    assert await end_leftovers(tmp_path) == 0
     assert orphan.alive
 
     janitor.record_leader(tmp_path / "processes" / "abc", bystander.pid)
-    assert await processes.end_leftovers() > 0
+    assert await end_leftovers(tmp_path) > 0
     await bystander.wait()
 
 
-async def test_after_a_reboot_a_session_number_proves_nothing(processes, orphans, tmp_path):
+async def test_after_a_reboot_a_session_number_proves_nothing(orphans, tmp_path):
     daemon = await asyncio.create_subprocess_shell(f"{orphans.command()} &", start_new_session=True)
     orphan = await orphans.next()
     await daemon.wait()
     (tmp_path / "processes").mkdir()
     (tmp_path / "processes" / "abc").write_text(f"{daemon.pid} 1700000000.0")
-    assert await processes.end_leftovers() == 0
+    assert await end_leftovers(tmp_path) == 0
     assert orphan.alive

@@ -1,21 +1,21 @@
-"""One process serves one thread under one set of credentials.
+"""The ACP agent. One process serves one thread, under one set of credentials.
 
-So ending the process is all that a stop takes, whatever the program makes of a polite request, and
+So a stop only has to end the process, even if the program ignores a request to cancel, and
 no thread's output or login can reach another.
 """
 
 import asyncio
+from collections.abc import Mapping
 
 from acp import RequestError
 
 from connector.agents.acp import faults, permissions
-from connector.agents.acp.attempt import Attempt
+from connector.agents.acp.exchange import AcpExchange
 from connector.agents.acp.idle import IdlePrograms
-from connector.agents.acp.profiles import Unfit, choose_profile
+from connector.agents.acp.profiles import Misconfigured, choose_profile
 from connector.agents.acp.program import Program
-from connector.agents.host import Host
 from connector.config.agent import AgentSettings
-from connector.ports import Finding, Turn
+from connector.ports import Finding, Launcher, Turn, Workspace
 from connector.rules.outcome import Answer, Outcome
 
 CHECK_SECONDS = 60
@@ -24,39 +24,39 @@ CHECK_SECONDS = 60
 class AcpAgent:
     keeps_transcripts = True
 
-    def __init__(self, settings: AgentSettings, host: Host) -> None:
+    def __init__(self, settings: AgentSettings, launcher: Launcher) -> None:
         self._settings = settings
-        self._host = host
+        self._launcher = launcher
         self._profile = choose_profile(settings)
-        self._command = self._profile.find_command(settings)
+        self._command = self._profile.find_command(settings, launcher)
         self._allowed = permissions.allowed_kinds(settings.allowed_tools)
-        self._idle = IdlePrograms(host.clock)
+        self._idle = IdlePrograms(launcher.clock)
 
     async def take_turn(self, turn: Turn) -> Outcome:
-        program = await self._idle.take(turn) or self._new_program(turn)
+        program = await self._idle.reuse(turn) or self._program(turn.workspace, turn.credentials)
         guard = permissions.Guard(
-            self._settings.workdir, turn.folder, self._host.private, self._allowed
+            turn.workspace.workdir, turn.folder, self._launcher.private, self._allowed
         )
-        attempt = Attempt(turn, program, guard, self._host.clock)
+        exchange = AcpExchange(turn, program, guard, self._launcher.clock)
         outcome = None
         try:
-            outcome = await attempt.run()
+            outcome = await exchange.run()
         finally:
-            if isinstance(outcome, Answer) and attempt.may_linger:
+            if isinstance(outcome, Answer) and exchange.may_stay_warm:
                 self._idle.keep(turn.thread_id, outcome.transcript, program)
             else:
                 await program.aclose()
-        return self._host.redact_outcome(outcome, program.env)
+        return self._launcher.redact_outcome(outcome, program.env)
 
     async def check(self) -> list[Finding]:
-        program = self._new_program(None)
+        program = self._program(Workspace(self._settings.workdir), None)
         try:
-            async with self._host.clock.timeout(CHECK_SECONDS):
+            async with self._launcher.clock.timeout(CHECK_SECONDS):
                 await program.start()
                 signed_in = await program.profile.signed_in(program.connection)
-        except (OSError, ValueError, RequestError, Unfit) as error:
+        except (OSError, ValueError, RequestError, Misconfigured) as error:
             said = program.errors or faults.fault_of(error).message or "no answer"
-            why = self._host.redact(said, program.env)
+            why = self._launcher.redact(said, program.env)
             detail = f"{self._command[0]} does not speak ACP: {why}"
             return [Finding("agent", False, detail, self._profile.install)]
         finally:
@@ -71,7 +71,6 @@ class AcpAgent:
     async def aclose(self) -> None:
         await asyncio.shield(self._idle.aclose())
 
-    def _new_program(self, turn: Turn | None) -> Program:
-        credentials, folder = (turn.credentials, turn.folder) if turn else (None, None)
-        profile = self._profile(self._settings, self._host, credentials, folder)
+    def _program(self, workspace: Workspace, credentials: Mapping[str, str] | None) -> Program:
+        profile = self._profile(self._settings, self._launcher, credentials, workspace)
         return Program(self._command, profile)

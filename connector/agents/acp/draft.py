@@ -9,7 +9,7 @@ class _Block:
     chunks: list[str] = field(default_factory=list)
 
 
-class Draft:
+class AcpDraft:
     def __init__(self) -> None:
         self.size = 0  # bytes received, withdrawn ones too
         self.last_message_id: str | None = None
@@ -43,7 +43,7 @@ class Draft:
         self._open = False
 
     def withdraw_paragraph(self) -> None:
-        """The model's stream broke, and it will say this again."""
+        """Drop the unfinished paragraph, which the model will repeat after its stream broke."""
         if self._open:
             self._blocks.pop()
             self._open = False

@@ -64,7 +64,7 @@ def hold_cause(fault: Fault) -> HoldCause | None:
 
 
 def hold(fault: Fault, now: datetime) -> Held:
-    """For a fault that the agent itself thinks worth another try."""
+    """Hold the request, for a fault that the agent itself would retry."""
     if fault.wait and fault.wait > LONGEST_BACK_OFF:  # so the model has named the time
         wait = timedelta(seconds=min(fault.wait, LONGEST_WAIT))
         return Held(hold_cause(fault) or HoldCause.USAGE_LIMIT, now + wait)
@@ -72,7 +72,7 @@ def hold(fault: Fault, now: datetime) -> Held:
 
 
 def judge(fault: Fault, *, may_start_over: bool) -> Outcome:
-    """`may_start_over`: there was a transcript to resume, and no work has been done."""
+    """Turn a fault into an outcome. `may_start_over`: it resumed a transcript, and did no work."""
     if killed := _KILLED.search(fault.message):
         return Interruption(f"a part of the agent was ended by {killed[1]}")
     if cause := hold_cause(fault):

@@ -14,7 +14,7 @@ MOST_IDLE = 2  # each holds up to 600 MB
 
 
 @dataclass(eq=False)
-class _Stay:
+class _Idle:
     thread_id: int
     transcript: Transcript | None
     program: Program
@@ -24,44 +24,45 @@ class _Stay:
 class IdlePrograms:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._stays: dict[_Stay, asyncio.Task[None]] = {}  # oldest first, each until it has ended
+        self._idle: dict[_Idle, asyncio.Task[None]] = {}  # oldest first, each until it has ended
 
     def keep(self, thread_id: int, transcript: Transcript | None, program: Program) -> None:
-        stay = _Stay(thread_id, transcript, program)
-        self._stays[stay] = asyncio.create_task(self._end_later(stay))
-        for older in [each for each in self._stays if not each.over.is_set()][:-MOST_IDLE]:
+        idle = _Idle(thread_id, transcript, program)
+        self._idle[idle] = asyncio.create_task(self._end_later(idle))
+        for older in [each for each in self._idle if not each.over.is_set()][:-MOST_IDLE]:
             older.over.set()
 
-    async def take(self, turn: Turn) -> Program | None:
-        """The thread's process, if it is fit for this turn. If not, it is ended first."""
-        stay = next((each for each in self._stays if each.thread_id == turn.thread_id), None)
-        if stay is None:
+    async def reuse(self, turn: Turn) -> Program | None:
+        """Take the thread's idle process if it can serve this turn. If it cannot, end it."""
+        idle = next((each for each in self._idle if each.thread_id == turn.thread_id), None)
+        if idle is None:
             return None
         if (
-            not stay.over.is_set()
-            and stay.program.alive
-            and stay.transcript == turn.transcript  # or a turn was taken elsewhere meanwhile
-            and stay.program.profile.credentials == turn.credentials
+            not idle.over.is_set()
+            and idle.program.alive
+            and idle.transcript == turn.transcript  # or a turn was taken elsewhere meanwhile
+            and idle.program.runs_in(turn.workspace.workdir)
+            and idle.program.profile.credentials == turn.credentials
         ):
-            self._stays.pop(stay).cancel()
-            return stay.program
-        stay.over.set()
-        await asyncio.wait([self._stays[stay]])
+            self._idle.pop(idle).cancel()
+            return idle.program
+        idle.over.set()
+        await asyncio.wait([self._idle[idle]])
         return None
 
     async def aclose(self) -> None:
-        for stay in self._stays:
-            stay.over.set()
-        await asyncio.gather(*self._stays.values())
+        for idle in self._idle:
+            idle.over.set()
+        await asyncio.gather(*self._idle.values())
 
-    async def _end_later(self, stay: _Stay) -> None:
+    async def _end_later(self, idle: _Idle) -> None:
         with suppress(TimeoutError):
             async with self._clock.timeout(IDLE_SECONDS):
-                await stay.over.wait()
-        if stay not in self._stays:
-            return  # taken in the very moment that its time ran out
-        stay.over.set()
+                await idle.over.wait()
+        if idle not in self._idle:
+            return  # `reuse` took it just as its time ran out
+        idle.over.set()
         try:
-            await stay.program.aclose()
+            await idle.program.aclose()
         finally:
-            del self._stays[stay]
+            del self._idle[idle]

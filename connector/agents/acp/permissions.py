@@ -23,7 +23,7 @@ PRIVATE = "That file is the connector's own, and closed to agents."
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    """A request may give only the call's id, so this gathers all that was said of it."""
+    """All that was said of one tool call. A request for permission may give only its id."""
 
     kind: str = "other"
     title: str = ""
@@ -76,7 +76,7 @@ class Guard:
     private: Collection[Path] = ()
     allowed: Collection[str] = ()
 
-    def weigh(self, call: ToolCall) -> Decision | Question:
+    def decide(self, call: ToolCall) -> Decision | Question:
         files = [_real(self.workdir / path) for path in call.paths]
         if any(self._is_private(file) for file in files):
             return Decision(False, why=PRIVATE)
@@ -94,7 +94,7 @@ class Guard:
         return Question(f"Allow this {'tool' if call.kind == 'other' else call.kind} call?", detail)
 
     def _about_command(self, command: str, call: ToolCall) -> Question:
-        """The rule is the whole of what is shown: a prefix would also cover `… && rm -r ~`."""
+        """Ask about a command. The rule matches all of it: a prefix would allow `… && rm -r ~`."""
         extras = [
             f"{name}: {_json(value)}"
             for name, value in call.arguments.items()
@@ -104,7 +104,7 @@ class Guard:
         return Question("Run this command?", detail, rule=_fit(f"run {detail}"))
 
     def _is_private(self, file: Path) -> bool:
-        """The nearest folder decides: the turn's folder and a worktree lie in the state folder."""
+        """Whether a file is in a private folder, and not in a workspace that lies inside that."""
         closed = [_real(path) for path in self.private]
         for place in (file, *file.parents):
             if place in closed:
@@ -124,7 +124,7 @@ class Guard:
 
 
 def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # unlike `resolve`, it takes a loop of links calmly
+    return Path(os.path.realpath(path))  # `resolve` would raise on a loop of links
 
 
 def _fit(rule: str) -> str | None:

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
+from pathlib import Path
 from typing import Any, Protocol, cast
 
 import acp
@@ -17,14 +19,14 @@ REPLAY_QUIET = 0.2  # real seconds without an update, after which a replay is ta
 EXIT_SECONDS = 1.0
 
 
-class Listener(Protocol):
-    def hear(self, update: object) -> None: ...
+class SessionHandler(Protocol):
+    def handle(self, update: object) -> None: ...
 
     async def permits(self, call: schema.ToolCallUpdate) -> bool: ...
 
 
-class Wire:
-    """The library's own transport would take in a line of any length."""
+class LineTransport:
+    """JSON lines over the child's pipes. Unlike the library's transport, it limits their length."""
 
     def __init__(self, child: Child) -> None:
         self._child = child
@@ -54,7 +56,7 @@ class Wire:
 
 
 class Program:
-    """Whatever it says while there is no `listener`, such as replayed history, is dropped."""
+    """One agent process. Updates that come with no `handler` set, such as a replay, are dropped."""
 
     connection: acp.Agent
 
@@ -62,11 +64,11 @@ class Program:
         self.profile = profile
         self.name = command[0]
         self.session_id: str | None = None
-        self.listener: Listener | None = None
+        self.handler: SessionHandler | None = None
         self.env: dict[str, str] = {}
         self._command = command
         self._child: Child | None = None
-        self._wire: Wire | None = None
+        self._transport: LineTransport | None = None
         self._abilities = schema.AgentCapabilities()
         self._updates = 0
         self._stack = AsyncExitStack()
@@ -77,22 +79,27 @@ class Program:
 
     @property
     def flooded(self) -> bool:
-        return self._wire is not None and self._wire.flooded
+        return self._transport is not None and self._transport.flooded
 
     @property
     def errors(self) -> str:
         return self._child.errors if self._child else ""
 
+    def runs_in(self, workdir: Path) -> bool:
+        """Whether it was started in this very folder, and not in one that was since replaced."""
+        return workdir.exists() and os.path.samestat(self._folder_stat, workdir.stat())
+
     async def start(self) -> None:
         profile = self.profile
         self.env = profile.environment()
-        argv, workdir = [*self._command, *profile.arguments()], profile.settings.workdir
+        argv = [*self._command, *profile.arguments()]
+        self._folder_stat = profile.workspace.workdir.stat()
         child = self._child = await self._stack.enter_async_context(
-            profile.host.processes.spawn(argv, env=self.env, cwd=workdir)
+            profile.launcher.spawn(argv, profile.workspace, self.env)
         )
-        self._wire = Wire(child)
+        self._transport = LineTransport(child)
         connection = self.connection = acp.connect_to_agent(
-            cast(acp.Client, self), self._wire, use_unstable_protocol=True
+            cast(acp.Client, self), self._transport, use_unstable_protocol=True
         )
         self._stack.push_async_callback(connection.close)
         # A tool may hold the pipe open long after the agent is dead.
@@ -100,7 +107,7 @@ class Program:
         hanging_up.add_done_callback(lambda _: self._hang_up(child))
         self._stack.callback(hanging_up.cancel)
 
-        # Unless we take notices, Codex puts its warnings in the answer.
+        # Unless we say that we accept notices, Codex puts its warnings in the answer.
         notices = schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities())
         greeting = await connection.initialize(
             protocol_version=acp.PROTOCOL_VERSION,
@@ -110,15 +117,15 @@ class Program:
         self._abilities = greeting.agent_capabilities or self._abilities
         if info := greeting.agent_info:
             self.name = f"{info.title or info.name} {info.version}"
-        await self._stack.enter_async_context(profile.attached(child.transport.get_pid()))
+        await self._stack.enter_async_context(profile.connected(child.transport.get_pid()))
 
     async def new_session(self) -> str:
-        cwd = str(self.profile.settings.workdir)
+        cwd = str(self.profile.workspace.workdir)
         self.session_id = (await self.connection.new_session(cwd=cwd, mcp_servers=[])).session_id
         return self.session_id
 
     async def reopen(self, session_id: str) -> None:
-        cwd = str(self.profile.settings.workdir)
+        cwd = str(self.profile.workspace.workdir)
         sessions = self._abilities.session_capabilities
         if sessions and sessions.resume is not None:
             await self.connection.resume_session(cwd=cwd, session_id=session_id, mcp_servers=[])
@@ -131,7 +138,7 @@ class Program:
         self.session_id = session_id
 
     async def exit_code(self) -> int | None:
-        """Once the connection is lost: how it died, or None if it lives on."""
+        """Wait briefly for its exit code, after the connection was lost. None if it still runs."""
         if self._child is None:
             return None
         with suppress(TimeoutError):
@@ -140,7 +147,7 @@ class Program:
 
     async def aclose(self) -> None:
         """Ends the process, and every tool that it started."""
-        self.listener = None
+        self.handler = None
         await self._stack.aclose()
 
     @staticmethod
@@ -152,14 +159,14 @@ class Program:
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
         self._updates += 1
-        if self.listener and session_id == self.session_id:
-            self.listener.hear(update)
+        if self.handler and session_id == self.session_id:
+            self.handler.handle(update)
 
     async def request_permission(
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object
     ) -> schema.RequestPermissionResponse:
         # Never "always": the program would keep that for other threads, and by a rule of its own.
-        granted = self.listener is not None and await self.listener.permits(tool_call)
+        granted = self.handler is not None and await self.handler.permits(tool_call)
         for option in options:
             if option.kind == ("allow_once" if granted else "reject_once"):
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)

@@ -4,7 +4,7 @@ import asyncio
 
 from acp import schema
 
-from connector.agents.acp.draft import Draft
+from connector.agents.acp.draft import AcpDraft
 from connector.agents.acp.faults import Fault
 from connector.agents.acp.permissions import ToolCall
 from connector.ports import Turn
@@ -15,7 +15,7 @@ SMALL_DRAFT = 16_000  # bytes. Past this, showing every chunk would take quadrat
 
 class Progress:
     def __init__(self, turn: Turn, cost_before: float) -> None:
-        self.draft = Draft()
+        self.draft = AcpDraft()
         self.calls: dict[str, ToolCall] = {}
         self.ran_a_command = False
         self.usage = Usage()
@@ -23,7 +23,7 @@ class Progress:
         self.trouble: Fault | None = None  # why the agent is trying the model again
         self.error: Fault | None = None  # why it gave up, though it ends the turn as if all is well
         self.status: int | None = None  # of the model's last refusal, where an error omits it
-        self.changed = asyncio.Event()  # `trouble` or `exceeded` did
+        self.changed = asyncio.Event()  # set when `trouble` or `exceeded` changes
         self._turn = turn
         self._running: dict[str, str] = {}
         self._shown = 0
@@ -40,7 +40,7 @@ class Progress:
             return Limit.COST
         return None
 
-    def hear(self, update: object) -> None:
+    def handle(self, update: object) -> None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self.draft.add(text, update.message_id)

@@ -12,9 +12,8 @@ import uuid
 import structlog
 
 from connector.agents.claude import launch, transcripts
-from connector.agents.host import Host
 from connector.config.agent import AgentSettings
-from connector.ports import Finding, Turn
+from connector.ports import Finding, Launcher, Turn, Workspace
 from connector.rules.outcome import Failure, Interruption, Outcome, TranscriptLost
 
 log = structlog.get_logger()
@@ -25,10 +24,11 @@ SIGN_IN = "Run `{program} auth login`, or set ANTHROPIC_API_KEY in `agent.env`."
 
 class ClaudeAgent:
     keeps_transcripts = True
+    option_names = frozenset({"model"})
 
-    def __init__(self, settings: AgentSettings, host: Host) -> None:
+    def __init__(self, settings: AgentSettings, launcher: Launcher) -> None:
         self._settings = settings
-        self._host = host
+        self._launcher = launcher
         self._command = launch.command(settings)
 
     async def take_turn(self, turn: Turn) -> Outcome:
@@ -54,7 +54,7 @@ class ClaudeAgent:
         pass
 
     async def _take_turn(self, turn: Turn) -> Outcome:
-        env = launch.environment(self._settings, self._host, turn.credentials)
+        env = launch.environment(self._launcher, turn.credentials)
         if turn.transcript is None:
             transcript_id = str(uuid.uuid4())
         elif why := await asyncio.to_thread(transcripts.fault, turn.transcript, env):
@@ -62,25 +62,27 @@ class ClaudeAgent:
         else:
             transcript_id = turn.transcript.id
 
-        with launch.turn_flags(turn, transcript_id, env, self._host) as flags:
-            argv, workdir = [*self._command, *flags], self._settings.workdir
-            async with self._host.processes.spawn(argv, env=env, cwd=workdir) as child:
-                # The SDK takes most of a second to load: off the loop, while the program starts.
-                await asyncio.to_thread(importlib.import_module, f"{__name__}.attempt")
-                from connector.agents.claude.attempt import Attempt
+        with launch.turn_flags(turn, transcript_id, env, self._launcher) as flags:
+            if model := turn.options.get("model", self._settings.model):
+                flags.append(f"--model={model}")
+            argv = [*self._command, *flags]
+            async with self._launcher.spawn(argv, turn.workspace, env) as child:
+                # The SDK takes most of a second to import, so a thread does it meanwhile.
+                await asyncio.to_thread(importlib.import_module, f"{__name__}.exchange")
+                from connector.agents.claude.exchange import ClaudeExchange
 
-                attempt = Attempt(turn, transcript_id, child, workdir, self._host.clock)
-                outcome = await attempt.run()
+                exchange = ClaudeExchange(turn, transcript_id, child, self._launcher.clock)
+                outcome = await exchange.run()
         if child.errors and not isinstance(outcome, Failure | Interruption):
-            # Such as why it ignores some of the project's settings.
-            log.warning("Claude Code warns", warning=self._host.redact(child.errors, env))
-        return self._host.redact_outcome(outcome, env)
+            # For example, it says here why it ignores some of the project's settings.
+            log.warning("Claude Code warns", warning=self._launcher.redact(child.errors, env))
+        return self._launcher.redact_outcome(outcome, env)
 
     async def _login_status(self) -> dict[str, object]:
         argv = [self._command[0], "auth", "status", "--json"]
-        env = launch.environment(self._settings, self._host)
+        env = launch.environment(self._launcher)
         async with (
-            self._host.clock.timeout(CHECK_SECONDS),
-            self._host.processes.spawn(argv, env=env, cwd=self._settings.workdir) as child,
+            self._launcher.clock.timeout(CHECK_SECONDS),
+            self._launcher.spawn(argv, Workspace(self._settings.workdir), env) as child,
         ):
             return dict(json.loads(await child.stdout.read()))

@@ -22,9 +22,8 @@ MAX_RULE = 200
 
 
 class Approvals:
-    def __init__(self, turn: Turn, workdir: Path) -> None:
+    def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._workdir = workdir
 
     async def decide(
         self, tool: str, arguments: dict[str, Any], context: ToolPermissionContext
@@ -32,9 +31,9 @@ class Approvals:
         if tool == "AskUserQuestion":
             return await self._choose(arguments)
         title, detail = _describe(tool, arguments)
-        rule = _rule(tool, arguments, context, self._workdir)
+        rule = _rule(tool, arguments, context, self._turn.workspace.workdir)
         decision = await self._turn.ask(Question(title, detail, rule=rule))
-        # The pipeline keeps an "always". Claude Code would write it to the project's settings.
+        # We store an "always" ourselves: Claude Code would write it to the project's settings.
         return PermissionResultAllow() if decision.granted else _refusal(decision.why)
 
     async def _choose(self, arguments: dict[str, Any]) -> PermissionResult:
@@ -53,7 +52,7 @@ class Approvals:
 def _rule(
     tool: str, arguments: dict[str, Any], context: ToolPermissionContext, workdir: Path
 ) -> str | None:
-    """What "always" would grant. It must cover the whole call: the next with it runs unasked."""
+    """The rule that "always" grants. It must cover the whole call, as later matches run unasked."""
     suggested = [rule.rule_content for each in context.suggestions for rule in each.rules or ()]
     if tool == "Bash":
         return _command_rule(arguments, suggested)
@@ -73,7 +72,7 @@ def _rule(
 
 
 def _command_rule(arguments: dict[str, Any], suggested: list[str | None]) -> str | None:
-    """For `a && b` the suggestion may cover `a` alone, so such a command is its own rule."""
+    """The rule for a command. A compound one is matched whole: a prefix would cover only a part."""
     command = arguments["command"]
     if len(command) > MAX_RULE or not command.isprintable() or arguments.keys() - BASH_EXTRAS:
         return None

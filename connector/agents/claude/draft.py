@@ -14,7 +14,7 @@ SUBJECT_LENGTH = 100
 PARAGRAPH = "\n\n"
 
 
-class Draft:
+class ClaudeDraft:
     """The answer so far.
 
     Only a finished block counts. Deltas are a preview of the next one: after a cut connection they
@@ -37,8 +37,8 @@ class Draft:
     def size(self) -> int:
         return self._finished_bytes + self._preview_bytes
 
-    def take(self, message: Message) -> bool:
-        """Returns whether there is something new to show."""
+    def add(self, message: Message) -> bool:
+        """Take in a message. Returns whether there is something new to show."""
         if getattr(message, "parent_tool_use_id", None):
             return False  # a subagent's words are for the agent, not for the thread
         match message:

@@ -14,11 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from connector.agents.claude.transcripts import config_folder
-from connector.agents.environment import agent_environment
-from connector.agents.host import Host
 from connector.config.agent import AgentSettings
 from connector.errors import UsageError
-from connector.ports import Turn
+from connector.ports import Launcher, Turn
 
 INSTALL = "Run `pip install 'chat-connector[claude]'`."
 PERMISSION_MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
@@ -33,7 +31,7 @@ DEFAULTS = {
     "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
     "CLAUDE_CODE_MAX_RETRIES": "6",  # half a minute; then the thread hears of the outage
 }
-# Work that finishes after its turn has nobody to report to.
+# Background work is off: its result would come after the turn, and never be posted.
 NO_BACKGROUND = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
 OUTLIVE_A_TURN = ("CronCreate", "CronDelete", "CronList", "Monitor", "ScheduleWakeup", "Workflow")
 REACH_OTHER_CONVERSATIONS = ("ListAgents", "SendMessage")
@@ -57,8 +55,6 @@ def command(settings: AgentSettings) -> list[str]:
     ]
     if settings.instructions:
         argv.append(f"--append-system-prompt={settings.instructions}")
-    if settings.model:
-        argv.append(f"--model={settings.model}")
     if settings.permission_mode:
         argv.append(f"--permission-mode={_permission_mode(settings.permission_mode)}")
     if settings.allowed_tools:
@@ -66,26 +62,24 @@ def command(settings: AgentSettings) -> list[str]:
     return argv
 
 
-def environment(
-    settings: AgentSettings, host: Host, credentials: Mapping[str, str] | None = None
-) -> dict[str, str]:
+def environment(launcher: Launcher, credentials: Mapping[str, str] | None = None) -> dict[str, str]:
     if credentials is not None:
-        shared = agent_environment(settings, host, inherit=INHERITED)
-        credentials = _own_login(credentials, shared, host)
-    return DEFAULTS | agent_environment(settings, host, credentials, INHERITED) | NO_BACKGROUND
+        shared = launcher.environment(inherit=INHERITED)
+        credentials = _own_login(credentials, shared, launcher)
+    return DEFAULTS | launcher.environment(credentials, INHERITED) | NO_BACKGROUND
 
 
 @contextmanager
 def turn_flags(
-    turn: Turn, transcript_id: str, env: Mapping[str, str], host: Host
+    turn: Turn, transcript_id: str, env: Mapping[str, str], launcher: Launcher
 ) -> Iterator[list[str]]:
-    """The settings go in a file, for as long as the turn lasts: anyone can read a command line."""
-    file = _own_folder(host) / f"thread-{turn.thread_id}.json"
+    """Yield the flags for one turn. Its settings go in a file, since a command line is public."""
+    file = _own_folder(launcher) / f"thread-{turn.thread_id}.json"
     flags = ["--settings", str(file)]
     if turn.transcript is None:
         flags.append(f"--session-id={transcript_id}")
     else:
-        # A 1on1 changes the account, and so may the operator.
+        # The account may differ from the last turn's: after a 1on1 began, or a new login.
         flags += [f"--resume={transcript_id}", "--allow-account-switch"]
     if turn.max_cost is not None:
         flags.append(f"--max-budget-usd={turn.max_cost}")
@@ -93,7 +87,7 @@ def turn_flags(
     file.parent.mkdir(mode=0o700, exist_ok=True)
     file.touch(mode=0o600)
     try:
-        file.write_text(json.dumps(_settings(turn, env, host)))
+        file.write_text(json.dumps(_settings(turn, env, launcher)))
         yield flags
     finally:
         file.unlink(missing_ok=True)
@@ -118,15 +112,15 @@ def _permission_mode(typed: str) -> str:
     )
 
 
-def _own_folder(host: Host) -> Path:
-    return host.state_dir / "claude"
+def _own_folder(launcher: Launcher) -> Path:
+    return launcher.state_dir / "claude"
 
 
 def _own_login(
-    credentials: Mapping[str, str], shared: Mapping[str, str], host: Host
+    credentials: Mapping[str, str], shared: Mapping[str, str], launcher: Launcher
 ) -> dict[str, str]:
-    """Move the stored logins away from the operator's, and leave the transcripts where they are."""
-    nobody = str(_own_folder(host) / "no-login")
+    """Build a 1on1's variables, which hide the operator's logins but keep the transcripts."""
+    nobody = str(_own_folder(launcher) / "no-login")
     own = {"ANTHROPIC_CONFIG_DIR": nobody, **credentials}
     own.setdefault(LOGIN_FOLDER, own.pop("CLAUDE_CONFIG_DIR", nobody))
     if "HOME" in own:
@@ -134,9 +128,9 @@ def _own_login(
     return own
 
 
-def _settings(turn: Turn, env: Mapping[str, str], host: Host) -> dict[str, Any]:
-    """These are laid over the operator's and the project's own."""
-    private = (*host.private, _own_folder(host), config_folder(env) / ".credentials.json")
+def _settings(turn: Turn, env: Mapping[str, str], launcher: Launcher) -> dict[str, Any]:
+    """Build the turn's settings, which override the operator's and the project's."""
+    private = (*launcher.private, _own_folder(launcher), config_folder(env) / ".credentials.json")
     settings: dict[str, Any] = {
         "permissions": {
             "additionalDirectories": [str(turn.folder)],

@@ -1,11 +1,11 @@
-"""Claude Code keeps a transcript as one file. Our mark is the id of its last answer's last part."""
+"""Checks on Claude Code's transcript files. `Transcript.mark` is the id of the last message."""
 
 import mmap
 from collections.abc import Mapping
 from pathlib import Path
 
-from connector.agents.environment import home
 from connector.rules.outcome import Transcript
+from connector.system.environment import home
 
 MAX_BYTES = 500_000_000  # loading a larger one risks the machine's memory at every turn
 
@@ -15,7 +15,7 @@ def config_folder(env: Mapping[str, str]) -> Path:
 
 
 def fault(transcript: Transcript, env: Mapping[str, str]) -> str | None:
-    """Why it cannot be resumed. Claude Code would resume a stale one without a word."""
+    """Why the transcript cannot be resumed, or None. Claude Code would accept a stale one."""
     projects = config_folder(env) / "projects"
     try:
         copies = [folder / f"{transcript.id}.jsonl" for folder in projects.iterdir()]

@@ -12,7 +12,7 @@ from connector.system.processes import Child
 
 INPUT_KINDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
-# It calls every exit of the program a fatal error. The turn's outcome says what happened.
+# The SDK logs every exit of the program as fatal. The turn's outcome says what happened.
 logging.getLogger("claude_agent_sdk._internal.query").setLevel(logging.CRITICAL)
 
 
@@ -63,7 +63,7 @@ class ChildTransport(Transport):
             raise LineTooLong from error
 
     def _note_usage(self, message: dict[str, Any]) -> None:
-        """The SDK drops this field, and the cost that it keeps is the whole transcript's."""
+        """Read this turn's usage from the raw message. The SDK has only the transcript's total."""
         if models := list(message.get("model_usage_since_last_result", {}).values()):
             self.usage = Usage(
                 input_tokens=sum(model.get(kind, 0) for model in models for kind in INPUT_KINDS),

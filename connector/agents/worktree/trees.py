@@ -1,19 +1,17 @@
-"""What making and pruning share.
+"""What making and pruning worktrees share.
 
-Beside each worktree lies a record of how far its making got, so a crash at any step is made good
-at the next turn.
+Beside each worktree lies a record of how far its making got, so that the next turn can finish
+what a crash cut short.
 """
 
 import asyncio
-import os
-import subprocess
 from pathlib import Path
 from typing import Literal
 from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
-from connector.agents.environment import INHERITED, matches
+from connector.ports import Launcher, Workspace
 from connector.system.files import write_private
 
 FOLDER = "worktrees"
@@ -31,16 +29,14 @@ class Record(BaseModel):
     stage: Stage = "branched"
 
 
-def ask_git(cwd: Path, *args: str) -> str:
-    # An agent can write the repository's config, and that can name programs: no secrets here.
-    env = {name: value for name, value in os.environ.items() if matches(name, INHERITED)}
-    done = subprocess.run(
-        ["git", *args], cwd=cwd, env=env, capture_output=True, errors="replace", check=True
-    )
-    return done.stdout.removesuffix("\n")
+async def git(launcher: Launcher, cwd: Path, *args: str) -> str:
+    """Run git and return its output. Raises `LaunchFailed`."""
+    env = launcher.environment()
+    return await launcher.run(f"`git {args[0]}`", ["git", *args], Workspace(cwd), env)
 
 
 def lock(tree: Path) -> asyncio.Lock:
+    """The lock that a turn holds on its worktree, so that pruning leaves it alone."""
     return _in_use.setdefault(tree, asyncio.Lock())
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from connector.agents.acp import attempt
+from connector.agents.acp import exchange
 from connector.rules.outcome import (
     Answer,
     Failure,
@@ -159,7 +159,7 @@ async def test_a_cut_stream_is_never_doubled(real):
     [(401, HoldCause.LOGIN), (429, HoldCause.USAGE_LIMIT), (500, HoldCause.OUTAGE), (400, None)],
 )
 async def test_the_models_refusals(real, monkeypatch, status, cause):
-    monkeypatch.setattr(attempt, "PATIENCE", 5)
+    monkeypatch.setattr(exchange, "RETRY_SECONDS", 5)
     headers = {"retry-after": "3600"} if status == 429 else None
     real.model.override = Step("scripted", status=status, headers=headers)
     outcome = await real.open().take_turn(real.turn("Hello"))
@@ -173,7 +173,7 @@ async def test_the_models_refusals(real, monkeypatch, status, cause):
 
 @each
 async def test_a_model_that_cannot_be_reached_holds_the_request(real, monkeypatch):
-    monkeypatch.setattr(attempt, "PATIENCE", 5)
+    monkeypatch.setattr(exchange, "RETRY_SECONDS", 5)
     await real.model.__aexit__()
     assert await real.open().take_turn(real.turn("Hello")) == Held(HoldCause.OUTAGE)
 

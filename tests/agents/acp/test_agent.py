@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from connector.agents.acp import attempt, idle
+from connector.agents.acp import exchange, idle
 from connector.errors import UsageError
 from connector.rules.outcome import (
     Failure,
@@ -111,7 +111,7 @@ async def test_a_process_that_is_unfit_for_the_next_turn_is_ended_first(scripted
     (first,) = pids(scripted)
     if why == "died":
         psutil.Process(first).kill()
-        while any(stay.program.alive for stay in agent._idle._stays):
+        while any(idle.program.alive for idle in agent._idle._idle):
             await asyncio.sleep(0.01)
     elif why == "new transcript":
         transcript = None
@@ -135,11 +135,11 @@ async def test_idle_processes_are_few_and_then_none(scripted):
         await agent.take_turn(scripted.turn("Hello", thread_id=thread))
     *older, last_but_one, last = pids(scripted)
     await gone(*older)
-    scripted.host.clock.advance(idle.IDLE_SECONDS - 1)
+    scripted.launcher.clock.advance(idle.IDLE_SECONDS - 1)
     await asyncio.sleep(0)
     assert psutil.pid_exists(last_but_one) and psutil.pid_exists(last)
 
-    scripted.host.clock.advance(1)
+    scripted.launcher.clock.advance(1)
     await gone(last_but_one, last)
     await agent.aclose()
     assert psutil.Process().num_fds() <= files
@@ -221,7 +221,7 @@ async def test_an_agent_that_keeps_retrying_is_held_in_the_end(scripted):
     working = asyncio.create_task(scripted.open(profile="gemini").take_turn(turn))
     await turn.until(lambda: turn.drafts)
     await asyncio.sleep(0)
-    scripted.host.clock.advance(attempt.PATIENCE)
+    scripted.launcher.clock.advance(exchange.RETRY_SECONDS)
     assert await working == Held(HoldCause.USAGE_LIMIT)
 
 
@@ -243,7 +243,7 @@ async def test_a_retry_that_works_is_not_held_and_not_doubled(scripted):
     agent = scripted.open(profile="codex")
     working = asyncio.create_task(agent.take_turn(turn))
     await asked.wait()
-    scripted.host.clock.advance(attempt.PATIENCE)
+    scripted.launcher.clock.advance(exchange.RETRY_SECONDS)
     go_on.set()
     assert (await working).text == "Whole"
 
@@ -299,7 +299,7 @@ async def test_a_program_that_never_greets_us_fails_in_time(scripted):
         scripted.open(command=["sleep", "600"]).take_turn(scripted.turn("Hi"))
     )
     while not working.done():
-        scripted.host.clock.advance(attempt.START_SECONDS)
+        scripted.launcher.clock.advance(exchange.START_SECONDS)
         await asyncio.wait([working], timeout=0.05)
     assert "did not open a session" in working.result().detail
 

@@ -21,7 +21,7 @@ async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real
     # unless the operator denies it.
     denied = {"permission": {"bash": {"touch *": "deny"}}}
     write(real.home / ".config/opencode/opencode.json", json.dumps(denied))
-    given, config = real.host.state_dir / "turn/given.txt", real.workdir / "config.toml"
+    given, config = real.launcher.state_dir / "turn/given.txt", real.workdir / "config.toml"
     write(given, "medlar")
     write(config, "a chat's token")
     calls = [opencode.run("touch no"), opencode.read(given), opencode.read(config)]

@@ -1,6 +1,7 @@
 """The parts that need no process."""
 
 import tomllib
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -8,19 +9,20 @@ from acp import RequestError, schema
 
 from connector.agents.acp import faults
 from connector.agents.acp.permissions import Guard, ToolCall
-from connector.agents.acp.profiles import Profile, Unfit, choose_profile
+from connector.agents.acp.profiles import Misconfigured, Profile, choose_profile
 from connector.agents.acp.profiles.codex import Codex
 from connector.agents.acp.profiles.gemini import Gemini
 from connector.agents.acp.profiles.opencode import Opencode
 from connector.agents.acp.profiles.opencode_events import Events
 from connector.agents.acp.progress import Progress
 from connector.config.agent import AgentSettings
+from connector.ports import Workspace
 from connector.rules.outcome import Failure, Held, HoldCause, Interruption, TranscriptLost
 from connector.rules.question import Decision, Question
 from tests.support.acp import write
 from tests.support.claude import in_bare_environment
 from tests.support.clock import FakeClock
-from tests.support.turn import FakeTurn, make_host
+from tests.support.turn import FakeTurn, make_launcher
 
 
 @pytest.mark.parametrize(
@@ -92,47 +94,47 @@ def run(command, **more):
 
 
 def test_a_commands_rule_is_all_of_it(guard):
-    usual = guard.weigh(run("make && make test", description="Builds", cwd=str(guard.workdir)))
+    usual = guard.decide(run("make && make test", description="Builds", cwd=str(guard.workdir)))
     assert usual == Question("Run this command?", "make && make test", rule="run make && make test")
-    elsewhere = guard.weigh(run("make", workdir="/srv"))
+    elsewhere = guard.decide(run("make", workdir="/srv"))
     assert (elsewhere.detail, elsewhere.rule) == ('make\nworkdir: "/srv"', None)
-    assert guard.weigh(run("a\nb")).rule is None
-    assert guard.weigh(run("a" * 300)).rule is None
+    assert guard.decide(run("a\nb")).rule is None
+    assert guard.decide(run("a" * 300)).rule is None
 
 
 def test_a_title_alone_makes_no_rule(guard):
-    question = guard.weigh(call({"kind": "execute", "title": "Run a command"}))
+    question = guard.decide(call({"kind": "execute", "title": "Run a command"}))
     assert (question.detail, question.rule) == ("Run a command", None)
 
 
 def test_edits_share_a_rule_only_among_the_workdirs_ordinary_files(guard, tmp_path):
     work = guard.workdir
     (work / "link").symlink_to(tmp_path)
-    ordinary = guard.weigh(edit(work / "a.py", "src/b.py"))
+    ordinary = guard.decide(edit(work / "a.py", "src/b.py"))
     assert ordinary.rule == f"edit files in {work}"
     assert "-old\n+new" in ordinary.detail
     for other in (".git/hooks/pre-commit", "opencode.json", "link/x", "../../x"):
-        assert guard.weigh(edit(work / "a.py", work / other)).rule != ordinary.rule
+        assert guard.decide(edit(work / "a.py", work / other)).rule != ordinary.rule
 
 
 def test_only_files_in_the_turns_folder_are_granted_unasked(guard, tmp_path):
     (guard.folder / "link").symlink_to(tmp_path)
-    assert guard.weigh(edit(guard.folder / "out/a")) == Decision(True)
+    assert guard.decide(edit(guard.folder / "out/a")) == Decision(True)
     there = {"locations": [{"path": str(guard.folder)}]}
-    assert guard.weigh(call({"kind": "read"}, {"kind": "other"} | there)) == Decision(True)
+    assert guard.decide(call({"kind": "read"}, {"kind": "other"} | there)) == Decision(True)
     for asked in (
         edit(guard.folder / "a", tmp_path / "b"),
         edit(guard.folder / "link/a"),
         call({"kind": "execute", "rawInput": {"command": "make"}} | there),
         call({"kind": "edit"}),
     ):
-        assert isinstance(guard.weigh(asked), Question)
+        assert isinstance(guard.decide(asked), Question)
 
 
 @pytest.mark.parametrize("name", ["../ledger.db", "config.toml"])
 def test_the_connectors_own_files_are_refused_even_to_allowed_tools(guard, name):
     guard = Guard(guard.workdir, guard.folder, guard.private, allowed=["edit"])
-    assert not guard.weigh(edit(name)).granted
+    assert not guard.decide(edit(name)).granted
 
 
 @pytest.mark.parametrize("chunks_first", [True, False])
@@ -141,7 +143,7 @@ def test_opencodes_retry_and_summary_stay_out_of_the_answer(tmp_path, chunks_fir
     events = Events("s", progress, clock)
     in_an_hour = (clock.now() + timedelta(hours=1)).timestamp() * 1000
 
-    def hear():
+    def handle():
         for kind, facts in [
             ("message.updated", {"info": {"role": "assistant", "summary": True, "id": "a"}}),
             ("message.part.updated", {"part": {"type": "text", "id": "p"}}),
@@ -149,13 +151,13 @@ def test_opencodes_retry_and_summary_stay_out_of_the_answer(tmp_path, chunks_fir
             ("message.part.delta", {"partID": "p", "messageID": "b", "delta": "Half"}),
             ("session.status", {"status": {"type": "retry", "message": "", "next": in_an_hour}}),
         ]:
-            events.hear({"type": kind, "properties": {"sessionID": "s"} | facts})
+            events.handle({"type": kind, "properties": {"sessionID": "s"} | facts})
 
     def stream():
         for text, message_id in [("Summary", "a"), ("Half", "b"), ("Whole", "b")]:
             progress.draft.add(text, message_id)
 
-    for step in (stream, hear) if chunks_first else (hear, stream):
+    for step in (stream, handle) if chunks_first else (handle, stream):
         step()
     assert progress.draft.text == "Whole"
     assert faults.hold(progress.trouble, clock.now()).resets_at == clock.now() + timedelta(hours=1)
@@ -166,7 +168,7 @@ def test_a_long_answer_is_shown_ever_more_rarely(tmp_path):
     progress = Progress(turn, 0)
     content = schema.TextContentBlock(type="text", text="x" * 1000)
     for _ in range(1000):
-        progress.hear(
+        progress.handle(
             schema.AgentMessageChunk(session_update="agent_message_chunk", content=content)
         )
     assert len(turn.drafts) < 250
@@ -177,7 +179,8 @@ def test_a_long_answer_is_shown_ever_more_rarely(tmp_path):
 def environment(tmp_path):
     def environment(profile, credentials=None, **env):
         settings = AgentSettings(workdir=tmp_path, env=env)
-        return profile(settings, make_host(tmp_path), credentials, tmp_path).environment()
+        launcher = replace(make_launcher(tmp_path), env=env)
+        return profile(settings, launcher, credentials, Workspace(tmp_path, tmp_path)).environment()
 
     with in_bare_environment(tmp_path):
         yield environment
@@ -228,5 +231,5 @@ def test_a_1on1_that_would_use_the_shared_login_is_refused(
 ):
     config = f'model_provider = "p"\n[model_providers.p]\n{provider}'
     write(tmp_path / "home/.codex/config.toml", config)
-    with pytest.raises(Unfit, match=fix):
+    with pytest.raises(Misconfigured, match=fix):
         environment(profile, {"TRACKER_TOKEN": "own"}, GATE="shared")

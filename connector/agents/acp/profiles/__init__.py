@@ -3,13 +3,13 @@
 import re
 from pathlib import PurePath
 
-from connector.agents.acp.profiles.base import Profile, Unfit
+from connector.agents.acp.profiles.base import Misconfigured, Profile
 from connector.agents.acp.profiles.codex import Codex
 from connector.agents.acp.profiles.gemini import Gemini
 from connector.agents.acp.profiles.opencode import Opencode
 from connector.config.agent import AgentSettings
 
-__all__ = ["Profile", "Unfit", "choose_profile"]
+__all__ = ["Misconfigured", "Profile", "choose_profile"]
 
 PROFILES: dict[str, type[Profile]] = {"opencode": Opencode, "codex": Codex, "gemini": Gemini}
 LAUNCHERS = ("npx", "pnpx", "pnpm", "bunx", "bun", "node", "env")

@@ -10,13 +10,12 @@ import acp
 from connector.agents.acp.faults import fault_of
 from connector.agents.acp.permissions import ToolCall
 from connector.agents.acp.progress import Progress
-from connector.agents.environment import agent_environment, find_program
-from connector.agents.host import Host
 from connector.config.agent import AgentSettings
 from connector.errors import UsageError
+from connector.ports import Launcher, Workspace
 
 
-class Unfit(Exception):
+class Misconfigured(Exception):
     """The program cannot be run as configured. The message names the fix."""
 
 
@@ -34,20 +33,23 @@ class Profile:
     def __init__(
         self,
         settings: AgentSettings,
-        host: Host,
+        launcher: Launcher,
         credentials: Mapping[str, str] | None,
-        folder: Path | None,
+        workspace: Workspace,
     ) -> None:
         self.settings = settings
-        self.host = host
+        self.launcher = launcher
         self.credentials = credentials
-        self.folder = folder
+        self.workspace = workspace
 
     @classmethod
-    def find_command(cls, settings: AgentSettings) -> list[str]:
+    def find_command(cls, settings: AgentSettings, launcher: Launcher) -> list[str]:
         program, *arguments = settings.command or cls.command
         try:
-            return [find_program(program, settings), *(arguments or cls.command[1:])]
+            return [
+                launcher.find_program(program, settings.workdir),
+                *(arguments or cls.command[1:]),
+            ]
         except UsageError as error:
             raise UsageError(f"{error} {cls.install}" if cls.command else str(error)) from None
 
@@ -56,14 +58,14 @@ class Profile:
 
     def environment(self) -> dict[str, str]:
         if self.credentials is not None:
-            raise Unfit(
+            raise Misconfigured(
                 "a 1on1 needs `agent.profile` (opencode, codex or gemini): with another program "
                 "there is no telling where it keeps the shared login"
             )
         return self._variables(None)
 
-    def attached(self, pid: int) -> AbstractAsyncContextManager[None]:
-        """Lasts from the greeting to the end of the process."""
+    def connected(self, pid: int) -> AbstractAsyncContextManager[None]:
+        """Hold what the profile needs from the protocol's handshake until the process ends."""
         return nullcontext()
 
     async def configure(self, connection: acp.Agent, session_id: str) -> None:
@@ -74,14 +76,16 @@ class Profile:
             if mode:
                 await connection.set_session_mode(session_id=session_id, mode_id=mode)
         except acp.RequestError as error:
-            raise Unfit(f"the agent does not take `{key}`: {fault_of(error).message}") from None
+            raise Misconfigured(
+                f"the agent does not take `{key}`: {fault_of(error).message}"
+            ) from None
 
     async def lacks(self, session_id: str, message_id: str) -> bool:
         """Whether the transcript is known to be without that message."""
         return False
 
     def following(self, session_id: str, progress: Progress) -> AbstractAsyncContextManager[None]:
-        """Lasts for one prompt."""
+        """Report to `progress` what the program tells outside ACP, during one prompt."""
         return nullcontext()
 
     def intercept(self, update: object, progress: Progress) -> bool:
@@ -92,7 +96,7 @@ class Profile:
         return call
 
     async def signed_in(self, connection: acp.Agent) -> bool | None:
-        """None if there is no telling."""
+        """Whether the program has a login, or None if it cannot tell."""
         return None
 
     async def _choose_model(self, connection: acp.Agent, session_id: str) -> None:
@@ -102,18 +106,18 @@ class Profile:
             )
 
     def _variables(self, credentials: Mapping[str, str] | None) -> dict[str, str]:
-        return agent_environment(self.settings, self.host, credentials, self.inherits)
+        return self.launcher.environment(credentials, self.inherits)
 
     def _own_folder(self, program: str, key: object) -> Path:
-        """The same folder for the same `key`."""
+        """Make a folder in our state folder. The same `key` always gives the same one."""
         digest = hashlib.sha256(os.fsencode(str(key))).hexdigest()[:16]
-        folder = self.host.state_dir.absolute() / "acp" / f"{program}-{digest}"
+        folder = self.launcher.state_dir.absolute() / "acp" / f"{program}-{digest}"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
 
 def link_into(own: Path, shared: Path, names: Iterable[str]) -> None:
-    """Share these parts of a program's home, and nothing else: its logins stay behind."""
+    """Link these parts of a program's shared home into `own`, leaving its logins behind."""
     own.mkdir(mode=0o700, exist_ok=True)
     for name in names:
         if (shared / name).exists():

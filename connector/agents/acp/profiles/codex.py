@@ -10,9 +10,9 @@ import acp
 from acp import schema
 
 from connector.agents.acp.faults import Fault
-from connector.agents.acp.profiles.base import Profile, Unfit, link_into
+from connector.agents.acp.profiles.base import Misconfigured, Profile, link_into
 from connector.agents.acp.progress import Progress
-from connector.agents.environment import home
+from connector.system.environment import home
 from connector.system.files import write_private
 
 KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
@@ -52,7 +52,7 @@ class Codex(Profile):
             try:
                 config = {**json.loads(env.get("CODEX_CONFIG", "{}")), "model": model}
             except (ValueError, TypeError):
-                raise Unfit("CODEX_CONFIG must be a JSON object") from None
+                raise Misconfigured("CODEX_CONFIG must be a JSON object") from None
             env["CODEX_CONFIG"] = json.dumps(config)
         return env
 
@@ -80,10 +80,10 @@ class Codex(Profile):
         return self._has_key or (await connection.auth_status()).state != "unauthenticated"
 
     async def _choose_model(self, connection: acp.Agent, session_id: str) -> None:
-        """Its session option knows only OpenAI's own models, so CODEX_CONFIG has done it."""
+        """Do nothing: CODEX_CONFIG has chosen it, as the session option takes only OpenAI's."""
 
     def _home_without_login(self, shared: Path) -> Path:
-        """The same settings and transcripts, and a key that is held in memory alone."""
+        """Make a home with the shared settings and transcripts, that keeps its key in memory."""
         file = shared / "config.toml"
         config = file.read_text("utf-8-sig", "replace") if file.exists() else ""
         if self.credentials is not None:
@@ -101,10 +101,12 @@ def _require_own_key(config: str, credentials: Mapping[str, str], file: Path) ->
     try:
         settings = tomllib.loads(config)
     except tomllib.TOMLDecodeError as error:
-        raise Unfit(f"{file} is not valid: {error}") from None
+        raise Misconfigured(f"{file} is not valid: {error}") from None
     provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
     if provider.keys() & {"experimental_bearer_token", "auth", "http_headers", "env_http_headers"}:
-        raise Unfit(f"a 1on1 would use the shared login in {file}; name it there with `env_key`")
+        raise Misconfigured(
+            f"a 1on1 would use the shared login in {file}; name it there with `env_key`"
+        )
     names = [provider["env_key"]] if "env_key" in provider else KEYS
     if not any(map(credentials.get, names)):
-        raise Unfit(f"a 1on1 with Codex needs {names[0]} in that person's `env`")
+        raise Misconfigured(f"a 1on1 with Codex needs {names[0]} in that person's `env`")

@@ -10,9 +10,9 @@ from acp import schema
 
 from connector.agents.acp.faults import Fault
 from connector.agents.acp.permissions import ToolCall
-from connector.agents.acp.profiles.base import Profile, Unfit, link_into
+from connector.agents.acp.profiles.base import Misconfigured, Profile, link_into
 from connector.agents.acp.progress import Progress
-from connector.agents.environment import home
+from connector.system.environment import home
 from connector.system.files import write_private
 
 SHARED = (
@@ -32,14 +32,17 @@ class Gemini(Profile):
 
     def arguments(self) -> list[str]:
         model = [f"--model={self.settings.model}"] if self.settings.model else []
-        return [*model, f"--include-directories={self.folder}"] if self.folder else model
+        folder = self.workspace.folder
+        return [*model, f"--include-directories={folder}"] if folder else model
 
     def environment(self) -> dict[str, str]:
-        # Or it starts a second process, which holds the connection open when the first is dead.
+        # Gemini would relaunch itself, and the second process would hide the first one's death.
         env = self._variables(self.credentials) | {"GEMINI_CLI_NO_RELAUNCH": "true"}
         if self.credentials is not None:
             if not self.credentials.get("GEMINI_API_KEY"):
-                raise Unfit("a 1on1 with Gemini needs GEMINI_API_KEY in that person's `env`")
+                raise Misconfigured(
+                    "a 1on1 with Gemini needs GEMINI_API_KEY in that person's `env`"
+                )
             env["GEMINI_CLI_HOME"] = str(self._home_without_login())
             env["GEMINI_FORCE_FILE_STORAGE"] = "true"  # the keychain has the shared MCP tokens
         return env
@@ -62,10 +65,10 @@ class Gemini(Profile):
         return True
 
     def complete(self, call: ToolCall) -> ToolCall:
-        """It gives a command only as the title, and its folder only in a note."""
+        """Fill in a command's arguments: Gemini gives only a title, and its folder in a note."""
         if call.kind != "execute" or call.arguments:
             return call
-        usual = f"[current working directory {self.settings.workdir}]"
+        usual = f"[current working directory {self.workspace.workdir}]"
         notes = (note.removeprefix(usual).strip() for note in call.notes)
         return replace(call, arguments={"command": call.title}, notes=tuple(filter(None, notes)))
 
@@ -77,21 +80,21 @@ class Gemini(Profile):
         return None if (self._shared_folder() / "settings.json").exists() else False
 
     async def _choose_model(self, connection: acp.Agent, session_id: str) -> None:
-        """`--model` has done it."""
+        """Do nothing: `--model` has chosen it."""
 
     def _shared_folder(self) -> Path:
         env = self._variables(None)
         return Path(env.get("GEMINI_CLI_HOME") or home(env)) / ".gemini"
 
     def _home_without_login(self) -> Path:
-        """The same settings and transcripts, set to sign in with the key that it is given."""
+        """Make a home with the shared settings and transcripts, that signs in by API key only."""
         shared = self._shared_folder()
         file = shared / "settings.json"
         try:
             settings = json.loads(file.read_bytes()) if file.exists() else {}
             settings.setdefault("security", {})["auth"] = {"selectedType": "gemini-api-key"}
         except (ValueError, TypeError, AttributeError):
-            raise Unfit(f"a 1on1 needs {file} to be plain JSON, without comments") from None
+            raise Misconfigured(f"a 1on1 needs {file} to be plain JSON, without comments") from None
         own = self._own_folder("gemini", shared)
         for name in ("tmp", "history"):
             (shared / name).mkdir(parents=True, exist_ok=True)

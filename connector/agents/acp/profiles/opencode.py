@@ -13,11 +13,11 @@ import aiohttp
 import psutil
 from acp import schema
 
-from connector.agents.acp.profiles.base import Profile, Unfit
+from connector.agents.acp.profiles.base import Misconfigured, Profile
 from connector.agents.acp.profiles.opencode_events import Events
 from connector.agents.acp.profiles.opencode_rules import Rule, spared_by, tightened
 from connector.agents.acp.progress import Progress
-from connector.agents.environment import home
+from connector.system.environment import home
 from connector.system.processes import MAX_LINE
 
 TRAILING_SECONDS = 2.0  # real ones, for the events to catch up with the prompt's response
@@ -53,9 +53,9 @@ class Opencode(Profile):
         return env
 
     @asynccontextmanager
-    async def attached(self, pid: int) -> AsyncIterator[None]:
+    async def connected(self, pid: int) -> AsyncIterator[None]:
         if (port := await asyncio.to_thread(_own_port, pid)) is None:
-            raise Unfit(
+            raise Misconfigured(
                 "opencode's HTTP server was not found among its processes. If `agent.command` "
                 "runs it in a container, leave out `agent.profile`"
             )
@@ -76,14 +76,16 @@ class Opencode(Profile):
             return
         async with self._request(path, "PATCH", {"permission": rules}) as response:
             if not (response.ok and _ends_with(await response.json(), rules)):
-                raise Unfit(f"this opencode cannot be made to ask before it acts. {self.install}")
+                raise Misconfigured(
+                    f"this opencode cannot be made to ask before it acts. {self.install}"
+                )
 
     async def lacks(self, session_id: str, message_id: str) -> bool:
         return await self._get(f"/session/{session_id}/message/{message_id}") is None
 
     @asynccontextmanager
     async def following(self, session_id: str, progress: Progress) -> AsyncIterator[None]:
-        events = Events(session_id, progress, self.host.clock)
+        events = Events(session_id, progress, self.launcher.clock)
         async with self._request("/event") as response:
             await response.content.readline()  # its greeting: from here on nothing is missed
             reading = asyncio.create_task(_read(response.content, events))
@@ -110,9 +112,9 @@ class Opencode(Profile):
         chosen = self.settings.permission_mode
         mode = next((each for each in modes if not chosen or each["name"] == chosen), None)
         if mode is None:
-            raise Unfit(f"this opencode does not tell its permissions. {self.install}")
-        workdir = self.settings.workdir.resolve()
-        private = (path.resolve() for path in self.host.private)
+            raise Misconfigured(f"this opencode does not tell its permissions. {self.install}")
+        workdir = self.workspace.workdir.resolve()
+        private = (path.resolve() for path in self.launcher.private)
         inside = [str(path.relative_to(workdir)) for path in private if workdir in path.parents]
         return tightened(mode["permission"], spared_by(self._variables(self.credentials)), inside)
 
@@ -124,11 +126,11 @@ class Opencode(Profile):
     async def _request(
         self, path: str, method: str = "GET", body: object = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        where = {"directory": str(self.settings.workdir)}
+        where = {"directory": str(self.workspace.workdir)}
         try:
             async with self._http.request(method, path, params=where, json=body) as response:
                 if not response.ok and response.status != 404:
-                    raise Unfit(f"opencode refused {path}: {await response.text()}")
+                    raise Misconfigured(f"opencode refused {path}: {await response.text()}")
                 yield response
         except aiohttp.ClientError as error:
             raise ConnectionError(str(error)) from error
@@ -138,7 +140,7 @@ async def _read(stream: aiohttp.StreamReader, events: Events) -> None:
     with suppress(aiohttp.ClientError, aiohttp.http.HttpProcessingError, ValueError):
         while not events.over and (line := await stream.readline()):
             if line.startswith(b"data:"):
-                events.hear(json.loads(line.removeprefix(b"data:")))
+                events.handle(json.loads(line.removeprefix(b"data:")))
 
 
 def _ends_with(session: Mapping[str, Any] | None, rules: list[Rule]) -> bool:
@@ -146,7 +148,7 @@ def _ends_with(session: Mapping[str, Any] | None, rules: list[Rule]) -> bool:
 
 
 def _own_port(pid: int) -> int | None:
-    """Asked of the system, so that the password goes to no process but ours."""
+    """Find the port that this process listens on, so that the password goes to no other."""
     with suppress(psutil.Error):
         first = psutil.Process(pid)
         for process in (first, *first.children(recursive=True)):
@@ -161,7 +163,7 @@ def _require_own_keys(config: Mapping[str, Any], credentials: Mapping[str, str])
     for name, provider in config.get("provider", {}).items():
         key = provider.get("options", {}).get("apiKey")
         if key and key not in credentials.values():
-            raise Unfit(
+            raise Misconfigured(
                 f"a 1on1 would use the shared key in opencode's settings for {name}. Write it "
                 'there as "{env:NAME}", and give each person a NAME in their `env`'
             )

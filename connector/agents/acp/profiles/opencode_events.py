@@ -9,7 +9,7 @@ from connector.rules.outcome import Usage
 
 
 class Events:
-    """Of one prompt. They come apart from ACP's updates, so nothing here relies on their order."""
+    """Follows one prompt's events, which may arrive before or after ACP's matching updates."""
 
     def __init__(self, session_id: str, progress: Progress, clock: Clock) -> None:
         self.over = False
@@ -21,7 +21,7 @@ class Events:
         self._message_id: str | None = None  # the one being written
         self._counted: set[str] = set()
 
-    def hear(self, event: dict[str, object]) -> None:
+    def handle(self, event: dict[str, object]) -> None:
         progress, facts = self._progress, event.get("properties")
         ours = isinstance(facts, dict) and facts.get("sessionID") == self._session_id
         match event.get("type"), facts:

@@ -24,7 +24,7 @@ class Rule(TypedDict):
 
 
 def tightened(rules: Sequence[Rule], spared: Collection[str], private: Iterable[str]) -> list[Rule]:
-    """Spared tools are repeated too: a session cannot drop the rules that it was given before."""
+    """Build a session's rules. Even `spared` tools get some, to override its older ones."""
     session = _reads(rules, private)
     for tool, floor in _AT_LEAST.items():
         session += _repeated(rules, tool, "allow" if tool in spared else floor)
@@ -32,7 +32,7 @@ def tightened(rules: Sequence[Rule], spared: Collection[str], private: Iterable[
 
 
 def spared_by(env: Mapping[str, str]) -> Collection[str]:
-    """Rules in the environment were written for this bridge, so they stand as they are."""
+    """The tools whose rules are not tightened, because the operator set them in `agent.env`."""
     if "OPENCODE_PERMISSION" in env:
         return _AT_LEAST
     with suppress(ValueError, TypeError, KeyError):
@@ -54,7 +54,7 @@ def _repeated(rules: Sequence[Rule], tool: str, floor: str) -> list[Rule]:
 
 
 def _reads(rules: Sequence[Rule], private: Iterable[str]) -> list[Rule]:
-    """It reads in its own folder unasked. Make it ask for what we would refuse."""
+    """Build the rules for reading, which make opencode ask for private files so we can refuse."""
     reads = _repeated(rules, "read", "allow")
     at = max((n for n, rule in enumerate(reads, 1) if rule["action"] == "allow"), default=0)
     asks = [Rule(permission="read", pattern=f"*{name}*", action="ask") for name in private]

@@ -5,7 +5,6 @@ import signal
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from claude_agent_sdk import (
     AssistantMessage,
@@ -19,11 +18,10 @@ from claude_agent_sdk import (
 )
 
 from connector.agents.claude.approvals import Approvals
-from connector.agents.claude.draft import Draft
+from connector.agents.claude.draft import ClaudeDraft
 from connector.agents.claude.transport import ChildTransport, LineTooLong
-from connector.agents.exits import unexpected_exit
 from connector.clock import Clock
-from connector.ports import Turn
+from connector.ports import Turn, unexpected_exit
 from connector.rules.outcome import (
     Answer,
     Failure,
@@ -49,23 +47,21 @@ HOLDS = {
 }
 CAUGHT_SIGNALS = {128 + number: -number for number in (signal.SIGHUP, signal.SIGTERM)}
 SAVE_SECONDS = 5
-LAST_WORDS_SECONDS = 0.5  # of the two that a stop may take
+RESULT_SECONDS = 0.5  # to wait for the result after a stop, which may take two in all
 
 
-class Attempt:
-    def __init__(
-        self, turn: Turn, transcript_id: str, child: Child, workdir: Path, clock: Clock
-    ) -> None:
+class ClaudeExchange:
+    def __init__(self, turn: Turn, transcript_id: str, child: Child, clock: Clock) -> None:
         self._turn = turn
         self._transcript_id = transcript_id
         self._child = child
         self._clock = clock
         self._transport = ChildTransport(child)
         self._options = ClaudeAgentOptions(
-            can_use_tool=Approvals(turn, workdir).decide,
+            can_use_tool=Approvals(turn).decide,
             verbatim_prompts=True,  # or "@/some/path" in a chat would send that file to the model
         )
-        self._draft = Draft()
+        self._draft = ClaudeDraft()
         self._api_error: str | None = None
         self._resets_at: datetime | None = None
         self._cut_short: Outcome | None = None
@@ -120,23 +116,23 @@ class Attempt:
             case SystemMessage(subtype="api_retry", data={"error_status": 401, "attempt": tries}):
                 if tries > 1:  # the first retry may have renewed the login; the rest take minutes
                     self._interrupt(Held(HoldCause.LOGIN))
-            case _ if self._draft.take(message):
+            case _ if self._draft.add(message):
                 if self._draft.size > self._turn.max_output:
                     self._interrupt(OverLimit(Limit.OUTPUT))
                 else:
                     self._turn.show(self._draft.text, self._draft.tool)
 
     def _interrupt(self, outcome: Outcome) -> None:
-        """Unlike a kill, this still gets us the result, which says what was spent."""
+        """End the turn as `outcome`. After SIGINT, unlike a kill, it still reports its spend."""
         self._cut_short = outcome
         with suppress(ProcessLookupError):
             self._child.transport.send_signal(signal.SIGINT)
 
     async def _report_spend(self) -> None:
-        """Turns that are stopped or time out are the long ones, and must count towards a cap."""
+        """Record what a cancelled turn has spent, so that it counts towards the caps."""
         self._interrupt(Interruption("cancelled"))
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._transport.has_result.wait(), LAST_WORDS_SECONDS)
+            await asyncio.wait_for(self._transport.has_result.wait(), RESULT_SECONDS)
         if self._transport.usage:
             self._turn.spent(self._transport.usage)
 
@@ -164,7 +160,7 @@ class Attempt:
 
 
 async def _on_operators_key(client: ClaudeSDKClient) -> bool:
-    """`/login` with a Console account saves a key that no setting hides, as the last resort."""
+    """Whether it fell back on the key that the operator's `/login` saved. No setting hides that."""
     account = (await client.get_server_info() or {}).get("account", {})
     has_own = account.get("tokenSource", "none") != "none" or "subscriptionType" in account
     return account.get("apiKeySource") == "/login managed key" and not has_own

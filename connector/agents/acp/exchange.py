@@ -1,4 +1,4 @@
-"""One try at a turn: open the session, prompt, and make an outcome of what comes back."""
+"""One exchange with an ACP agent: open the session, prompt, and turn the reply into an outcome."""
 
 import asyncio
 import secrets
@@ -11,12 +11,11 @@ from pydantic import BaseModel, Field, ValidationError
 from connector.agents.acp import faults
 from connector.agents.acp.faults import Fault
 from connector.agents.acp.permissions import Guard, ToolCall
-from connector.agents.acp.profiles import Unfit
+from connector.agents.acp.profiles import Misconfigured
 from connector.agents.acp.program import Program
 from connector.agents.acp.progress import Progress
-from connector.agents.exits import unexpected_exit
 from connector.clock import Clock
-from connector.ports import Turn
+from connector.ports import Turn, unexpected_exit
 from connector.rules.outcome import (
     Answer,
     Failure,
@@ -30,7 +29,7 @@ from connector.rules.outcome import (
 from connector.rules.question import Question
 
 START_SECONDS = 120
-PATIENCE = 90  # seconds that an agent may spend on retries before the request is held instead
+RETRY_SECONDS = 90  # seconds that an agent may spend on retries before the request is held instead
 MOST_NUDGES = 3
 AFTER_REFUSAL = (
     "Permission for that was refused. {why} Do not try it again or work around it. "
@@ -56,10 +55,10 @@ class Mark(BaseModel):
         try:
             return cls.model_validate_json(transcript.mark or "{}") if transcript else cls()
         except ValidationError:
-            return cls()  # another kind of agent's
+            return cls()  # another kind of agent wrote this mark
 
 
-class Attempt:
+class AcpExchange:
     def __init__(self, turn: Turn, program: Program, guard: Guard, clock: Clock) -> None:
         self._turn = turn
         self._program = program
@@ -73,8 +72,8 @@ class Attempt:
         self._refusal: str | None = None  # the last one, if the agent has said nothing since
 
     @property
-    def may_linger(self) -> bool:
-        """A command may have left a server running, and only ending the process ends that."""
+    def may_stay_warm(self) -> bool:
+        """Whether to keep the process. Not after a command, which may have started a server."""
         return self._profile.keeps_warm and not self._progress.ran_a_command
 
     async def run(self) -> Outcome:
@@ -83,7 +82,7 @@ class Attempt:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             outcome = next(task for task in tasks if task.done()).result()
         finally:
-            self._program.listener = None
+            self._program.handler = None
             unfinished = [*tasks, *self._asking]
             for task in unfinished:
                 task.cancel()
@@ -93,9 +92,9 @@ class Attempt:
         usage = self._progress.usage
         return replace(outcome, usage=None if usage == Usage() else usage)
 
-    def hear(self, update: object) -> None:
+    def handle(self, update: object) -> None:
         if not self._profile.intercept(update, self._progress):
-            self._progress.hear(update)
+            self._progress.handle(update)
             if isinstance(update, schema.AgentMessageChunk):
                 self._refusal = None
 
@@ -105,28 +104,28 @@ class Attempt:
             self._asking.add(task)
             task.add_done_callback(self._asking.discard)
         async with self._one_at_a_time:
-            verdict = await asyncio.to_thread(self._guard.weigh, self._profile.complete(known))
+            verdict = await asyncio.to_thread(self._guard.decide, self._profile.complete(known))
             decision = await self._turn.ask(verdict) if isinstance(verdict, Question) else verdict
         if not decision.granted:
             self._refusal = decision.why
         return decision.granted
 
     async def _watch(self) -> Outcome:
-        """Returns only if the turn must be ended early."""
+        """Wait until a limit is passed or the agent has retried too long. Returns the outcome."""
         progress = self._progress
         troubled_since = None
         while not (limit := progress.exceeded):
-            now, patience = self._clock.monotonic(), None
+            now, time_left = self._clock.monotonic(), None
             if trouble := progress.trouble:
                 troubled_since = now if troubled_since is None else troubled_since
-                patience = troubled_since + PATIENCE - now
-                if patience <= (trouble.wait or 0):
+                time_left = troubled_since + RETRY_SECONDS - now
+                if time_left <= (trouble.wait or 0):
                     return faults.hold(trouble, self._clock.now())
             else:
                 troubled_since = None
             progress.changed.clear()
             with suppress(TimeoutError):
-                async with self._clock.timeout(patience):
+                async with self._clock.timeout(time_left):
                     await progress.changed.wait()
         return OverLimit(limit)
 
@@ -136,7 +135,7 @@ class Attempt:
             if program.session_id is None and (lost := await self._open()):
                 return lost
             return await self._converse()
-        except Unfit as error:
+        except Misconfigured as error:
             return Failure(str(error))
         except RequestError as error:
             fault = faults.fault_of(error)
@@ -181,8 +180,8 @@ class Attempt:
 
     async def _converse(self) -> Outcome:
         session_id, progress = str(self._program.session_id), self._progress
-        self._program.listener = self
-        # ACP has no system prompt that all take. Said each time, these outlast a compaction.
+        self._program.handler = self
+        # ACP has no system prompt, so each prompt repeats the instructions: compaction drops them.
         instructions = self._profile.settings.instructions
         preface = (
             f"The operator's standing instructions:\n{instructions}\n\n" if instructions else ""
@@ -217,8 +216,8 @@ class Attempt:
         return reply.stop_reason
 
     def _judge(self, fault: Fault) -> Outcome:
-        untouched = self._turn.transcript is not None and not self._progress.did_work
-        outcome = faults.judge(fault, may_start_over=untouched)
+        may_start_over = self._turn.transcript is not None and not self._progress.did_work
+        outcome = faults.judge(fault, may_start_over=may_start_over)
         if isinstance(outcome, Failure) and (trouble := self._progress.trouble):
             return faults.hold(trouble, self._clock.now())  # it has run out of retries
         return outcome
