@@ -50,7 +50,7 @@ def wants_colour() -> bool:
 
 
 def log_event(event: Event) -> None:
-    """Each step in a request's life, once it has committed."""
+    """Log a step in a request's life. Called after its transaction has committed."""
     request = event.request
     if event.what == State.QUEUED and not event.detail:
         return  # it follows every admission

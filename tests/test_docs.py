@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from connector.cli import app
+from connector.cli import build_app
 from connector.rules.request import TRANSITIONS, Reason
 
 ROOT = Path(__file__).parents[1]
@@ -23,7 +23,7 @@ def test_the_state_diagram_is_the_transition_table():
 def test_every_reason_and_every_command_is_in_the_manual():
     assert [each for each in Reason if f"`{each}`" not in page("guarantees.md")] == []
     assert [
-        name for name in get_command(app).commands if f"`{name}" not in page("commands.md")
+        name for name in get_command(build_app()).commands if f"`{name}" not in page("commands.md")
     ] == []
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from connector.cli import app
+from connector.cli import build_app
 from connector.cli.skill import skill
 from connector.config.settings import Settings
 from connector.errors import ConnectorError
@@ -58,7 +58,7 @@ def test_it_says(section, words):
 
 
 def test_every_command_flag_and_setting_that_it_names_exists():
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(build_app()).commands
 
     def flags_of(name):
         return {flag for option in commands[name].params for flag in option.opts}

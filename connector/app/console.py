@@ -1,7 +1,5 @@
-"""Opens the console's port, and starts its server when the first visitor knocks."""
+"""Opens the console's port, stores its link, and serves it."""
 
-import asyncio
-import importlib
 import os
 import socket
 
@@ -9,7 +7,7 @@ import structlog
 
 from connector.config.settings import Settings
 from connector.config.sources import Sources
-from connector.console import access
+from connector.console import access, server
 from connector.console.access import HOST, Access
 from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline.stages import Stages
@@ -18,7 +16,7 @@ log = structlog.get_logger()
 
 
 async def run(ledger: ThreadedLedger, stages: Stages, sources: Sources, settings: Settings) -> None:
-    """Nothing that goes wrong here is a reason to stop answering."""
+    """Serve the console, if it is enabled. A failure to open it is logged, and the run goes on."""
     state_dir = sources.locations().state_dir
     token = access.token_for(state_dir)
     listener = _listen(settings.console.port) if settings.console.enabled else None
@@ -31,9 +29,6 @@ async def run(ledger: ThreadedLedger, stages: Stages, sources: Sources, settings
         return
     log.info("the console is open; `connector console` has its link", port=port)
     with listener:
-        await _first_visitor(listener)
-        # On a thread, since loading aiohttp takes longer than many an answer.
-        server = await asyncio.to_thread(importlib.import_module, "connector.console.server")
         await server.serve(listener, token, ledger, stages.intakes)
 
 
@@ -45,13 +40,3 @@ def _listen(port: int) -> socket.socket | None:
         cause = os.strerror(error.errno or 0)
         log.warning(f"the console's port is taken or closed, so {then}", port=port, error=cause)
         return _listen(0) if port else None
-
-
-async def _first_visitor(listener: socket.socket) -> None:
-    """They wait in the socket's backlog until the server accepts them."""
-    loop, knocked = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(listener, knocked.set)
-    try:
-        await knocked.wait()
-    finally:
-        loop.remove_reader(listener)

@@ -1,7 +1,6 @@
 """How a long-lived command starts and stops."""
 
 import asyncio
-import gc
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -19,8 +18,6 @@ from connector.ledger.store import Ledger
 from connector.ledger.threaded import ThreadedLedger
 
 log = structlog.get_logger()
-
-_START_UP = 2.0  # seconds
 
 
 class Stop(asyncio.Event):
@@ -41,23 +38,15 @@ def run_until_stopped(main: Callable[[Stop], Coroutine[Any, Any, None]]) -> None
         stop = Stop()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        asyncio.get_running_loop().call_later(_START_UP, _collect_garbage_again)
         await main(stop)
 
-    # The ledger's thread gives up the interpreter at each call to its driver. Beside a thread
-    # that parses someone's markup, it would wait the default 5 ms to get it back every time.
+    # The ledger's thread releases the GIL at each call to its driver. While another thread parses
+    # someone's markup, it would wait the default 5 ms to get it back, and delay everyone else.
     sys.setswitchinterval(0.0005)
     try:
         asyncio.run(with_signals())
     except* ConnectorError as errors:
         raise first_of(errors) from None
-
-
-def _collect_garbage_again() -> None:
-    """The command line held the collector back. What is left by now is here to stay."""
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(700)
 
 
 async def until(stop: asyncio.Event, *jobs: Coroutine[Any, Any, object]) -> None:
@@ -83,28 +72,28 @@ async def open_ledger(
     clock: Clock,
     lease: float,
     stop: asyncio.Event,
-    patience: Callable[[], float],
+    timeout: Callable[[], float],
 ) -> AsyncIterator[ThreadedLedger]:
-    """It waits out any outage until `stop`. After that, it waits `patience()` seconds."""
+    """Open a ledger that waits out outages. After `stop`, it waits only `timeout()` seconds."""
     with (
         Ledger.open(where, clock, lease=lease) as blocking,
         closing(ThreadedLedger(blocking)) as ledger,
     ):
         blocking.on_event = logs.log_event
         try:
-            async with beside(_give_up_if_away(ledger, stop, patience)):
+            async with beside(_give_up_if_down(ledger, stop, timeout)):
                 yield ledger
         except* Away:
             log.warning("stopped while the database was away; what was stored is safe")
 
 
-async def _give_up_if_away(
-    ledger: ThreadedLedger, stop: asyncio.Event, patience: Callable[[], float]
+async def _give_up_if_down(
+    ledger: ThreadedLedger, stop: asyncio.Event, timeout: Callable[[], float]
 ) -> None:
     await stop.wait()
     with suppress(TimeoutError):
         while True:
             await ledger.clock.sleep(0.25)
-            async with ledger.clock.timeout(patience()):
+            async with ledger.clock.timeout(timeout()):
                 await ledger.read(lambda tx: None)
     ledger.give_up()

@@ -42,7 +42,7 @@ async def run(
     places, lease = sources.locations(), settings.cluster.lease.total_seconds()
     async with AsyncExitStack() as opened:
         ledger = await opened.enter_async_context(
-            lifetime.open_ledger(places.ledger, clock, lease, stop, patience=lambda: lease)
+            lifetime.open_ledger(places.ledger, clock, lease, stop, timeout=lambda: lease)
         )
         places.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         lead = Lead(ledger)

@@ -1,39 +1,51 @@
 """The `connector` command.
 
-Each command imports what it needs when it is called, so the quick ones stay quick.
+Only the module of the command that was asked for is imported, so the quick ones stay quick.
 """
 
-import gc
+import importlib
 import os
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from connector import __version__
-from connector.cli import attached, cluster, console, inspect, operate, run, say, setup, skill
 from connector.errors import ConnectorError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, "
-    "3 no connector is running, 4 another one holds the state.",
-)
-
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [run.run, run.supervise, say.say],
-    "Look": [inspect.status, inspect.requests, inspect.why, *console.COMMANDS],
-    "Steer": [operate.retry, operate.hold, operate.release, operate.reload],
-    "The attached agent": [attached.watch, attached.take, attached.reply, *skill.COMMANDS],
-    "Set up": setup.COMMANDS,
-    "Several hosts": cluster.COMMANDS,
+# By panel of `--help`: each command, and the module here that has a function of that name.
+_COMMANDS = {
+    "Run": {"run": "run", "supervise": "run", "say": "say"},
+    "Look": {"status": "inspect", "requests": "inspect", "why": "inspect", "console": "console"},
+    "Steer": {"retry": "operate", "hold": "operate", "release": "operate", "reload": "operate"},
+    "The attached agent": {
+        "watch": "attached",
+        "take": "attached",
+        "reply": "attached",
+        "skill": "skill",
+    },
+    "Set up": {"init": "setup", "doctor": "setup", "service": "setup", "backup": "setup"},
+    "Several hosts": {"worker": "cluster", "migrate": "cluster"},
 }
-for panel, commands in _PANELS.items():
-    for command in commands:
-        app.command(rich_help_panel=panel)(command)
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """The command line. It has every command, unless `only` names one."""
+    app = typer.Typer(
+        callback=_connector,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog="Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, "
+        "3 no connector is running, 4 another one holds the state.",
+    )
+    is_known = only == "--version" or any(only in commands for commands in _COMMANDS.values())
+    for panel, commands in _COMMANDS.items():
+        for name, module in commands.items():
+            if name == only or not is_known:
+                function = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                app.command(rich_help_panel=panel)(function)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -42,7 +54,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _connector(
     version: Annotated[
         bool,
@@ -56,18 +67,13 @@ def _connector(
 
 
 def main() -> None:
-    # Importing makes many objects and no garbage, and collecting meanwhile takes a third of a
-    # quick command's time. `app.lifetime` undoes this for the long-lived ones.
-    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="connector")
+        build_app(*sys.argv[1:2])(prog_name="connector")
     except ConnectorError as error:
         print(f"connector: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
     except OSError as error:
         where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
         sys.exit(f"connector: {error.strerror or error}{where}")
-    finally:
-        gc.freeze()  # or the exit would walk all those objects once more

@@ -1,5 +1,6 @@
 """`watch`, `take` and `reply`: how an open conversation works as the agent."""
 
+import socket
 import sys
 
 from connector.cli.common import (
@@ -14,8 +15,11 @@ from connector.cli.common import (
 )
 from connector.config.sources import Sources
 from connector.errors import NotRunning, UsageError
+from connector.ledger.database import NoLedger
+from connector.ledger.transaction import Topic
+from connector.pipeline import attached, operator
 
-_NOTICE_A_DEATH_WITHIN = 1.0  # seconds; new work wakes `watch` at once
+_CHECK_RUNNING_EVERY = 1.0  # seconds; new work wakes `watch` at once
 
 
 def watch(config: Config = None, state_dir: StateDir = None) -> None:
@@ -23,17 +27,13 @@ def watch(config: Config = None, state_dir: StateDir = None) -> None:
 
     It claims nothing, so it is safe to kill and to start again.
     """
-    from connector.ledger.database import NoLedger
-    from connector.ledger.transaction import Topic
-    from connector.pipeline import attached
-
     down = NotRunning("The connector is not running.")
     try:
         ledger = open_ledger(config, state_dir)
     except NoLedger:
         raise down from None
     with ledger:
-        for _ in ledger.changes(Topic.TURNS, at_least_every=_NOTICE_A_DEATH_WITHIN):
+        for _ in ledger.changes(Topic.TURNS, at_least_every=_CHECK_RUNNING_EVERY):
             if not ledger.database.is_led():
                 raise down
             with ledger.read() as tx:
@@ -46,10 +46,6 @@ def watch(config: Config = None, state_dir: StateDir = None) -> None:
 
 def take(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
     """Claim a request, once, and print its prompt."""
-    import socket
-
-    from connector.pipeline import attached, operator
-
     folder = Sources(config, state_dir).locations().state_dir
     with open_ledger(config, state_dir) as ledger, ledger.write() as tx:
         attempt = attached.take(tx, operator.find(tx, request_id), socket.gethostname(), folder)
@@ -58,8 +54,6 @@ def take(request_id: RequestId, config: Config = None, state_dir: StateDir = Non
 
 def reply(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
     """Answer a taken request, once, with the Markdown on standard input."""
-    from connector.pipeline import attached, operator
-
     if sys.stdin.isatty():
         remark("Type the answer, then Ctrl-D.")
     text = standard_input().strip("\r\n")

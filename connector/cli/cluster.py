@@ -1,16 +1,20 @@
 """`worker` and `migrate`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from connector import logs
+from connector.app import lifetime
+from connector.app.worker import work
 from connector.cli.common import Config, StateDir, open_ledger, show
-from connector.cli.run import start_logging
 from connector.cli.run_flags import AgentKind, LogJson, Verbose, sources_with
+from connector.clock import Clock
+from connector.config import loading
 from connector.config.sources import Sources
 from connector.errors import UsageError
+from connector.ledger.store import Ledger
 
 _COPYING_LEASE = 3600.0  # seconds
 
@@ -22,16 +26,14 @@ def worker(
     config: Config = None,
     state_dir: StateDir = None,
 ) -> None:
-    """Run agents for a connector whose ledger is in PostgreSQL. Ctrl-C lets them finish; a second
-    one hands their turns back."""
-    from connector.app import lifetime
-    from connector.app.worker import work
-    from connector.clock import Clock
-    from connector.config import loading
+    """Run agents for a connector whose ledger is in PostgreSQL.
 
+    Ctrl-C lets them finish; a second one hands their turns back.
+    """
     sources = sources_with(config, state_dir, None, agent)
     settings = loading.load(sources)
-    start_logging(settings, log_json=log_json, verbose=verbose)
+    as_json = log_json or settings.log_json
+    logs.configure(as_json=as_json, verbose=verbose, secrets=settings.secrets())
     lifetime.run_until_stopped(lambda stop: work(sources, settings, Clock(), stop))
 
 
@@ -41,8 +43,6 @@ def migrate(
     state_dir: StateDir = None,
 ) -> None:
     """Copy the whole ledger from SQLite to PostgreSQL. Stop the connector first."""
-    from connector.ledger.store import Ledger
-
     if not to.strip().startswith(("postgresql://", "postgres://")):
         raise UsageError("--to needs a URL like postgresql://user:password@host:5432/name.")
     if not isinstance(Sources(config, state_dir).locations().ledger, Path):
@@ -54,7 +54,7 @@ def migrate(
         open_ledger(config, state_dir) as source,
         Ledger.open(to.strip(), source.clock, lease=_COPYING_LEASE) as target,
     ):
-        from connector.ledger.copy import copy  # the extra is known to be there by now
+        from connector.ledger.copy import copy  # needs the `cluster` extra
 
         counts = copy(source, target)
     show(
@@ -63,6 +63,3 @@ def migrate(
         "Now set `database` to that URL, and start `connector run` and `connector worker`.\n"
         f"{source.database.name} is unchanged. A run on it would answer new mentions a second time."
     )
-
-
-COMMANDS: list[Callable[..., None]] = [worker, migrate]

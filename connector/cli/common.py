@@ -1,17 +1,16 @@
-"""What all commands share: two options, the way to the ledger, and safe printing."""
+"""What all commands share: options, opening the ledger, and safe printing."""
 
 import json
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated, TextIO
 
 import typer
 
+from connector.clock import Clock
 from connector.config.sources import Sources
-
-if TYPE_CHECKING:
-    from connector.ledger.store import Ledger
+from connector.ledger.store import Ledger
 
 Config = Annotated[
     Path | None,
@@ -26,25 +25,22 @@ RequestId = Annotated[int, typer.Argument(metavar="ID", help="As `connector requ
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def open_ledger(config: Path | None, state_dir: Path | None, *, create: bool = False) -> "Ledger":
-    from connector.clock import Clock
-    from connector.ledger.store import Ledger
-
+def open_ledger(config: Path | None, state_dir: Path | None, *, create: bool = False) -> Ledger:
     return Ledger.open(Sources(config, state_dir).locations().ledger, Clock(), create=create)
 
 
 def show(text: str, stream: TextIO | None = None) -> None:
-    """Print people's or agents' words. They may not drive a terminal."""
+    """Print text from people or agents, without control characters if it goes to a terminal."""
     stream = stream or sys.stdout
-    print(tamed(text) if stream.isatty() else text, file=stream, flush=True)
+    print(strip_controls(text) if stream.isatty() else text, file=stream, flush=True)
 
 
-def tamed(text: str) -> str:
+def strip_controls(text: str) -> str:
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
 
 
 def remark(text: str) -> None:
-    """For the person, beside the result."""
+    """Print to standard error, so that standard output holds only the result."""
     show(text, sys.stderr)
 
 

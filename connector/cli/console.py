@@ -2,14 +2,17 @@
 
 import os
 import sys
-from collections.abc import Callable
+import webbrowser
 from typing import Annotated
 
 import typer
 
 from connector.cli.common import Config, StateDir, open_ledger, show
 from connector.config.sources import Sources
+from connector.console import access
 from connector.errors import ConnectorError, NotRunning
+from connector.ledger import runs
+from connector.ledger.database import NoLedger
 
 
 def console(
@@ -18,10 +21,6 @@ def console(
     state_dir: StateDir = None,
 ) -> None:
     """Print the link to the web console, which holds its token. At a terminal, open it too."""
-    from connector.console import access
-    from connector.ledger import runs
-    from connector.ledger.database import NoLedger
-
     down = NotRunning("The connector is not running. `connector run` serves the console.")
     try:
         with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
@@ -41,16 +40,11 @@ def console(
         raise ConnectorError("The console is off. Set `console.enabled = true`, and restart.")
     show(found.link)
     if sys.stdout.isatty() and not no_open and _has_a_browser():
-        import webbrowser
-
         webbrowser.open(found.link)
 
 
 def _has_a_browser() -> bool:
-    """Without a desktop, `webbrowser` would fill the terminal with a text browser."""
+    """Whether there is a desktop. Without one, `webbrowser` would open a text browser."""
     return sys.platform == "darwin" or any(
         map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))
     )
-
-
-COMMANDS: list[Callable[..., None]] = [console]

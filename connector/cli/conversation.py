@@ -2,9 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-from connector.cli.common import remark, show, tamed
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from connector.cli.common import remark, show, strip_controls
 from connector.ledger import local, posts, requests
 from connector.ledger.store import Ledger
 from connector.ledger.transaction import Topic
@@ -62,20 +66,15 @@ def _tell_once(told: set[int | str], key: int | str, text: str) -> None:
 
 @contextmanager
 def _preview(wanted: bool) -> Iterator[Callable[[str], None]]:
-    """A draft can be taken back, so it is shown only where it can be rubbed out: a terminal."""
-    with ExitStack() as showing:
-        display = None
+    """Yield a function that shows the latest draft on the terminal. It is erased at the end."""
+    display = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
 
-        def update(draft: str) -> None:
-            nonlocal display
-            from rich.console import Console
-            from rich.live import Live
-            from rich.text import Text
+    def update(draft: str) -> None:
+        display.start()
+        lines = Text(strip_controls(draft)).wrap(display.console, display.console.width)
+        display.update(Text("\n").join(lines[1 - display.console.height :]), refresh=True)
 
-            display = display or showing.enter_context(
-                Live(console=Console(stderr=True), transient=True, auto_refresh=False)
-            )
-            lines = Text(tamed(draft)).wrap(display.console, display.console.width)
-            display.update(Text("\n").join(lines[1 - display.console.height :]), refresh=True)
-
+    try:
         yield update if wanted else lambda draft: None
+    finally:
+        display.stop()

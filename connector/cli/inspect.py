@@ -1,6 +1,6 @@
 """`status`, `requests` and `why`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,21 +13,19 @@ from connector.cli.common import (
     remark,
     show,
     show_json,
-    tamed,
+    strip_controls,
 )
 from connector.errors import NotRunning
+from connector.ledger.database import NoLedger
+from connector.ledger.overview import Overview, before_any_run, overview
+from connector.ledger.requests import listed
+from connector.pipeline import operator, story
 from connector.rules.request import State
 from connector.rules.units import iso
-
-if TYPE_CHECKING:
-    from connector.ledger.overview import Overview
 
 
 def status(as_json: Json = False, config: Config = None, state_dir: StateDir = None) -> None:
     """Is it running, is each chat being read, and what is waiting? Exits 3 if it is not running."""
-    from connector.ledger.database import NoLedger
-    from connector.ledger.overview import before_any_run, overview
-
     try:
         with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
             state = overview(tx, running=ledger.database.is_led())
@@ -41,7 +39,7 @@ def status(as_json: Json = False, config: Config = None, state_dir: StateDir = N
         raise typer.Exit(NotRunning.exit_code)
 
 
-def _in_words(state: "Overview") -> str:
+def _in_words(state: Overview) -> str:
     rows = [("connector", "not running; start it with `connector run`")]
     if state.running:
         rows = [("connector", "running")]
@@ -75,9 +73,6 @@ def requests(
     state_dir: StateDir = None,
 ) -> None:
     """List the requests, oldest first."""
-    from connector.ledger.database import NoLedger
-    from connector.ledger.requests import listed
-
     request = None
     try:
         with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
@@ -90,7 +85,7 @@ def requests(
                 row = (
                     f"{request.id:>5}  {iso(request.made_at)}  {fate:<18} {request.person}  {text}"
                 )
-                print(tamed(row))
+                print(strip_controls(row))
     except NoLedger:
         pass
     if request is None and not as_json:
@@ -99,8 +94,6 @@ def requests(
 
 def why(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
     """Tell one request's history in plain words."""
-    from connector.pipeline import operator, story
-
     with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
         request = operator.find(tx, request_id)
         told = story.of(tx, request)

@@ -13,13 +13,14 @@ from connector.ledger.store import Ledger
 
 
 def listen(ledger: Ledger) -> bool:
-    """False if there is no terminal, or it is not ours to read."""
+    """Start reading the terminal. Returns False if there is none, or we are a background job."""
     try:
         if os.tcgetpgrp(0) != os.getpgrp():
             return False
     except OSError:
         return False
-    signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # once in the background, fail and do not freeze
+    # If the job is later sent to the background, a read must fail rather than suspend the run.
+    signal.signal(signal.SIGTTIN, signal.SIG_IGN)
     threading.Thread(target=_read, args=(ledger,), daemon=True).start()
     return True
 
@@ -31,7 +32,7 @@ def _read(ledger: Ledger) -> None:
             if text := typed.decode(errors="replace").strip():
                 with ledger.write() as tx:
                     said = local.say(tx, thread, own_name(), text)
-                # Each on its own, so that "stop" or "yes" can be typed while the agent works.
+                # In the background, so that "stop" or "yes" can be typed while the agent works.
                 threading.Thread(target=_print_reply, args=(ledger, said.id), daemon=True).start()
 
 

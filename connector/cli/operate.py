@@ -1,20 +1,19 @@
 """`retry`, `hold`, `release` and `reload`."""
 
 import os
-from typing import TYPE_CHECKING
 
 from connector.cli.common import Config, RequestId, StateDir, open_ledger, remark, show
 from connector.errors import ConnectorError, NotRunning, UsageError
+from connector.ledger import notes
+from connector.ledger.database import NoLedger
+from connector.ledger.store import Ledger
+from connector.ledger.transaction import Topic
+from connector.pipeline import operator
 from connector.rules.units import duration
-
-if TYPE_CHECKING:
-    from connector.ledger.store import Ledger
 
 
 def retry(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
     """Admit a closed request again, under today's allowlist and whatever its age."""
-    from connector.pipeline import operator
-
     with open_ledger(config, state_dir) as ledger:
         with ledger.write() as tx:
             request = operator.retry(tx, operator.find(tx, request_id))
@@ -26,8 +25,6 @@ def retry(request_id: RequestId, config: Config = None, state_dir: StateDir = No
 
 def hold(config: Config = None, state_dir: StateDir = None) -> None:
     """Hand no more requests to the agent. They are still read and admitted."""
-    from connector.pipeline import operator
-
     with open_ledger(config, state_dir, create=True) as ledger, ledger.write() as tx:
         operator.hold(tx)
         grace = duration(tx.policy.grace)
@@ -40,8 +37,6 @@ def hold(config: Config = None, state_dir: StateDir = None) -> None:
 
 def release(config: Config = None, state_dir: StateDir = None) -> None:
     """End a hold. Also tries an agent again at once that was held for its login or usage limit."""
-    from connector.pipeline import operator
-
     with open_ledger(config, state_dir, create=True) as ledger:
         with ledger.write() as tx:
             operator.release(tx)
@@ -51,10 +46,6 @@ def release(config: Config = None, state_dir: StateDir = None) -> None:
 
 def reload(config: Config = None, state_dir: StateDir = None) -> None:
     """Have the running connector apply a changed allowlist. SIGHUP does the same."""
-    from connector.ledger import notes
-    from connector.ledger.database import NoLedger
-    from connector.ledger.transaction import Topic
-
     down = NotRunning("The connector is not running. It reads the configuration when it starts.")
     try:
         ledger = open_ledger(config, state_dir)
@@ -81,6 +72,6 @@ def reload(config: Config = None, state_dir: StateDir = None) -> None:
     show(result["said"])
 
 
-def _mention_if_down(ledger: "Ledger") -> None:
+def _mention_if_down(ledger: Ledger) -> None:
     if not ledger.database.is_led():
         remark("The connector is not running; this takes effect when it starts.")

@@ -1,12 +1,14 @@
 """`run` and `supervise`."""
 
-import importlib
 import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from connector import logs
+from connector.app import lifetime
+from connector.app.run import run as serve
+from connector.cli import keyboard
 from connector.cli.common import Config, StateDir, remark
 from connector.cli.run_flags import (
     AgentKind,
@@ -17,11 +19,12 @@ from connector.cli.run_flags import (
     passed_on,
     sources_with,
 )
+from connector.clock import Clock
+from connector.config import loading
+from connector.config.settings import Settings
 from connector.config.sources import Sources
-
-if TYPE_CHECKING:
-    from connector.config.settings import Settings
-    from connector.ledger.store import Ledger
+from connector.ledger.store import Ledger
+from connector.supervisor.loop import supervise as keep_alive
 
 
 def run(
@@ -34,16 +37,12 @@ def run(
     state_dir: StateDir = None,
 ) -> None:
     """Read the chats, and have the agent answer each allowed mention."""
-    load_structlog_lightly()
-    from connector.app import lifetime
-    from connector.app.run import run as serve
-    from connector.clock import Clock
-
     sources = sources_with(config, state_dir, allow, agent)
-    settings = _checked(sources)
-    as_json = start_logging(settings, log_json=log_json, verbose=verbose)
+    settings = _load_settings(sources)
+    as_json = log_json or settings.log_json
+    logs.configure(as_json=as_json, verbose=verbose, secrets=settings.secrets())
 
-    def on_ready(ledger: "Ledger") -> None:
+    def on_ready(ledger: Ledger) -> None:
         if "local" in settings.chats and not as_json:
             _welcome(ledger, sources)
 
@@ -62,58 +61,35 @@ def supervise(
     state_dir: StateDir = None,
 ) -> None:
     """Keep a `run` alive: start it again when it dies or freezes."""
-    from connector.supervisor.loop import supervise as keep_alive
-
     sources = sources_with(config, state_dir, allow, agent)
-    settings = _checked(sources)
+    settings = _load_settings(sources)
     arguments = [
         *passed_on(allow, agent),
         *(["--standby"] if standby else []),
         *(["--log-json"] if log_json or settings.log_json else []),
         *(["--verbose"] if verbose else []),
-        *_place_flags(sources),
+        *_location_flags(sources),
     ]
     frozen_after = settings.supervise.frozen_after.total_seconds()
     keep_alive(sources.locations().state_dir, arguments, frozen_after)
 
 
-def load_structlog_lightly() -> None:
-    """It would import rich, for tracebacks that we never draw: 0.1 s and 4 MB of every run."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]
-        importlib.import_module("structlog")
-        del sys.modules["rich"]
-
-
-def start_logging(settings: "Settings", *, log_json: bool, verbose: bool) -> bool:
-    """Returns whether the log is JSON."""
-    from connector import logs
-
-    as_json = log_json or settings.log_json
-    logs.configure(as_json=as_json, verbose=verbose, secrets=settings.secrets())
-    return as_json
-
-
-def _checked(sources: Sources) -> "Settings":
-    from connector.config import loading
-
+def _load_settings(sources: Sources) -> Settings:
     settings = loading.load(sources)
     loading.require_someone_allowed(settings)
     return settings
 
 
-def _place_flags(sources: Sources) -> list[str]:
+def _location_flags(sources: Sources) -> list[str]:
     given = {"--config": sources.config, "--state-dir": sources.state_dir}
     return [word for flag, path in given.items() if path for word in (flag, str(path))]
 
 
-def _welcome(ledger: "Ledger", sources: Sources) -> None:
-    from connector.cli import keyboard
-
+def _welcome(ledger: Ledger, sources: Sources) -> None:
     started_as = Path(sys.argv[0])
     on_path = shutil.which("connector") == str(started_as) or started_as.name != "connector"
     command = shlex.join(["connector" if on_path else sys.argv[0], "say"])
-    command = " ".join([command, '"hello"', *map(shlex.quote, _place_flags(sources))])
+    command = " ".join([command, '"hello"', *map(shlex.quote, _location_flags(sources))])
     remark(f"\nTry it, in another terminal:\n\n    {command}\n")
     if keyboard.listen(ledger):
         remark("Or type a line here. Ctrl-C stops the connector.\n")

@@ -1,4 +1,4 @@
-"""The flags of `run`, for it and for the commands that start one or judge as it would."""
+"""The flags of `run`, which `supervise`, `worker`, `service` and `doctor` share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -36,6 +36,6 @@ def sources_with(
 
 
 def passed_on(allow: list[str] | None, agent: str | None) -> list[str]:
-    """The same again, for another process's command line."""
+    """These flags as arguments for another process's command line."""
     flags = [f"--allow={person}" for person in allow or ()]
     return [*flags, f"--agent={agent}"] if agent else flags

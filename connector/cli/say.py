@@ -3,8 +3,11 @@ from typing import Annotated
 import typer
 
 from connector.cli.common import Config, StateDir, open_ledger, remark, standard_input
+from connector.cli.conversation import follow
 from connector.config.sources import own_name
 from connector.errors import NotRunning, UsageError
+from connector.ledger import local
+from connector.rules.request import SCHEDULE
 
 
 def say(
@@ -20,10 +23,6 @@ def say(
     state_dir: StateDir = None,
 ) -> None:
     """Mention the bot in the local chat, and print its answer."""
-    from connector.cli.conversation import follow
-    from connector.ledger import local
-    from connector.rules.request import SCHEDULE
-
     text = standard_input() if text == "-" else text
     sender = (name or own_name()).strip().removeprefix("local:")
     if not text.strip():

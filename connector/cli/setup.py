@@ -2,13 +2,12 @@
 
 import shlex
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from connector.cli.common import Config, Json, StateDir, remark, show, show_json, tamed
+from connector.cli.common import Config, Json, StateDir, remark, show, show_json, strip_controls
 from connector.cli.run_flags import AgentKind, Allow, passed_on, sources_with
 from connector.config.sources import Sources
 from connector.rules.secrets import Secrets
@@ -80,7 +79,7 @@ def init(
     draft = steps.init(Sources(config, state_dir), flags, interview, Clock())
     allowed = ", ".join(f"{name} ({person})" for person, name in draft.allow.items())
     where = f" --config {shlex.quote(str(config))}" if config else ""
-    show(tamed(f"Wrote {draft.file}, which allows {allowed}."))
+    show(strip_controls(f"Wrote {draft.file}, which allows {allowed}."))
     remark(f"Start with `connector run{where}`, or for good: `connector service install{where}`.")
 
 
@@ -164,6 +163,3 @@ def _log_to_standard_error() -> None:
     from connector import logs
 
     logs.configure(as_json=False, verbose=False, secrets=Secrets())
-
-
-COMMANDS: list[Callable[..., None]] = [init, doctor, service, backup]

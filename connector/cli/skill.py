@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -41,9 +40,6 @@ def skill(
 
 
 def _shipped() -> Path:
-    """A wheel has it inside the package, and a checkout beside it."""
+    """The skill's file: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / _SKILL if (package / _SKILL).exists() else package.parent / _SKILL
-
-
-COMMANDS: list[Callable[..., None]] = [skill]

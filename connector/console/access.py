@@ -32,7 +32,7 @@ def read(state_dir: Path) -> Access | None:
 
 
 def token_for(state_dir: Path) -> str:
-    """The same from run to run, so that an open page outlasts a restart."""
+    """The last run's token, or a new one. Reusing it lets an open page outlast a restart."""
     earlier = read(state_dir)
     return earlier.token if earlier else secrets.token_urlsafe(32)
 

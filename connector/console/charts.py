@@ -16,7 +16,7 @@ SPANS = {
     "30d": (timedelta(days=1), 30),
 }
 _A_MIDNIGHT = datetime(2000, 1, 1, tzinfo=UTC)
-_LOWEST = 3.0  # percent, so that a little is told from nothing
+_LOWEST = 3.0  # percent, so that a small value still shows
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Who may come in. Loopback is open to every local user, and to any page in their browsers."""
+"""Checks the host, origin and token: any local user, or page in a browser, can reach loopback."""
 
 import re
 import secrets
@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 _OPEN = ("/healthz", "/metrics")
-# Any port, since a tunnel may change it. Another name is a page that has rebound its DNS to us.
+# Any port, since a tunnel may change it. No other name, which would allow DNS rebinding.
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::(\d+))?", re.IGNORECASE)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "

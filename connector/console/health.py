@@ -52,7 +52,7 @@ def reading_of(intake: Intake) -> Reading:
 
 
 def judge(tx: Tx, chats: Mapping[str, Reading]) -> Health:
-    """The operator's own hold is no problem: it is what they asked for."""
+    """Find what keeps answers from going out. The operator's own hold does not count."""
     problems = {chat: _TROUBLE[how].format(chat) for chat, how in chats.items() if how in _TROUBLE}
     _, oldest_unsent, _ = overview.backlog(tx)
     outbox_age = tx.now - (oldest_unsent or tx.now)

@@ -15,7 +15,7 @@ _BUCKETS = (0.1, 0.5, 1, 5, 15, 30, 60, 120, 300, 900, 3600, 4 * 3600)
 
 
 class Metrics:
-    """For one thread at a time."""
+    """Renders the metrics in Prometheus's text format. Not thread-safe."""
 
     def __init__(self) -> None:
         self._latency = Histogram(

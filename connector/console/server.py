@@ -5,15 +5,15 @@ import logging
 import socket
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from connector.console import guard, health
+from connector.console import guard, health, pages
+from connector.console.metrics import Metrics
 from connector.console.view import View
 from connector.errors import ConnectorError, LedgerError
 from connector.ledger import requests
@@ -22,22 +22,19 @@ from connector.ledger.transaction import Tx
 from connector.pipeline import operator
 from connector.pipeline.intake import Intake
 
-if TYPE_CHECKING:
-    from connector.console.metrics import Metrics
-
 log = structlog.get_logger()
 
 T = TypeVar("T")
 
 _REQUEST = r"/requests/{id:[0-9]{1,9}}"
-_PATIENCE = 8.0  # seconds for one read
+_READ_TIMEOUT = 8.0  # seconds
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 async def serve(
     listener: socket.socket, token: str, ledger: ThreadedLedger, intakes: Sequence[Intake]
 ) -> None:
-    """Until it is cancelled."""
+    """Serve the console on `listener` until cancelled."""
     routes = _Routes(ledger, intakes)
     app = web.Application(middlewares=[guard.only_with(token), _explain_failures])
     app.on_response_prepare.append(guard.add_headers)
@@ -76,6 +73,7 @@ class _Routes:
     def __init__(self, ledger: ThreadedLedger, intakes: Sequence[Intake]) -> None:
         self._ledger = ledger
         self._intakes = intakes
+        self._metrics = Metrics()
         self._for_pages = ThreadPoolExecutor(1, "console")
         self._for_probes = ThreadPoolExecutor(1, "probes")  # a search must not fail a health check
 
@@ -110,20 +108,12 @@ class _Routes:
         except ValueError as error:
             raise web.HTTPBadRequest(text=f"This address is not the console's: {error}.") from None
         chats = self._chats()
-
-        def render(tx: Tx) -> str:
-            from connector.console import pages
-
-            return pages.home(tx, chats, view)
-
-        return await self._page(render)
+        return await self._page(lambda tx: pages.home(tx, chats, view))
 
     async def _request(self, request: web.Request) -> web.Response:
         request_id = int(request.match_info["id"])
 
         def render(tx: Tx) -> str:
-            from connector.console import pages
-
             if found := requests.get(tx, request_id):
                 return pages.request(tx, found)
             raise web.HTTPNotFound(text=f"There is no request {request_id}.")
@@ -141,12 +131,6 @@ class _Routes:
         await self._ledger.write(act)
         raise web.HTTPSeeOther("/")
 
-    @cached_property
-    def _metrics(self) -> "Metrics":
-        from connector.console.metrics import Metrics
-
-        return Metrics()
-
     def _chats(self) -> dict[str, health.Reading]:
         return {intake.name: health.reading_of(intake) for intake in self._intakes}
 
@@ -160,7 +144,7 @@ class _Routes:
                 return query(tx)
 
         try:
-            async with self._ledger.clock.timeout(_PATIENCE):
+            async with self._ledger.clock.timeout(_READ_TIMEOUT):
                 return await asyncio.get_running_loop().run_in_executor(thread, run)
         except TimeoutError:
             raise web.HTTPServiceUnavailable(text="The ledger does not answer.") from None

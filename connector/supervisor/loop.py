@@ -1,8 +1,8 @@
 """Keep one `run` alive and making progress.
 
-The run is our child, in our process group, and goes on if we are killed. It inherits a lock that
-bears its pid, which lets the next supervisor prove whose it is, end it, and start one with today's
-flags. Adopting it would leave yesterday's allowlist in force.
+The run is our child, in our process group, and goes on if we are killed. It inherits a lock file
+that holds its pid. So the next supervisor can prove that the process is such a run, end it, and
+start a new one. Adopting it instead would leave its old flags, and so its old allowlist, in force.
 """
 
 import os
@@ -37,7 +37,7 @@ def supervise(state_dir: Path, run_args: list[str], frozen_after: float) -> NoRe
 
 
 class Signals:
-    """Waits that a signal cuts short, a child's death among them."""
+    """Records signals, and offers a wait that ends early when one arrives or the child dies."""
 
     def __init__(self) -> None:
         self.stop = False
@@ -61,7 +61,7 @@ class Signals:
 
 
 class Supervisor:
-    tick = 1.0  # seconds between two looks at the run
+    tick = 1.0  # seconds between checks of the run
     grace = 20.0  # seconds that a run has to stop by itself
     steady_after = verdicts.STEADY_AFTER
 
@@ -75,10 +75,10 @@ class Supervisor:
         self._own_lock = Lock(state_dir / "supervisor.lock")
         self._child_lock = Lock(state_dir / "supervised.lock")
         self._deaths = Deaths()
-        self._had_the_state = False
+        self._held_the_ledger = False
 
     def keep_alive(self) -> int:
-        """Returns our exit code."""
+        """Restart the run until we are stopped or it cannot start. Returns our exit code."""
         if not self._own_lock.take():
             self._log("error", "another supervisor has this state", pid=self._own_lock.holder())
             return AlreadyRunning.exit_code
@@ -92,10 +92,10 @@ class Supervisor:
             status, cause = self._one_run()
             if self._signals.stop:
                 break
-            if verdicts.is_final(status, had_the_state=self._had_the_state):
+            if verdicts.is_final(status, held_the_ledger=self._held_the_ledger):
                 self._log("error", "run cannot start, for the reason above", exit_code=status)
                 return status
-            self._had_the_state = True
+            self._held_the_ledger = True
             self._count_deaths(Deaths(self._deaths.in_a_row + 1, time.time()))
             pause = verdicts.pause(self._deaths.in_a_row)
             self._log(
@@ -108,7 +108,7 @@ class Supervisor:
         if pid := self._child_lock.holder():
             self._log("info", "replacing the run that an earlier supervisor left", pid=pid)
             self._end(pid, self._child_lock.take)
-            self._had_the_state = True
+            self._held_the_ledger = True
 
     def _one_run(self) -> tuple[int, str]:
         """Start a run and see it to its end. Returns its status and the cause in words."""
@@ -118,7 +118,7 @@ class Supervisor:
             run = subprocess.Popen(
                 self._command,
                 pass_fds=[self._child_lock.descriptor],
-                preexec_fn=self._child_lock.sign,  # in the child, so no kill can come between
+                preexec_fn=self._child_lock.sign,  # in the child, in case we are killed now
             )
         except OSError as error:
             return ConnectorError.exit_code, f"it could not be started: {error.strerror}"
@@ -127,7 +127,7 @@ class Supervisor:
         return run.wait(), cause
 
     def _watch(self, run: subprocess.Popen[bytes]) -> str:
-        # A kill is counted before its victim is gone, so compare with a few looks ago.
+        # The kernel counts an out-of-memory kill before the process exits, so keep older counts.
         oom_kills = deque([linux.oom_kills()], maxlen=5)
         last = read_pulse(self._state_dir)
         stalled: list[str] = []
@@ -158,7 +158,7 @@ class Supervisor:
         return verdicts.cause_of_death(run.returncode, oom_kills[0], linux.oom_kills())
 
     def _end(self, pid: int, gone: Callable[[], bool]) -> None:
-        """Ask, then insist. Until `gone()`, the pid cannot have passed to another process."""
+        """Send SIGTERM, then SIGKILL. While `gone()` is false, the pid cannot have been reused."""
         for numbers in ([signal.SIGTERM, signal.SIGCONT], [signal.SIGKILL]):
             with suppress(ProcessLookupError):
                 for number in numbers:
@@ -182,9 +182,9 @@ class Supervisor:
 def main(state_dir: str, frozen_after: str, *run_args: str) -> int:
     log = Log(as_json="--log-json" in run_args)
     command = [*_PYTHON, "connector", "run", *run_args]
-    patience = max(float(frozen_after), 2.5 * PULSE_INTERVAL)  # one late pulse is no freeze
+    timeout = max(float(frozen_after), 2.5 * PULSE_INTERVAL)  # one late pulse is no freeze
     try:
-        supervisor = Supervisor(Path(state_dir), command, patience, log)
+        supervisor = Supervisor(Path(state_dir), command, timeout, log)
     except OSError as error:
         log("error", "cannot write to state_dir", path=state_dir, why=error.strerror)
         return ConnectorError.exit_code

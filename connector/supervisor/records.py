@@ -12,7 +12,7 @@ _DEATHS = "supervisor.json"
 
 
 class Lock:
-    """Held while any process has it open, so no death leaves anything to clean up."""
+    """A lock file. The system releases it when the last process that has it open ends."""
 
     def __init__(self, path: Path) -> None:
         self.descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
@@ -25,13 +25,13 @@ class Lock:
         return True
 
     def sign(self) -> None:
-        """Name the calling process as the holder. On a full disk, name nobody."""
+        """Write the caller's pid into the file. On a full disk, the file stays empty."""
         with suppress(OSError):
             os.ftruncate(self.descriptor, 0)
             os.pwrite(self.descriptor, b"%d" % os.getpid(), 0)
 
     def holder(self) -> int | None:
-        """Only to be believed just after `take` failed: a free lock's pid may have been reused."""
+        """The pid in the file. Trust it only while the lock is held, or it may have been reused."""
         signature = os.pread(self.descriptor, 16, 0)
         return int(signature) or None if signature.isdigit() else None
 

@@ -1,4 +1,4 @@
-"""What the supervisor makes of what it sees. Pure: the facts and the seconds are passed in."""
+"""The supervisor's decisions, as pure functions of the facts and the time."""
 
 import signal
 from collections.abc import Sequence
@@ -41,18 +41,18 @@ def health(
     return Health.STALLED if stalled else Health.WELL
 
 
-def is_final(status: int, *, had_the_state: bool) -> bool:
+def is_final(status: int, *, held_the_ledger: bool) -> bool:
     """Whether starting again is pointless.
 
-    A lock that was ours a moment ago may just be slow to go, so that is worth another try.
+    "Already running" is worth another try if our own last run may still hold the lock.
     """
     if status == AlreadyRunning.exit_code:
-        return not had_the_state
+        return not held_the_ledger
     return status == UsageError.exit_code
 
 
 def cause_of_death(status: int, oom_before: int | None, oom_after: int | None) -> str:
-    """`status` is negative for a signal. The counts are the system's, from either side of it."""
+    """Describe an exit status (negative for a signal), given the system's out-of-memory counts."""
     if status >= 0:
         return f"exit code {status}"
     if status == -signal.SIGKILL and oom_before is not None and (oom_after or 0) > oom_before:
@@ -62,7 +62,7 @@ def cause_of_death(status: int, oom_before: int | None, oom_after: int | None) -
 
 
 def pause(in_a_row: int) -> float:
-    """None after the first death, then 1, 2, 4… seconds."""
+    """The back-off before a restart: 0 after the first death, then 1, 2, 4… seconds."""
     return 0.0 if in_a_row < 2 else min(LONGEST_PAUSE, 2.0 ** min(in_a_row - 2, 10))
 
 

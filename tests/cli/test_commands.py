@@ -125,13 +125,22 @@ async def test_a_misspelt_key_exits_2_and_nothing_runs_on_defaults(operator):
 
 
 async def test_a_local_echo_run_imports_no_other_adapter(operator):
-    operator.configure(console={"enabled": False})
     run = await operator.start(program=("-X", "importtime", "-m", "connector"))
     await operator.command("say", "hi")
     imported = {line.split("|")[-1].strip().split(".")[0] for line in run.log.splitlines()}
     heavy = {"slack_sdk", "basecamp", "nio", "acp", "claude_agent_sdk", "procrastinate", "psycopg"}
     assert "sqlalchemy" in imported
-    assert imported & {*heavy, "alembic", "aiohttp"} == set()
+    assert imported & {*heavy, "alembic"} == set()
+
+
+@pytest.mark.parametrize("command", ["status", "say", "watch", "hold", "console"])
+async def test_a_quick_command_does_not_load_what_only_a_run_needs(operator, command):
+    arguments = [command, "hello"] if command == "say" else [command]
+    process = await operator.spawn(*arguments, program=("-X", "importtime", "-m", "connector"))
+    _, log = await process.communicate()
+    imported = {line.split("|")[-1].strip() for line in log.decode().splitlines()}
+    assert "sqlalchemy" in imported
+    assert imported & {"pydantic", "aiohttp", "structlog"} == set()
 
 
 class Terminal:

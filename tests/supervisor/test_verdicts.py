@@ -42,12 +42,12 @@ def test_a_night_asleep_counts_as_a_moment():
 
 
 @pytest.mark.parametrize(
-    ("status", "had_the_state", "final"),
+    ("status", "held_the_ledger", "final"),
     [(2, False, True), (2, True, True), (4, False, True), (4, True, False)]
     + [(status, False, False) for status in (0, 1, -2, -9)],
 )
-def test_only_a_configuration_error_or_another_connector_is_final(status, had_the_state, final):
-    assert verdicts.is_final(status, had_the_state=had_the_state) is final
+def test_only_a_configuration_error_or_another_connector_is_final(status, held_the_ledger, final):
+    assert verdicts.is_final(status, held_the_ledger=held_the_ledger) is final
 
 
 @pytest.mark.parametrize(
