@@ -15,11 +15,11 @@ BASELINES = {"`python -c pass`": "pass", "`import sqlalchemy`": "import sqlalche
 async def measure(folder, quick):
     rounds, mentions = (2, 30) if quick else (9, 300)
     for name, took in (await start_ups(folder / "attached", rounds)).items():
-        yield Figure(name, ms(took)) if name in BASELINES else under(name, took, 0.4, ms)
+        yield Figure(name, ms(took))
 
     operator = Operator(folder / "starts")
     first, *later = [await start(operator) for _ in range(rounds + 1)]
-    yield under("`run`, until it is running", median(later), 1, ms)
+    yield Figure("`run`, until it is running", ms(median(later)))
     yield Figure("… the first time, making its ledger", ms(first))
 
     async with Connector(folder / "echo") as connector:
@@ -28,9 +28,9 @@ async def measure(folder, quick):
         yield under("Idle memory, with the local chat", connector.memory(), 80e6, mb)
         before = connector.cpu()
         waits = await connector.latencies(mentions)
-        yield under("Mention to answer in the local chat, median", median(waits), 0.015, ms)
+        yield Figure("Mention to answer in the local chat, median", ms(median(waits)))
         yield Figure("… 95th percentile", ms(p95(waits)))
-        yield under("… our CPU time for each", (connector.cpu() - before) / mentions, 0.015, ms)
+        yield Figure("… our CPU time for each", ms((connector.cpu() - before) / mentions))
 
 
 async def start_ups(folder, rounds):

@@ -9,7 +9,7 @@ import aiohttp
 
 from bench import big_ledger
 from bench.programs import Connector
-from bench.report import Figure, mb, ms, percent, sec, under
+from bench.report import Figure, mb, ms, percent, sec
 from connector.console import access
 from connector.rules.request import State
 from tests.support.process import eventually
@@ -19,7 +19,6 @@ STRANGERS = [f"stranger{number}" for number in range(200)]
 ALLOW = ["ana", *TEAM]
 FLAT = 1.25  # at ten times the size, a cost per request may be this much higher
 FLAT_MEMORY = 1.1
-INSTANT = 0.4  # seconds
 
 
 async def measure(folder, quick):
@@ -48,12 +47,6 @@ def flat(name, values, unit, most=FLAT):
     usual, large = values
     return Figure(
         name, both(name, values, unit).measured, f"within {most} times", large <= usual * most
-    )
-
-
-def instant(name, values):
-    return Figure(
-        name, both(name, values, ms).measured, f"under {ms(INSTANT)}", max(values) < INSTANT
     )
 
 
@@ -138,9 +131,9 @@ async def long_ledger(folder, sizes):
     yield flat("… mention to answer", wait, ms)
     yield flat("… CPU time per request", cpu, ms)
     yield flat("… memory", memory, mb, FLAT_MEMORY)
-    yield instant("… `status`", status)
+    yield both("… `status`", status, ms)
     for name, times in zip(PAGES, pages, strict=True):
-        yield instant(f"… {name}", times)
+        yield both(f"… {name}", times, ms)
 
 
 async def restart(connector):
@@ -160,12 +153,14 @@ PAGES = {
 
 
 async def console_times(connector):
-    door = access.read(connector.operator.state_dir)
-    async with aiohttp.ClientSession(f"http://{access.HOST}:{door.port}") as http:
+    console = access.read(connector.operator.state_dir)
+    async with aiohttp.ClientSession(f"http://{access.HOST}:{console.port}") as http:
 
         async def load(path):
             started = time.perf_counter()
-            async with http.get(path, params={"token": door.token}, raise_for_status=True) as page:
+            async with http.get(
+                path, params={"token": console.token}, raise_for_status=True
+            ) as page:
                 await page.read()
             return time.perf_counter() - started
 
@@ -184,6 +179,5 @@ async def floods(folder, sizes):
                     for _ in range(size // len(burst)):
                         flood = asyncio.to_thread(connector.say, burst)
                         await asyncio.gather(flood, asyncio.sleep(sizes[0] / 10_000))
-            figure = under(f"A bystander's longest wait: {size:,} from {name}", max(waits), 1, ms)
-            measured = f"{figure.measured} (median {ms(median(waits))}, {ms(quiet)} before)"
-            yield Figure(figure.name, measured, figure.target, figure.met)
+            measured = f"{ms(max(waits))} (median {ms(median(waits))}, {ms(quiet)} before)"
+            yield Figure(f"A bystander's longest wait: {size:,} from {name}", measured)

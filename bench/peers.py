@@ -6,7 +6,6 @@ import random
 import re
 import secrets
 import time
-from collections import defaultdict
 from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median
@@ -98,15 +97,16 @@ async def collect(answers, silence=SILENCE):
     return [answer.result() for answer in answers if answer.done()]
 
 
-async def open_bots(folder, stack):
+async def open_bots(folder, stack, programs):
     server = stack.enter_context(running_synapse())
     http = await stack.enter_async_context(aiohttp.ClientSession())
     opened = {}
-    for name, program_for in BOTS.items():
+    for number, (name, program_for) in enumerate(programs.items()):
         world = MatrixWorld(server, http)
         await asyncio.gather(*map(world.add_account, ("bot", "ana", "ben")))
         world.channel = await world.create_room("bot", "ben")
-        bot = Bot(world, await stack.enter_async_context(program_for(folder / name, world)))
+        program = program_for(folder / f"bot{number}", world)
+        bot = Bot(world, await stack.enter_async_context(program))
         since = (await world.call("ana", "GET", "sync"))["next_batch"]
         stack.callback(asyncio.create_task(bot.listen(since)).cancel)
         await bot.restart()
@@ -116,7 +116,7 @@ async def open_bots(folder, stack):
 
 async def interleaved(everyone, rounds, sample):
     """In a new order each round, so that the machine's ups and downs fall on all alike."""
-    samples, order = defaultdict(list), random.Random(0)
+    samples, order = {name: [] for name in everyone}, random.Random(0)
     for _ in range(rounds):
         for name in order.sample(list(everyone), len(everyone)):
             samples[name].append(await sample(everyone[name]))
@@ -128,14 +128,14 @@ def each(statistic, samples):
 
 
 def side_by_side(name, values, unit):
-    return Figure(name, ", ".join(f"{bot} {unit(values[bot])}" for bot in BOTS if bot in values))
+    return Figure(name, ", ".join(f"{bot} {unit(value)}" for bot, value in values.items()))
 
 
 async def measure(folder, quick):
     mentions, idle, bursts, burst, restarts = (10, 3, 1, 30, 1) if quick else (60, 30, 5, 100, 5)
     bots.install_opsdroid()
     async with AsyncExitStack() as stack:
-        everyone = await open_bots(folder, stack)
+        everyone = await open_bots(folder, stack, BOTS)
         await interleaved(everyone, 3, Bot.latency)  # warms Synapse's caches
         latencies = await interleaved(everyone, mentions, Bot.latency)
         latency = each(median, latencies)

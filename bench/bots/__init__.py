@@ -6,14 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench.programs import Connector, Program
+from bench.programs import Program
 
 HERE = Path(__file__).parent
 OPSDROID = HERE.parents[1] / ".tools/opsdroid"
 
 
-def connector(folder, world):
-    return Connector(folder, allow=[world.people["ana"]], chat={"matrix": world.settings})
+def connector(folder, world, checkout=HERE.parents[1]):
+    """`checkout` is the folder whose `connector` package runs, on this environment's libraries."""
+    program = Program(folder, sys.executable, "-m", "connector", "run")
+    program.operator.env["PYTHONPATH"] = str(checkout)
+    program.operator.configure(allow=[world.people["ana"]], chat={"matrix": world.settings})
+    return program
 
 
 def floor(folder, world):
