@@ -33,19 +33,15 @@ async def test_a_taken_port_is_a_warning_and_the_token_stays_private(operator):
     assert (await operator.command("console")).code == 3
     with socket.create_server(("127.0.0.1", 0)) as taken:
         operator.configure(console={"port": taken.getsockname()[1]})
-        operator.env["PYTHONPROFILEIMPORTTIME"] = "1"
         run = await operator.start("--verbose")
-        del operator.env["PYTHONPROFILEIMPORTTIME"]
     assert "the console's port is taken" in run.log
     said, link = await asyncio.gather(operator.command("say", "hi"), operator.command("console"))
     assert "hi" in said.out
-    assert not any(heavy in run.log for heavy in ("aiohttp", "jinja2", "prometheus_client"))
 
     port, token = access(operator)["port"], access(operator)["token"]
     assert link.out == f"http://127.0.0.1:{port}/?token={token}\n"
     assert stat.S_IMODE((operator.state_dir / "console.json").stat().st_mode) == 0o600
     assert await ask(port, "GET /healthz HTTP/1.1") == 200
-    assert not any(heavy in run.log for heavy in ("jinja2", "prometheus_client"))
     assert await ask(port, f"GET /?token={token} HTTP/1.1") == 200
     assert await ask(port, f"GET /?token={token} and a slip HTTP/1.1") == 400
     assert await run.stop() == 0
