@@ -12,11 +12,11 @@ from bench.programs import Connector
 from bench.report import Figure, mb, ms, sec
 from connector.ledger import posts, requests
 from connector.rules.request import UNFINISHED, Reason
+from connector.testing import Said
 from tests.support.basecamp import basecamp_world
 from tests.support.matrix import matrix_world
 from tests.support.process import eventually
 from tests.support.slack import slack_world
-from tests.support.world import Said
 
 MEMORY_CAP = 512 * 10**6
 TIME_CAP = 60  # seconds for each input

@@ -14,6 +14,7 @@ from connector import cli
 from connector.app import adapters
 from connector.clock import Clock
 from connector.config import loading
+from connector.config.environment import from_environment
 from connector.config.sources import Sources
 from connector.errors import AlreadyRunning, ConnectorError, UsageError
 from connector.ledger import posts, requests
@@ -143,12 +144,14 @@ async def _enter(prompt):
 def _scratch_operator(folder, name, sources, settings):
     """Only this chat and who may ask: no agent, schedule or database of yours. No token on disk."""
     operator, own = Operator(folder), sources.locations()
+    layers = (sources.from_file(), from_environment())
+    table = {k: v for layer in layers for k, v in layer.get("chat", {}).get(name, {}).items()}
     operator.configure(allow=settings.allow, console={"enabled": False})
     operator.env = {key: os.environ[key] for key in os.environ if not key.startswith("CONNECTOR_")}
     operator.env |= {
         "PYTHONPATH": str(Path(__file__).parents[1]),
         "CONNECTOR_CONFIG": str(operator.config),
-        "CONNECTOR_CHAT": json.dumps({name: sources.merged()["chat"][name]}),
+        "CONNECTOR_CHAT": json.dumps({name: table}),
         _OWN_STATE: json.dumps([str(own.state_dir), str(own.ledger)]),
     }
     return operator

@@ -11,7 +11,7 @@ from connector import plugins
 from connector.config.loading import load, require_someone_allowed
 from connector.config.policy import policy_of
 from connector.config.settings import Settings
-from connector.config.sources import TOP_KEYS, Sources
+from connector.config.sources import Locations, Sources
 from connector.errors import UsageError
 
 EXAMPLE = Path(__file__).parents[1] / "config.example.toml"
@@ -47,7 +47,7 @@ def test_the_example_shows_every_setting_and_each_one_loads(written):
     sections = [Settings, *(plugins.chats.load(name).settings for name in plugins.chats.names())]
     assert {key for section in sections for key in keys_of(section)} - shown == set()
     assert set(load(written(text)).chats) == {"basecamp", "slack", "matrix", "local"}
-    assert set(tomllib.loads(text)) == TOP_KEYS == set(Settings.model_fields)
+    assert set(tomllib.loads(text)) == set(Settings.model_fields)
 
 
 def test_with_nothing_configured_it_is_local_echo_and_me(monkeypatch):
@@ -146,3 +146,58 @@ def test_a_channel_has_its_own_workspace(written, tmp_path):
     policy = policy_of(settings)
     assert policy.channel_allow == {"slack:C1": ["slack:U1"]}
     assert [policy.agent_for("slack", name) for name in ("C2", "C3")] == ["echo", "claude"]
+
+
+def test_variables_reach_a_plug_ins_table_and_merge_with_json(written, monkeypatch):
+    monkeypatch.setenv("CONNECTOR_CHAT", '{"matrix": {"user": "bot"}}')
+    monkeypatch.setenv("CONNECTOR_CHAT__MATRIX__PASSWORD", "{not json")
+    monkeypatch.setenv("CONNECTOR_CHAT__MATRIX__CHANNELS", "!a:x, !b:x")
+    monkeypatch.setenv("CONNECTOR_APPROVERS", "@a:x,@b:x")
+    monkeypatch.setenv("CONNECTOR_AGENT__COMMAND", '["cat", "-n"]')
+    monkeypatch.setenv("CONNECTOR_AGENT__ENV", '{"Json": "1"}')
+    monkeypatch.setenv("CONNECTOR_AGENT__ENV__lower", "2")
+    settings = load(written(MATRIX))
+    matrix = settings.chats["matrix"]
+    assert (matrix.user, matrix.channels) == ("bot", ("!a:x", "!b:x"))
+    assert set(settings.chat_secrets()) == {"s3cret-token", "{not json"}
+    assert settings.approvers == ("matrix:@a:x", "matrix:@b:x")
+    assert settings.agent.command == ("cat", "-n")
+    assert settings.agent.env == {"Json": "1", "lower": "2"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "told"),
+    [
+        ("AGNET__KIND", "echo", "agnet: unknown key; the nearest valid one is agent"),
+        ("AGENT__KNID", "echo", "the nearest valid one is agent.kind"),
+        ("CHAT__MATRIX__TOKN", "x", "the nearest valid one is chat.matrix.token"),
+        ("ALLOW", "[oops", "CONNECTOR_ALLOW: is not valid JSON"),
+        ("CHAT", "matrix", "chat: must be a table"),
+    ],
+)
+def test_a_mistake_in_a_variable_is_named(written, monkeypatch, name, text, told):
+    monkeypatch.setenv(f"CONNECTOR_{name}", text)
+    with pytest.raises(UsageError, match=re.escape(told)):
+        load(written(MATRIX))
+
+
+def test_a_variable_without_the_prefix_is_no_setting(written, monkeypatch):
+    monkeypatch.setenv("allow", "mallory")
+    assert load(written('allow = ["ana"]')).allow == ("local:ana",)
+
+
+def test_relative_paths_in_variables_start_where_we_are(written, monkeypatch, tmp_path):
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    for name in ("STATE_DIR", "DATABASE", "AGENT__WORKDIR"):
+        monkeypatch.setenv(f"CONNECTOR_{name}", name)
+    sources = written('state_dir = "file"\ndatabase = "file"')
+    assert sources.locations() == Locations(here / "STATE_DIR", here / "DATABASE")
+    assert load(sources).agent.workdir == here / "AGENT__WORKDIR"
+    assert Sources(sources.file, Path("flag")).locations().state_dir == here / "flag"
+
+
+def test_finding_the_ledger_minds_only_a_misspelt_location(written):
+    assert written("alow = 1").locations() == written("").locations()
+    with pytest.raises(UsageError, match="the nearest valid one is state_dir"):
+        written('statedir = "state"').locations()

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from connector.markup import MAX_PART, split, to_html, to_markdown
+from connector.ports.markup import MAX_PART, split, to_html, to_markdown
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 

@@ -21,7 +21,7 @@ from connector.rules.post import Kind
 from connector.rules.prompt import Brief
 from connector.rules.question import Question
 from connector.rules.request import Closing, Reason, State
-from tests.support.clock import FakeClock
+from connector.testing import FakeClock
 from tests.support.process import eventually
 
 MONTH = timedelta(days=30)

@@ -18,7 +18,7 @@ from connector.ledger.threaded import ThreadedLedger
 from connector.pipeline import schedules
 from connector.rules.policy import Policy
 from connector.rules.schedule import Cron
-from tests.support.clock import FakeClock
+from connector.testing import FakeClock
 from tests.support.process import eventually
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -8,9 +8,10 @@ from typing import NoReturn
 import structlog
 
 from connector.config import loading
+from connector.config.environment import from_environment
 from connector.config.policy import policy_of
 from connector.config.settings import Settings
-from connector.config.sources import Sources, from_environment
+from connector.config.sources import Sources
 from connector.errors import UsageError
 from connector.ledger import notes
 from connector.ledger.threaded import ThreadedLedger

@@ -1,4 +1,1 @@
-"""Settings. `sources` finds and merges them, and `settings` checks them.
-
-Nothing is imported here, so that commands which only need to find the ledger start quickly.
-"""
+"""Settings: `settings` declares them, `sources` says where they are, and `loading` reads them."""

@@ -13,10 +13,10 @@ def _sensible(span: timedelta) -> timedelta:
     return span
 
 
-Patience = Annotated[Duration, AfterValidator(_sensible)]
+Timeout = Annotated[Duration, AfterValidator(_sensible)]
 
 
 class ClusterSettings(Section):
     host: str = Field(default_factory=socket.gethostname, min_length=1)
-    lease: Patience = timedelta(seconds=5)  # a silent process loses its locks after this long
-    lost_after: Patience = timedelta(seconds=20)  # and a silent worker its turns
+    lease: Timeout = timedelta(seconds=5)  # a silent process loses its locks after this long
+    lost_after: Timeout = timedelta(seconds=20)  # and a silent worker its turns

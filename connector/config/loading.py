@@ -1,25 +1,25 @@
-"""Checks the merged settings, and says what is wrong in the operator's words."""
+"""Reads the settings from their sources, and says what is wrong in the operator's words."""
 
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+from pydantic_settings import InitSettingsSource, TomlConfigSettingsSource
 
 from connector import plugins
 from connector.config.agent import AgentSettings
+from connector.config.environment import Variables
 from connector.config.schedule import check_together
 from connector.config.settings import Settings
 from connector.config.sources import Sources, own_name, unknown_key
 from connector.errors import UsageError
+from connector.ports.settings import CONFIG_FOLDER
 
 
 def load(sources: Sources) -> Settings:
     """Read and check the settings. Every person and channel gets its "chat:" prefix."""
     try:
-        settings = Settings.model_validate(
-            sources.merged(), context={"folder": sources.file.parent}
-        )
-        settings = _with_prefixes(settings)
+        settings = _with_prefixes(_read(sources))
         check_together(settings.schedule, settings.chats)
         for channel in settings.channels:
             _check_workspace(settings, channel)
@@ -41,6 +41,27 @@ def require_someone_allowed(settings: Settings) -> None:
                 f"Nobody is allowed on {chat}, so the bot would answer no one there. Add people "
                 f"to `allow`, or start with --allow {chat}:{example}"
             )
+
+
+class _File(TomlConfigSettingsSource):
+    """Reads through `Sources`, which takes a byte-order mark and explains what is unreadable."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        super().__init__(Settings, sources.file)
+
+    def _read_files(self, files: object, deep_merge: bool = False) -> dict[str, Any]:
+        return self._sources.from_file()
+
+
+def _read(sources: Sources) -> Settings:
+    flags = InitSettingsSource(Settings, dict(sources.flags))
+    by_priority = (flags,) if sources.only_flags else (flags, Variables(), _File(sources))
+    token = CONFIG_FOLDER.set(sources.file.parent)
+    try:
+        return Settings(_build_sources=(by_priority, {}))  # type: ignore[call-arg]
+    finally:
+        CONFIG_FOLDER.reset(token)
 
 
 def _with_prefixes(settings: Settings) -> Settings:

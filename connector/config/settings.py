@@ -14,6 +14,7 @@ from pydantic import (
     create_model,
     field_validator,
 )
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from connector import plugins
 from connector.config.agent import AgentSettings, Workspace
@@ -83,7 +84,11 @@ class Console(Section):
     port: Annotated[int, Field(ge=0, le=65535)] = 8765
 
 
-class Settings(Section):
+class Settings(BaseSettings, Section):
+    """Made by `loading.load`, which names the sources."""
+
+    model_config = SettingsConfigDict(case_sensitive=True, validate_default=False)
+
     state_dir: str = ""  # these two are read through `Sources.locations`
     database: SecretStr | None = None
     allow: Names | None = None
@@ -123,7 +128,7 @@ class Settings(Section):
         return self.chat or {plugins.DEFAULT_CHAT: ChatSettings()}
 
     def agent_in(self, channel: str) -> AgentSettings:
-        """`[agent]`, with whatever the channel ("chat:channel") sets for itself."""
+        """Return `[agent]`, with whatever the channel ("chat:channel") sets for itself."""
         own = self.channels.get(channel, Channel())
         changes = {name: getattr(own, name) for name in own.model_fields_set - {"allow"}}
         return self.agent.model_copy(update=changes | {"env": self.agent.env | own.env})
@@ -133,11 +138,11 @@ class Settings(Section):
         return {name: value.get_secret_value() for name, value in env.items()}
 
     def chat_secrets(self) -> tuple[str, ...]:
-        """What no agent may see: the chats' tokens, and the way into the ledger."""
+        """List what no agent may see: the chats' tokens, and the database's URL."""
         return (*_secrets(self.chat), *_secrets(self.database))
 
     def secrets(self) -> Secrets:
-        """What no log and no chat may see. The agents inherit some from our own environment."""
+        """List what no log and no chat may see, with the keys that agents inherit from us."""
         workspaces = (self.agent, *self.channels.values())
         tables = [os.environ, *(w.env for w in workspaces), *map(self.credentials_of, self.people)]
         return Secrets([*self.chat_secrets(), *(value for env in tables for value in among(env))])

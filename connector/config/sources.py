@@ -1,8 +1,10 @@
-"""Where settings come from: flags beat `CONNECTOR_*` variables, which beat the file."""
+"""Where settings come from: flags beat `CONNECTOR_*` variables, which beat the file.
+
+Every command imports this module, so it stays free of pydantic. `loading` reads the settings.
+"""
 
 import difflib
 import getpass
-import json
 import os
 import tomllib
 from collections.abc import Collection, Mapping
@@ -14,17 +16,10 @@ import platformdirs
 
 from connector.errors import UsageError
 
-_PREFIX = "CONNECTOR_"
+PREFIX = "CONNECTOR_"
 _TYPESET = frozenset("\u00a0\u2018\u2019\u201c\u201d")  # they come with copying from a web page
 
-# `Settings`' own keys, known here without loading it. A test holds the two equal.
-TOP_KEYS = frozenset(
-    {
-        *("state_dir", "database", "allow", "approvers", "follow_ups", "retention", "log_json"),
-        *("handoff", "resume", "agent", "chat", "channels", "people", "approvals", "limits"),
-        *("spend", "memory", "supervise", "console", "schedule", "cluster"),
-    }
-)
+_LOCATION_KEYS = ("state_dir", "database")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,25 +33,17 @@ class Sources:
     config: Path | None = None
     state_dir: Path | None = None
     flags: Mapping[str, Any] = field(default_factory=dict)  # shaped like the file
+    only_flags: bool = False  # ignore the file and the variables
 
     @property
     def named_file(self) -> Path | None:
-        named = self.config or os.environ.get(f"{_PREFIX}CONFIG")
+        named = self.config or os.environ.get(f"{PREFIX}CONFIG")
         return expanded(named).absolute() if named else None
 
     @property
     def file(self) -> Path:
-        """Only the default one need not exist."""
+        """The configuration file. Only the default one need not exist."""
         return self.named_file or platformdirs.user_config_path("connector") / "config.toml"
-
-    def merged(self) -> dict[str, Any]:
-        flags = dict(self.flags)
-        if self.state_dir:
-            flags["state_dir"] = str(expanded(self.state_dir).absolute())
-        values = self.from_file()
-        for key in values.keys() - TOP_KEYS:
-            raise UsageError(f"{self.file}: {unknown_key((key,), TOP_KEYS)}")
-        return _overlaid(_overlaid(values, from_environment()), flags)
 
     def from_file(self) -> dict[str, Any]:
         try:
@@ -79,9 +66,13 @@ class Sources:
         raise UsageError(f"{self.file}: {problem}")
 
     def locations(self) -> Locations:
-        """Enough to find the ledger, without the cost of checking every setting."""
-        values = self.merged()
-        state_dir, database = (_text(values, key) for key in ("state_dir", "database"))
+        """Find the state folder and the ledger, without loading pydantic or the other settings."""
+        in_file = {} if self.only_flags else self.from_file()
+        for key in in_file.keys() - _LOCATION_KEYS:
+            if difflib.get_close_matches(key.lower(), _LOCATION_KEYS, cutoff=0.75):
+                # Passing over a misspelt key would open the wrong ledger.
+                raise UsageError(f"{self.file}: {unknown_key((key,), _LOCATION_KEYS)}")
+        state_dir, database = (self._location(key, in_file) for key in _LOCATION_KEYS)
         folder = self.file.parent
         state = (
             folder / expanded(state_dir) if state_dir else platformdirs.user_state_path("connector")
@@ -93,14 +84,29 @@ class Sources:
             raise UsageError("database: must be a postgresql:// URL or the path of a SQLite file")
         return Locations(state, folder / expanded(database) if database else state / "ledger.db")
 
+    def _location(self, key: str, in_file: Mapping[str, Any]) -> str:
+        value = in_file.get(key, "")
+        if (variable := os.environ.get(PREFIX + key.upper())) is not None and not self.only_flags:
+            value = from_here(variable)
+        if key == "state_dir" and self.state_dir:
+            return from_here(str(self.state_dir))
+        if not isinstance(value := self.flags.get(key, value), str):
+            raise UsageError(f"{key}: must be text in quotes")
+        return value.strip()
+
+
+def from_here(text: str) -> str:
+    """Make a path from a flag or a variable absolute. A URL stays as it is."""
+    return text if "://" in text or not text else str(expanded(text).absolute())
+
 
 def expanded(path: str | Path) -> Path:
-    """Unlike `Path.expanduser`, this leaves alone a "~name" that is nobody's."""
+    """Expand a leading "~". Unlike `Path.expanduser`, leave an unknown "~name" as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def own_name() -> str:
-    """Who we are in the local chat. A container's user may have only a number."""
+    """Return this user's login name, or its number where it has none, as in a container."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):
@@ -111,39 +117,3 @@ def unknown_key(path: tuple[str, ...], valid: Collection[str]) -> str:
     nearest = difflib.get_close_matches(path[-1].lower(), valid, n=1, cutoff=0)
     suggestion = f"; the nearest valid one is {'.'.join((*path[:-1], nearest[0]))}" if valid else ""
     return f"{'.'.join(path)}: unknown key{suggestion}"
-
-
-def from_environment() -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for name, text in sorted(os.environ.items()):
-        keys = name.removeprefix(_PREFIX).split("__")
-        # A lone word that is no setting is someone else's variable, such as CONNECTOR_REQUEST.
-        if not name.startswith(_PREFIX) or (len(keys) == 1 and keys[0].lower() not in TOP_KEYS):
-            continue
-        value: Any = text
-        if text.lstrip().startswith(("[", "{")) and not name.endswith("PASSWORD"):
-            try:
-                value = json.loads(text)
-            except ValueError as error:
-                raise UsageError(f"{name}: is not valid JSON: {error}") from None
-        if keys[0].lower() in ("state_dir", "database") or keys[-1].lower() == "workdir":
-            value = text if "://" in text or not text else str(expanded(text).absolute())
-        for parent, key in reversed([*zip(["", *keys], keys, strict=False)]):
-            value = {key if parent.lower() == "env" else key.lower(): value}
-        values = _overlaid(values, value)
-    return values
-
-
-def _overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    values = dict(under)
-    for key, value in over.items():
-        both_tables = isinstance(value, Mapping) and isinstance(values.get(key), Mapping)
-        values[key] = _overlaid(values[key], value) if both_tables else value
-    return values
-
-
-def _text(values: Mapping[str, Any], key: str) -> str:
-    value = values.get(key, "")
-    if not isinstance(value, str):
-        raise UsageError(f"{key}: must be text in quotes")
-    return value.strip()

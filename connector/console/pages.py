@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup, escape
 
-from connector import markup
 from connector.console import charts, health
 from connector.console.health import Reading
 from connector.console.view import View
@@ -16,6 +15,7 @@ from connector.ledger import notes, requests, search
 from connector.ledger.overview import overview
 from connector.ledger.transaction import Tx
 from connector.pipeline import story
+from connector.ports import markup
 from connector.rules.request import Reason, Request, State
 from connector.rules.units import duration, iso
 

@@ -1,5 +1,6 @@
 """From the ledger into the chat: each post once, and a thread's posts in order."""
 
+import asyncio
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NoReturn
@@ -10,7 +11,6 @@ from connector.ledger import briefs, due, posts, requests
 from connector.ledger.due import Due
 from connector.ledger.threaded import ThreadedLedger
 from connector.ledger.transaction import Topic, Tx
-from connector.markup import off_the_loop
 from connector.pipeline import endings
 from connector.pipeline.address import address_of
 from connector.pipeline.faults import as_chat_error, pause_after
@@ -106,9 +106,7 @@ class Outbox:
     async def _parts(self, post: Outgoing) -> list[str]:
         if post.parts or post.kind is Kind.FILE:
             return post.parts or [post.text]
-        parts = await off_the_loop(
-            lambda: self._chat.split(self._secrets.blank(post.text)), post.text
-        )
+        parts = await asyncio.to_thread(lambda: self._chat.split(self._secrets.blank(post.text)))
         if post.kind in PROGRESS:
             return parts[-1:]
         if len(parts) > 1:  # fixed now, so that a later release cannot cut the rest differently

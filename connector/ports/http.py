@@ -1,14 +1,16 @@
 """The parts of HTTP that mean the same at every chat."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
 
+from tenacity import RetryCallState
+
 from connector import __version__
-from connector.ports.chat import TooLarge
+from connector.ports.chat import TooLarge, Unavailable
 from connector.ports.settings import is_loopback
 from connector.rules.units import size
 
@@ -34,6 +36,19 @@ def server_time(headers: Mapping[str, str]) -> datetime | None:
 def retry_after(headers: Mapping[str, str]) -> float | None:
     seconds = headers.get("Retry-After", "")
     return float(seconds) if seconds.isdecimal() else None
+
+
+def at_least_retry_after(
+    wait: Callable[[RetryCallState], float],
+) -> Callable[[RetryCallState], float]:
+    """Wrap a tenacity wait, so that it is never shorter than an `Unavailable` asks."""
+
+    def seconds(state: RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        asked = error.retry_after if isinstance(error, Unavailable) else None
+        return max(wait(state), asked or 0)
+
+    return seconds
 
 
 def check_size(count: int | None, max_bytes: int) -> None:

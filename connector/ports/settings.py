@@ -2,21 +2,18 @@
 
 import ipaddress
 import os
+from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    SecretStr,
-    ValidationInfo,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr
 
 from connector.rules.units import parse_duration, parse_size
+
+# Where a relative `Location` starts. It is set while a configuration file is being read.
+CONFIG_FOLDER: ContextVar[Path] = ContextVar("config_folder")
 
 
 class Section(BaseModel):
@@ -37,9 +34,9 @@ def _positive(span: timedelta) -> timedelta:
     return span
 
 
-def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / os.path.expanduser(path)  # noqa: PTH111 (`Path`'s raises on an unknown ~name)
+def _from_config_folder(path: Path) -> Path:
+    # `Path.expanduser` would raise on an unknown "~name".
+    return CONFIG_FOLDER.get(Path.cwd()) / os.path.expanduser(path)  # noqa: PTH111
 
 
 def _listed(value: object) -> object:

@@ -18,13 +18,6 @@ _ABOUT = {
 }
 
 
-class _Unwritten(Sources):
-    """Only the draft: neither the file that it will replace, nor the variables that fed it."""
-
-    def merged(self) -> dict[str, Any]:
-        return dict(self.flags)
-
-
 @dataclass(slots=True)
 class Draft:
     file: Path
@@ -37,7 +30,7 @@ class Draft:
     @property
     def sources(self) -> Sources:
         values = self.top | {"chat": {self.chat: self.chat_settings}, "agent": self.agent}
-        return _Unwritten(self.file, flags=values | {"allow": list(self.allow)})
+        return Sources(self.file, flags=values | {"allow": list(self.allow)}, only_flags=True)
 
     def text(self) -> str:
         people = (f"    {_value(id)},  # {printable(name)}" for id, name in self.allow.items())

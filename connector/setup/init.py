@@ -11,7 +11,8 @@ from typing import Any
 from connector import plugins
 from connector.clock import Clock
 from connector.config import loading
-from connector.config.sources import Sources, expanded, from_environment, own_name
+from connector.config.environment import from_environment
+from connector.config.sources import Sources, expanded, from_here, own_name
 from connector.errors import ConnectorError, UsageError
 from connector.ports import ChatError, Person
 from connector.setup import people, report, trial
@@ -54,7 +55,7 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     variables = from_environment()
     top = {key: variables[key] for key in ("state_dir", "database") if variables.get(key)}
     if sources.state_dir:
-        top["state_dir"] = str(expanded(sources.state_dir).absolute())
+        top["state_dir"] = from_here(str(sources.state_dir))
     draft = Draft(file, top)
     chat = flags.chat or interview.choose("Which chat", "--chat", _chat_menu(interview))
     given = dict(_table(_table(variables, "chat"), chat))

@@ -4,9 +4,9 @@ import pytest
 
 from connector.rules import wording
 from connector.rules.request import Closing, Reason
+from connector.testing import BotPost
 from tests.chaos import judge
 from tests.chaos.judge import Mention, Verdict
-from tests.support.world import BotPost
 
 ANSWER = "job1 line 1 of 1"
 FIRST, SECOND = "job1 line 1 of 2", "job1 line 2 of 2"

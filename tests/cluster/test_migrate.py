@@ -7,7 +7,7 @@ from connector.ledger.copy import copy
 from connector.ledger.store import Ledger
 from connector.ports import File
 from connector.rules.prompt import Brief
-from tests.support.clock import FakeClock
+from connector.testing import FakeClock
 from tests.support.desk import Desk
 
 

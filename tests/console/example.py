@@ -20,8 +20,8 @@ from connector.rules.message import Message
 from connector.rules.outcome import Usage
 from connector.rules.policy import Policy
 from connector.rules.request import Reason, State
+from connector.testing import FakeClock
 from tests.support.browser import open_page
-from tests.support.clock import FakeClock
 
 TOKEN = "t" * 43
 CHATS = ("basecamp", "matrix", "slack")

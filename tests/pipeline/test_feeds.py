@@ -7,8 +7,8 @@ from connector.errors import LedgerError, UsageError
 from connector.ledger import feeds, overview
 from connector.pipeline import intake
 from connector.ports import Refused, SignInRefused, Unavailable
+from connector.testing import FakeChat
 from tests.support.desk import CHAT
-from tests.support.fakes import FakeChat
 
 
 def error_of(rig):

@@ -5,8 +5,8 @@ import pytest
 from connector.pipeline import operator
 from connector.ports import Refused, Throttled, Unavailable
 from connector.rules.secrets import Secrets
+from connector.testing import LoseResponse
 from tests.support.desk import allow
-from tests.support.fakes import LoseResponse
 
 
 @pytest.mark.parametrize("fault", [Unavailable("500"), Throttled("429", retry_after=3)])

@@ -3,7 +3,7 @@ import pytest
 from connector.ports import Refused, Throttled, Unavailable
 from connector.rules import wording
 from connector.rules.outcome import Failure
-from tests.support.fakes import LoseResponse
+from connector.testing import LoseResponse
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from connector.rules.message import Withdrawal
 from connector.rules.outcome import Answer, Failure, Held, HoldCause, Interruption
 from connector.rules.post import Kind
 from connector.rules.request import Closing, Place, Reason, State
-from tests.support.clock import FakeClock
+from connector.testing import FakeClock
 from tests.support.desk import Desk, allow
 
 PEOPLE = st.sampled_from(["ana", "ana", "ben", "eve"])

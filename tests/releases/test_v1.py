@@ -22,8 +22,7 @@ from connector.ledger.store import Ledger
 from connector.pipeline import attached, operator
 from connector.rules.message import Message
 from connector.rules.question import Option, Question
-from tests.support.clock import FakeClock
-from tests.support.fakes import FakeChat, Shown
+from connector.testing import FakeChat, FakeClock, Shown
 from tests.support.rig import Rig
 from tests.support.turn import FakeTurn, make_launcher
 

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from connector.markup import to_html
 from connector.pipeline.story import CLOSED
+from connector.ports.markup import to_html
 from connector.rules import wording
 from connector.rules.command import Command, read_command
 from connector.rules.question import Decision, Option, Question, read_reply

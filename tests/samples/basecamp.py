@@ -33,7 +33,7 @@ from connector.chats.basecamp.settings import BasecampSettings
 from connector.chats.basecamp.signin import sign_in
 from connector.chats.basecamp.sources import Source
 from connector.clock import Clock
-from tests.support.feed import MemoryNotes
+from connector.testing import MemoryNotes
 
 ME = "1049715915"  # whom the example comment mentions
 SETTINGS = BasecampSettings(account=999, token="example", base_url="http://127.0.0.1")

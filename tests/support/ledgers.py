@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from connector.ledger.store import Ledger
-from tests.support.clock import FakeClock
+from connector.testing import FakeClock
 from tests.support.desk import Desk
 from tests.support.rig import Rig
 

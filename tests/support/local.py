@@ -9,7 +9,7 @@ from connector.clock import Clock
 from connector.ledger import local
 from connector.ledger.store import Ledger
 from connector.ledger.threaded import ThreadedLedger
-from tests.support.world import BotPost, Said
+from connector.testing import BotPost, Said
 
 
 class LocalWorld:

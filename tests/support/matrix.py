@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import aiohttp
 
+from connector.testing import BotPost, Said
 from tests.support.synapse import running_synapse
-from tests.support.world import BotPost, Said
 
 
 def in_thread(root):

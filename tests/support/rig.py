@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 from connector.agents import SharedFolder
@@ -11,8 +12,9 @@ from connector.pipeline import recovery
 from connector.pipeline.stages import Stages, with_abilities
 from connector.pipeline.turns import Crew, Turns
 from connector.rules.secrets import Secrets
+from connector.testing import FakeChat
 from tests.support.desk import CHAT, POLICY, Desk
-from tests.support.fakes import FakeAgent, FakeChat
+from tests.support.fakes import FakeAgent
 
 
 class Watched(ThreadedLedger):
@@ -33,6 +35,18 @@ class Watched(ThreadedLedger):
         return await super().write(*args, **more)
 
 
+class Inline(ThreadPoolExecutor):
+    """Runs `asyncio.to_thread`'s work at once, since `settle` cannot see into another thread."""
+
+    def submit(self, work, *args):
+        done = Future()
+        try:
+            done.set_result(work(*args))
+        except Exception as error:
+            done.set_exception(error)
+        return done
+
+
 class Rig:
     def __init__(self, ledger, state_dir):
         self.desk = Desk(ledger, state_dir)
@@ -50,6 +64,7 @@ class Rig:
         self.task = None
 
     async def start(self, **changes):
+        asyncio.get_running_loop().set_default_executor(Inline())
         self.policy = replace(self.policy, **changes)
         policy = with_abilities(self.policy, self.chats)
         self.desk.do(recovery.start_run, self.clock.now(), runs.Process("here", 1), policy)

@@ -1,17 +1,17 @@
 """The fast lane: Action Cable pushes each row at once. Whatever it misses, a poll brings later."""
 
 import json
-import random
 from typing import Any
 
 import aiohttp
 import structlog
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
 from connector.chats.basecamp.api import Api
 from connector.chats.basecamp.issuer import USER_AGENT
 from connector.chats.basecamp.payloads import Garbled, Ticket
 from connector.chats.basecamp.sources import Source
-from connector.ports import ChatError, Clock, Feed, Refused, Unavailable
+from connector.ports import ChatError, Clock, Feed, Refused, Unavailable, http
 from connector.ports.settings import is_loopback
 
 log = structlog.get_logger()
@@ -36,24 +36,35 @@ class LiveStream:
         self._clock = clock
 
     async def run(self) -> None:
-        """Never raises: polling goes on whatever happens here."""
-        failures = 0
-        while True:
-            started = self._clock.monotonic()
-            try:
-                await self._connect()
-            except _Hopeless as error:
-                log.warning("basecamp's live stream is off; polling only", cause=str(error))
-                return
-            except Exception as error:
-                failures = 1 if self._clock.monotonic() - started > STEADY else failures + 1
-                # Other errors' messages may quote the address, and that holds the ticket.
-                cause = str(error) if isinstance(error, ChatError) else type(error).__name__
-                report = log.warning if failures == 3 else log.debug
-                report("basecamp's live stream is down; polling goes on", cause=cause)
-                asked = error.retry_after if isinstance(error, Unavailable) else None
-                backoff = min(2 ** min(failures - 1, 10), LONGEST_WAIT) * random.uniform(0.5, 1)
-                await self._clock.sleep(asked or backoff)
+        """Keep a socket open. Never raises: polling goes on whatever happens here."""
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(Unavailable),
+            wait=http.at_least_retry_after(wait_random_exponential(min=0.5, max=LONGEST_WAIT)),
+            sleep=self._clock.sleep,
+        )
+        try:
+            while True:
+                async for attempt in retrying:
+                    with attempt:
+                        await self._use_one_socket(attempt.retry_state.attempt_number)
+        except _Hopeless as error:
+            log.warning("basecamp's live stream is off; polling only", cause=str(error))
+
+    async def _use_one_socket(self, attempt: int) -> None:
+        """Read one socket to its end. One that breaks early counts as `Unavailable`."""
+        started = self._clock.monotonic()
+        try:
+            await self._connect()
+        except _Hopeless:
+            raise
+        except Exception as error:
+            # Other errors' messages may quote the address, and that holds the ticket.
+            cause = str(error) if isinstance(error, ChatError) else type(error).__name__
+            report = log.warning if attempt == 3 else log.debug
+            report("basecamp's live stream is down; polling goes on", cause=cause)
+            asked = error.retry_after if isinstance(error, Unavailable) else None
+            if asked or self._clock.monotonic() - started <= STEADY:
+                raise Unavailable(cause, asked) from None
 
     async def _connect(self) -> None:
         ticket = await self._api.call(lambda a: a.event_feed.create_stream_ticket())

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 from basecamp import AsyncAccountClient, UsageError, mention_markup, with_mentions
 
-from connector import markup
 from connector.chats.basecamp import richtext
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.payloads import Boost, Created, Project, Recording, Stored
@@ -27,6 +26,7 @@ from connector.ports import (
     Signal,
     SignInRefused,
     Unavailable,
+    markup,
 )
 
 T = TypeVar("T")
@@ -120,7 +120,7 @@ class Poster:
 
     async def _write(self, post: Post, thread: Thread, put: Callable[[str], Awaitable[T]]) -> T:
         """Basecamp may forbid a mention, and the words matter more than the mention does."""
-        words = await markup.off_the_loop(lambda: markup.to_html(post.text), post.text)
+        words = await asyncio.to_thread(markup.to_html, post.text)
         html = f'{words}<a href="{MARK}{_uuid(post)}"></a>'
         if post.notify and (person := await self._mentionable(post.to.sender, thread)):
             try:

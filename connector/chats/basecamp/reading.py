@@ -14,7 +14,7 @@ from connector.chats.basecamp.sources import REPLIES, Pointer
 from connector.ports import Address, Attachment, Clock, Message, Refused, Unavailable
 
 # "Not found" means both "deleted" and "not there yet". Only time tells them apart.
-PATIENCE = timedelta(minutes=15)
+NOT_FOUND_TIMEOUT = timedelta(minutes=15)
 
 
 class Origin(Payload):
@@ -75,7 +75,7 @@ class Reader:
         try:
             return await self._follow(pointer.event, pointer.reason)
         except Refused as error:
-            if self._clock.now() - pointer.seen_at < PATIENCE:
+            if self._clock.now() - pointer.seen_at < NOT_FOUND_TIMEOUT:
                 raise Unavailable(f"the recording cannot be read yet: {error}") from None
             raise
 

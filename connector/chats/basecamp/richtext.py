@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from basecamp import mentioned_person_ids, person_id_from_sgid
 
-from connector.markup import to_markdown, too_much_html
+from connector.ports.markup import to_markdown, too_much_html
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup, Tag

@@ -1,13 +1,12 @@
 """The adapter's parts, put together behind the ports."""
 
-from connector import markup
 from connector.chats.matrix import content
 from connector.chats.matrix.client import Client
 from connector.chats.matrix.inspection import Inspection
 from connector.chats.matrix.poster import Poster
 from connector.chats.matrix.reader import Reader
 from connector.chats.matrix.sync import Sync
-from connector.ports import Address, Attachment, Feed, Message, Post, Sent, Signal
+from connector.ports import Address, Attachment, Feed, Message, Post, Sent, Signal, markup
 
 
 class MatrixChat(Inspection):

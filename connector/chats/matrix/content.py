@@ -3,9 +3,8 @@
 import hashlib
 import json
 
-from connector import markup
 from connector.chats.matrix.events import MARKER, Json, storable
-from connector.ports import Address, Post
+from connector.ports import Address, Post, markup
 
 # An event may have 65,536 bytes. Encryption adds a third, and the envelope takes some.
 _MAX_CONTENT = 42_000

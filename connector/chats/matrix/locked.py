@@ -12,7 +12,7 @@ from connector.ports import Feed, Refused, Unavailable
 
 log = structlog.get_logger()
 
-PATIENCE = 20  # seconds that a key may take before the room is told
+KEY_TIMEOUT = 20  # seconds that a key may take before the room is told
 KEPT_FOR = 86_400
 MOST_KEPT = 500
 _NO_KEY = (
@@ -84,7 +84,7 @@ class LockedMessages:
         due = [
             locked
             for locked in self._waiting.values()
-            if not locked.explained and (obstacle or now - locked.seen >= PATIENCE)
+            if not locked.explained and (obstacle or now - locked.seen >= KEY_TIMEOUT)
         ]
         told = {room for room in {locked.room for locked in due} if await self._tell(room)}
         for locked in due:

@@ -1,12 +1,10 @@
 """What a message's content says, and whether it says it to the bot."""
 
-import html
 import re
 from urllib.parse import unquote
 
-from connector import markup
 from connector.chats.matrix.events import MARKER, Json, dig, storable
-from connector.ports import Attachment
+from connector.ports import Attachment, markup
 
 _FILES = ("m.file", "m.image", "m.audio", "m.video")
 _LINK = re.compile(r"<a\s(?P<attributes>[^<>]*+)>[^<]*+</a>[:,]? ?")
@@ -30,9 +28,7 @@ def text_of(content: Json, user: str) -> str:
     """What readers see, as Markdown, without mentions of `user` or the quote in a reply."""
     if formatted := _html(content):
         rest = _LINK.sub(lambda link: "" if _is_pill(link, user) else link[0], formatted)
-        # Most mentions are a pill and plain words, which need no HTML parser.
-        plain = "<" not in rest and "&#" not in rest
-        text = html.unescape(rest) if plain else markup.to_markdown(rest)
+        text = markup.to_markdown(rest)
     else:
         text = _body(content)
     return storable(_typed_id(user).sub("", text).strip())

@@ -4,6 +4,7 @@ A repeated transaction id makes no second event, but only on one device and for 
 post also carries a marker that `find` can look for.
 """
 
+import asyncio
 import secrets
 from datetime import timedelta
 
@@ -12,7 +13,6 @@ from connector.chats.matrix.client import Client
 from connector.chats.matrix.events import ENCRYPTED, MARKER, MESSAGE, Json
 from connector.chats.matrix.homeserver import required
 from connector.chats.matrix.transport import Rejected, path
-from connector.markup import off_the_loop
 from connector.ports import Address, Post, Sent, Signal, Throttled, Unavailable
 
 _CLOCK_SKEW = timedelta(minutes=15)
@@ -32,9 +32,7 @@ class Poster:
         if post.file:
             body = await self._media.upload(post.file, await self._rooms.is_encrypted(room))
         else:
-            body = await off_the_loop(
-                lambda: content.text(post.text, notify=post.notify), post.text
-            )
+            body = await asyncio.to_thread(content.text, post.text, notify=post.notify)
         event_id = await self._say(room, content.id_of(post), content.message(post, body))
         if not post.expects_reply:
             return Sent(event_id)
@@ -58,7 +56,7 @@ class Poster:
         return None
 
     async def edit(self, post: Post, message_id: str) -> None:
-        body = await off_the_loop(lambda: content.edit(post, message_id), post.text)
+        body = await asyncio.to_thread(content.edit, post, message_id)
         # Repeating an edit is harmless, while repeating its id would drop the new text.
         await self._say(post.to.channel, secrets.token_hex(16), body)
 

@@ -1,5 +1,6 @@
 """Events as messages: for the feed, and for a thread's history."""
 
+import asyncio
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -7,7 +8,6 @@ from connector.chats.matrix import mentions
 from connector.chats.matrix.client import Client
 from connector.chats.matrix.content import thread_root
 from connector.chats.matrix.events import REDACTION, Event, Json, dig, parse
-from connector.markup import off_the_loop
 from connector.ports import Address, Message, Withdrawal
 
 _MOST_EVENTS = 2000  # looked through for one history; edits of progress can far outnumber messages
@@ -98,8 +98,7 @@ class Reader:
     async def _as_it_stands(self, room: str, event: Event, edit: Event | None) -> Message:
         me = await self._server.me()
         content = edit.new_content if edit and edit.edits(event) else event.content
-        html = dig(content, str, "formatted_body")
-        text = await off_the_loop(lambda: mentions.text_of(content, me), html)
+        text = await asyncio.to_thread(mentions.text_of, content, me)
         if mentions.may_start_with_name(content):
             text = mentions.without_name(text, await self._rooms.name(room, me))
         thread = await self._thread_of(room, event)

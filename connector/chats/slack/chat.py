@@ -6,7 +6,6 @@ from contextlib import aclosing
 from datetime import datetime, timedelta
 from typing import Any
 
-from connector import markup
 from connector.chats.slack import outgoing
 from connector.chats.slack.api import Api, Declined, Json, pages, required
 from connector.chats.slack.checks import check_app
@@ -28,6 +27,7 @@ from connector.ports import (
     Post,
     Sent,
     Signal,
+    markup,
 )
 
 # Old posts are found by this name, so it stays. With a dot in it, Slack would drop the metadata.
@@ -67,7 +67,7 @@ class SlackChat:
             replies.popleft()
         said = [*opener, *replies]
         people = (person for posted in said for person in people_in(posted))
-        names = await self._people.names(people, patience=5.0)
+        names = await self._people.names(people, timeout=5.0)
         bot = await self._api.identity()
         return [to_message(posted, bot, names) for posted in said]
 

@@ -7,11 +7,10 @@ is ours to answer, and `swept`, when the last complete sweep began.
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import structlog
-from apscheduler.triggers.interval import IntervalTrigger
 
 from connector.chats.slack.api import Api
 from connector.chats.slack.incoming import is_ours, people_in, to_message
@@ -26,7 +25,7 @@ from connector.ports import HEARTBEAT, Clock, Feed, Message, Opaque, Withdrawal,
 log = structlog.get_logger()
 
 OVERLAP = timedelta(seconds=60)  # a message can reach history a little after its timestamp
-NAME_PATIENCE = 0.25  # seconds, and only the first time that we see a person
+NAME_TIMEOUT = 0.25  # seconds, and only the first time that we see a person
 
 
 class Listener:
@@ -65,13 +64,10 @@ class Listener:
             raise failure from failure.__cause__
 
     async def _keep_sweeping(self) -> None:
-        timer = IntervalTrigger(
-            seconds=self._interval.total_seconds(), start_date=self._clock.now(), timezone=UTC
-        )
         watched = None  # the socket that was open when the sweep before this one began
         while True:
             # The first wait ends as soon as the socket has opened, or has failed to.
-            await self._wait(timer)
+            await self._wait()
             connection, refusal = self._live.connection, self._live.refusal
             found_unheard = await self._sweep()
             if refusal:
@@ -84,11 +80,9 @@ class Listener:
                 connection.spent.set()
             watched = connection
 
-    async def _wait(self, timer: IntervalTrigger) -> None:
-        """The timer only says when. The waiting is done on our own clock."""
-        now = self._clock.now()
-        tick = timer.get_next_fire_time(None, now + timedelta(milliseconds=1))
-        until = self._clock.monotonic() + min(tick - now, self._interval).total_seconds()
+    async def _wait(self) -> None:
+        """Wait for one interval, or until the socket asks for a sweep."""
+        until = self._clock.monotonic() + self._interval.total_seconds()
         while not self._sweep_due.is_set() and (left := until - self._clock.monotonic()) > 0:
             self._feed.heartbeat()
             with suppress(TimeoutError):
@@ -102,7 +96,7 @@ class Listener:
         floor = max(self._since, min(self._swept, began) - OVERLAP)
         newest = self._since
         async for found in self._sweeper.read(floor, began):
-            if messages := await self._to_messages(found, patience=5.0):
+            if messages := await self._to_messages(found, timeout=5.0):
                 await self._feed.deliver(messages)
                 newest = max(newest, messages[-1].made_at)
         found_unheard = newest > self._newest
@@ -114,16 +108,16 @@ class Listener:
         parsed = [parse_event(payload) for payload in payloads]
         posted = [event for event in parsed if isinstance(event, Posted)]
         self._newest = max([self._newest, *(message.changed_at for message in posted)])
-        events: list[Message | Withdrawal] = [*await self._to_messages(posted, NAME_PATIENCE)]
+        events: list[Message | Withdrawal] = [*await self._to_messages(posted, NAME_TIMEOUT)]
         events += [event for event in parsed if isinstance(event, Withdrawal)]
         if events:
             await self._feed.deliver(events)
 
-    async def _to_messages(self, found: Sequence[Posted], patience: float) -> list[Message]:
+    async def _to_messages(self, found: Sequence[Posted], timeout: float) -> list[Message]:
         bot = await self._api.identity()
         found = [posted for posted in found if posted.spoken and not is_ours(posted, bot)]
         people = (person for posted in found for person in people_in(posted))
-        names = await self._people.names(filter(bot.user_id.__ne__, people), patience)
+        names = await self._people.names(filter(bot.user_id.__ne__, people), timeout)
         messages = (to_message(posted, bot, names) for posted in found)
         # Slack retries events for a day at most, so some may be from before our first run.
         return sorted((m for m in messages if m.made_at > self._since), key=lambda m: m.made_at)

@@ -13,9 +13,10 @@ from typing import Any
 
 import aiohttp
 import structlog
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_chain, wait_exponential, wait_none
 
 from connector.chats.slack.api import Api, Json, reaching
-from connector.ports import Clock, SignInRefused, Unavailable
+from connector.ports import Clock, SignInRefused, Unavailable, http
 
 log = structlog.get_logger()
 
@@ -46,44 +47,47 @@ class Live:
         self._clock = clock
         self._store = store
         self._on_gap = on_gap
+        self._reader: asyncio.Task[None] | None = None
+        self._down = False
         self._envelopes: asyncio.Queue[tuple[Connection, Json]] = asyncio.Queue(MAX_UNSTORED)
 
     async def run(self) -> None:
+        # The first new try comes at once, and later ones after 1, 2, 4… seconds.
+        back_off = wait_chain(wait_none(), wait_exponential(multiplier=0.5, max=LONGEST_PAUSE))
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(Unavailable),
+            wait=http.at_least_retry_after(back_off),
+            sleep=self._clock.sleep,
+        )
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._store_and_acknowledge())
             try:
-                await self._stay_connected(tasks)
+                while not self.refusal:
+                    await retrying(self._use_one_socket, tasks)
             except SignInRefused as refusal:
                 self.refusal = refusal
             self._on_gap()
 
-    async def _stay_connected(self, tasks: asyncio.TaskGroup) -> None:
-        reader: asyncio.Task[None] | None = None
-        pause, down = 0.0, False
-        while not self.refusal:
-            began, asked_to_wait = self._clock.monotonic(), 0.0
-            try:
-                self.connection = await self._connect(ours=2 if reader else 1)
-            except Unavailable as error:
-                asked_to_wait = error.retry_after or 0.0
-                if not down:
-                    log.warning("Slack's socket is down; sweeps go on", cause=str(error))
-                    self._on_gap()
-                down = True
-            else:
-                down = False
-                if reader:
-                    reader.cancel()  # only now, so that events always have somewhere to go
-                reader = tasks.create_task(self._read(self.connection))
+    async def _use_one_socket(self, tasks: asyncio.TaskGroup) -> None:
+        """Open a socket and wait for its end. One that ends early counts as `Unavailable`."""
+        began = self._clock.monotonic()
+        try:
+            self.connection = await self._connect(ours=2 if self._reader else 1)
+        except Unavailable as error:
+            if not self._down:
+                log.warning("Slack's socket is down; sweeps go on", cause=str(error))
                 self._on_gap()
-                await self.connection.spent.wait()
-                self.connection = None
-                if self.refusal:
-                    return
-                if self._clock.monotonic() - began > LONGEST_PAUSE:
-                    pause = 0.0
-            await self._clock.sleep(max(pause, asked_to_wait))
-            pause = min(pause * 2 or 1.0, LONGEST_PAUSE)
+            self._down = True
+            raise
+        self._down = False
+        if self._reader:
+            self._reader.cancel()  # only now, so that events always have somewhere to go
+        self._reader = tasks.create_task(self._read(self.connection))
+        self._on_gap()
+        await self.connection.spent.wait()
+        self.connection = None
+        if not self.refusal and self._clock.monotonic() - began <= LONGEST_PAUSE:
+            raise Unavailable("the socket ended early")
 
     async def _connect(self, ours: int) -> Connection:
         url = await self._api.socket_url()

@@ -30,8 +30,8 @@ class People:
         self._asked: set[str] = set()  # in this minute
         self._minute = 0.0
 
-    async def names(self, ids: Iterable[str], patience: float) -> Mapping[str, str]:
-        """The names known within `patience` seconds. Slower look-ups go on, for next time."""
+    async def names(self, ids: Iterable[str], timeout: float) -> Mapping[str, str]:
+        """The names known within `timeout` seconds. Slower look-ups go on, for next time."""
         if (minute := self._clock.monotonic() // 60) != self._minute:
             self._minute, self._asked = minute, set()
         started = []
@@ -44,7 +44,7 @@ class People:
                 started.append(self._pending[person_id])
         if started:
             with suppress(TimeoutError):
-                async with self._clock.timeout(patience):
+                async with self._clock.timeout(timeout):
                     await asyncio.wait(started)
         return self._names
 

@@ -22,9 +22,9 @@ from connector.rules.outcome import (
 )
 from connector.rules.question import Decision
 from connector.system import processes
+from connector.testing import FakeClock
 from tests.support.acp import Bench, scripted_table, steps
 from tests.support.claude import in_bare_environment
-from tests.support.clock import FakeClock
 
 YES = Decision(True)
 

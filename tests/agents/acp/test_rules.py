@@ -19,9 +19,9 @@ from connector.config.agent import AgentSettings
 from connector.ports import Workspace
 from connector.rules.outcome import Failure, Held, HoldCause, Interruption, TranscriptLost
 from connector.rules.question import Decision, Question
+from connector.testing import FakeClock
 from tests.support.acp import write
 from tests.support.claude import in_bare_environment
-from tests.support.clock import FakeClock
 from tests.support.turn import FakeTurn, make_launcher
 
 

@@ -7,9 +7,8 @@ import pytest
 from connector.chats.basecamp.plugin import plugin
 from connector.chats.basecamp.settings import BasecampSettings
 from connector.ports import ChatContext, Post
+from connector.testing import FakeClock, MemoryFeed, MemoryNotes, address_of
 from tests.support.basecamp import basecamp_world, trust_no_authority
-from tests.support.clock import FakeClock
-from tests.support.feed import MemoryFeed, MemoryNotes, address_of
 
 
 class WatchedClock(FakeClock):

@@ -9,8 +9,7 @@ import respx
 
 from connector.chats.basecamp.posting import IN_FLIGHT
 from connector.ports import File, Refused, Signal, SignInRefused, Throttled, Unavailable
-from tests.support.clock import FakeClock
-from tests.support.feed import address_of
+from connector.testing import FakeClock, address_of
 
 
 async def ask(rig, where="comment"):

@@ -3,9 +3,9 @@
 import pytest
 
 from connector.chats.basecamp import richtext
-from connector.chats.basecamp.reading import PATIENCE
+from connector.chats.basecamp.reading import NOT_FOUND_TIMEOUT
 from connector.ports import Refused, Unavailable
-from tests.support.feed import address_of
+from connector.testing import address_of
 
 
 async def test_a_mention_is_a_request_wherever_it_is_written(either):
@@ -197,7 +197,7 @@ async def test_a_recording_that_cannot_be_read_is_tried_again_until_it_is_plainl
             await rig.chat.look_up(pointer)
     assert (await rig.chat.look_up(slow)).addressed
 
-    rig.clock.advance(PATIENCE.total_seconds())
+    rig.clock.advance(NOT_FOUND_TIMEOUT.total_seconds())
     with pytest.raises(Refused):
         await rig.chat.look_up(gone)
     rig.server.fail("messages", 500)

@@ -12,7 +12,7 @@ from connector.chats.basecamp.approval import connect_agent
 from connector.chats.basecamp.settings import BasecampSettings
 from connector.errors import LedgerError
 from connector.ports import SignInRefused, Throttled, Unavailable
-from tests.support.clock import FakeClock
+from connector.testing import FakeClock
 
 
 async def test_an_agent_shares_one_token_and_renews_it_ahead_of_expiry(start):

@@ -10,8 +10,7 @@ from connector.chats.matrix.plugin import plugin
 from connector.chats.matrix.settings import MatrixSettings
 from connector.clock import Clock
 from connector.ports import Address, ChatContext, Post
-from tests.support.clock import FakeClock
-from tests.support.feed import MemoryFeed, MemoryNotes, address_of
+from connector.testing import FakeClock, MemoryFeed, MemoryNotes, address_of
 from tests.support.matrix import matrix_world
 
 

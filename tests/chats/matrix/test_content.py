@@ -5,11 +5,11 @@ import json
 import pytest
 from pydantic import ValidationError
 
-from connector import markup
 from connector.chats.matrix import content
 from connector.chats.matrix.events import parse
 from connector.chats.matrix.mentions import attachments_of, mentions, text_of
 from connector.chats.matrix.settings import MatrixSettings
+from connector.ports import markup
 
 BOT = "@bot:example.org"
 PILL = f'<a href="https://matrix.to/#/{BOT}">Bot</a>'

@@ -12,9 +12,9 @@ from aiohttp import web
 from nio.crypto import decrypt_attachment, encrypt_attachment
 from structlog.testing import capture_logs
 
-from connector.chats.matrix.locked import PATIENCE
+from connector.chats.matrix.locked import KEY_TIMEOUT
 from connector.ports import Address, File, Refused
-from tests.support.feed import address_of
+from connector.testing import address_of
 
 ALGORITHM = {"algorithm": "m.megolm.v1.aes-sha2"}
 
@@ -193,7 +193,7 @@ async def test_a_key_that_never_comes_is_explained_once(world, bot, client_of):
     await bot.catch_up()
     assert bot.feed.gaps == []
 
-    bot.clock.advance(PATIENCE)
+    bot.clock.advance(KEY_TIMEOUT)
     async with bot.listening():
         await bot.feed.until(lambda: bot.feed.gaps)
         await bot.heard(await ana.say("Once more"))

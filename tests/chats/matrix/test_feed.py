@@ -6,7 +6,7 @@ from structlog.testing import capture_logs
 from connector.chats.matrix import sync
 from connector.ports import Unavailable
 from connector.rules.message import Withdrawal
-from tests.support.feed import address_of
+from connector.testing import address_of
 
 OVERFLOW = 8  # events that are more than a sync holds, under `small_syncs`
 

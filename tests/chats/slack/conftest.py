@@ -7,8 +7,7 @@ import pytest
 from connector.chats.slack.plugin import plugin
 from connector.chats.slack.settings import SlackSettings
 from connector.ports import ChatContext
-from tests.support.clock import FakeClock
-from tests.support.feed import MemoryFeed, MemoryNotes
+from connector.testing import FakeClock, MemoryFeed, MemoryNotes
 from tests.support.slack import slack_world
 
 

@@ -18,7 +18,7 @@ from connector.ports import (
     Unavailable,
 )
 from connector.rules.message import Attachment
-from tests.support.feed import address_of
+from connector.testing import address_of
 from tests.support.slack import slack_world
 from tests.support.slack.server import LOST, error, html_page, throttle
 

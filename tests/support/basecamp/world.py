@@ -4,9 +4,9 @@ from html import escape
 from bs4 import BeautifulSoup
 
 from connector.clock import Clock
+from connector.testing import BotPost, Said
 from tests.support.basecamp.account import ACCOUNT
 from tests.support.basecamp.server import StandIn
-from tests.support.world import BotPost, Said
 
 
 class BasecampWorld:

@@ -2,10 +2,10 @@ from contextlib import aclosing, asynccontextmanager
 from html import escape
 
 from connector.clock import Clock
+from connector.testing import BotPost, Said
 from tests.support.slack.methods import pings
 from tests.support.slack.server import StandIn
 from tests.support.slack.workspace import BOT, PEOPLE
-from tests.support.world import BotPost, Said
 
 
 class SlackWorld:

@@ -2,69 +2,82 @@
 
 import asyncio
 import json
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import Any, TypeVar
 
-from connector.ports import Address
-from connector.rules.message import Message
+from connector.ports import Address, Chat, Message, Opaque, Withdrawal
+
+T = TypeVar("T")
 
 
-def stored(value):
-    """As the ledger would hand it back."""
+def stored(value: Any) -> Any:
+    """Pass a value through JSON, as the ledger does."""
     return json.loads(json.dumps(value))
 
 
-def address_of(message):
+def address_of(message: Message) -> Address:
     return Address(
         message.channel, message.thread, message.message_id, message.sender, stored(message.ref)
     )
 
 
 class MemoryNotes:
-    def __init__(self):
-        self.values = {}
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
 
-    async def get(self, key):
+    async def get(self, key: str) -> Any:
         return stored(self.values.get(key))
 
-    async def put(self, key, value):
+    async def put(self, key: str, value: Any) -> None:
         self.values[key] = stored(value)
 
 
 class MemoryFeed:
-    def __init__(self, allowed=()):
+    def __init__(self, allowed: Iterable[str] = ()) -> None:
         self.allowed = set(allowed)
-        self.checkpoint = None
+        self.checkpoint: Opaque | None = None
         self.caught_up = False
-        self.events = []
-        self.gaps = []
+        self.events: list[Message | Withdrawal] = []
+        self.gaps: list[str] = []
         self._changed = asyncio.Event()
 
     @property
-    def messages(self):
+    def messages(self) -> list[Message]:
         return [event for event in self.events if isinstance(event, Message)]
 
-    async def deliver(self, events, checkpoint=None, *, more=False):
+    async def deliver(
+        self,
+        events: Sequence[Message | Withdrawal],
+        checkpoint: Opaque | None = None,
+        *,
+        more: bool = False,
+    ) -> None:
         self.events += events
         if checkpoint is not None:
             self.checkpoint = stored(checkpoint)
             self.caught_up = not more
         self._changed.set()
 
-    def heartbeat(self):
+    def heartbeat(self) -> None:
         pass
 
-    async def allows(self, sender):
+    def turning(self) -> None:
+        self.heartbeat()
+
+    async def allows(self, sender: str) -> bool:
         return sender in self.allowed
 
-    async def threads(self, since):
+    async def threads(self, since: datetime) -> list[tuple[str, str]]:
         asked = (m for m in self.messages if m.addressed and m.made_at >= since)
         return sorted({(m.channel, m.thread) for m in asked})
 
-    async def report_gap(self, what):
+    async def report_gap(self, what: str) -> None:
         self.gaps.append(what)
         self._changed.set()
 
-    async def until(self, condition):
+    async def until(self, condition: Callable[[], T]) -> T:
         """Wait until `condition()` is true after a delivery, and return its value."""
         async with asyncio.timeout(60):
             while not (value := condition()):
@@ -73,7 +86,7 @@ class MemoryFeed:
         return value
 
     @asynccontextmanager
-    async def listening_to(self, chat):
+    async def listening_to(self, chat: Chat) -> AsyncIterator["MemoryFeed"]:
         """Keep the chat listening, from the moment that it has caught up."""
         self.caught_up = False
         async with asyncio.TaskGroup() as tasks:

@@ -1,17 +1,16 @@
 """Markdown on its way to a chat, and rich text on its way from one.
 
 Both come from outside, so no input may stall us or lose words. What is too long or too deep to
-format arrives as plain text instead.
+format arrives as plain text instead. Long text takes a while: call these in a thread.
 """
 
-import asyncio
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from html import escape, unescape
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -24,20 +23,11 @@ MAX_TABLE_TOKENS = 30_000  # short rows are padded, so a little text can make a 
 MAX_BRACKETS = 2_000  # each may open a link, which the parser pays to find out
 MAX_HTML = 200_000
 MAX_TAGS = 5_000
-_SHORT = 500  # characters; so few take less time than handing them to a thread
-
-T = TypeVar("T")
-
-
-async def off_the_loop(work: Callable[[], T], text: str) -> T:
-    """Do some work on `text` without keeping everyone else waiting."""
-    return work() if len(text) < _SHORT else await asyncio.to_thread(work)
 
 
 # Markdown to HTML
 
 
-@lru_cache(maxsize=1)  # a post is formatted to see that it fits, and again to be sent
 def to_html(markdown: str) -> str:
     """Raw HTML is shown as text, images become links, and only web and mail links are live."""
     if len(markdown) <= MAX_PART and markdown.count("[") <= MAX_BRACKETS:

@@ -1,0 +1,53 @@
+"""How a test acts as the people in a chat, whichever chat it is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class Said:
+    """A person's message, with the ids that the adapter will report."""
+
+    channel: str
+    thread: str
+    message_id: str
+
+
+@dataclass(frozen=True)
+class BotPost:
+    thread: str | None
+    message_id: str
+    text: str  # as a reader sees it now, after any edits
+    pings: tuple[str, ...] = ()
+    file: bytes | None = None
+
+
+class World(Protocol):
+    """A fresh channel with the bot, "ana" and "ben" in it. "ana" is the one who is allowed.
+
+    `ChatSuite` needs only `say(text)` and `posts()`. Each other suite says what more it uses.
+    """
+
+    name: str  # of the chat's entry point
+    channel: str
+    settings: Mapping[str, Any]  # the `[chat.NAME]` table
+    people: Mapping[str, str]  # name to id
+
+    async def say(
+        self,
+        text: str,
+        *,
+        by: str = "ana",
+        thread: str | None = None,
+        mention: bool = True,
+        file: tuple[str, bytes] | None = None,
+    ) -> Said:
+        """Post as a person: in a new thread, unless one is given."""
+
+    async def posts(self) -> list[BotPost]:
+        """List all that the bot has posted in the channel, oldest first."""
+
+    async def reactions(self, said: Said) -> list[str]: ...
+
+    async def remove_bot(self) -> None: ...
