@@ -11,7 +11,7 @@ from connector.rules.message import Attachment, File, Message, Opaque, Withdrawa
 
 
 class ChatError(Exception):
-    """The message goes to the log and to `status`, so it never holds a secret."""
+    """A call to a chat failed. The message goes to the log and `status`, so holds no secret."""
 
 
 class Unavailable(ChatError):
@@ -48,7 +48,7 @@ class Feed(Protocol):
 
     @property
     def checkpoint(self) -> Opaque | None:
-        """The last one delivered. None on the first run, which starts at the present."""
+        """The last checkpoint delivered. None on the first run, which starts at the present."""
 
     async def deliver(
         self,
@@ -72,10 +72,10 @@ class Feed(Protocol):
         """Another name for `heartbeat`."""
 
     async def allows(self, sender: str) -> bool:
-        """For invitations only. Whether a mention is admitted is not a chat's business."""
+        """Whether this person is allowed. For invitations only: the pipeline judges mentions."""
 
     async def threads(self, since: datetime) -> list[tuple[str, str]]:
-        """Each (channel, thread) in which a request was made since then."""
+        """List each (channel, thread) in which a request was made since then."""
 
     async def report_gap(self, what: str) -> None:
         """Tell the operator of a stretch of the feed that can no longer be read."""
@@ -113,7 +113,7 @@ class Sent:
 
 
 class Chat(Protocol):
-    """Constructing one does no I/O. Any method may be called first, and several at once.
+    """A chat's adapter. Constructing it does no I/O. Calls may come in any order, and at once.
 
     Each makes one try and raises a `ChatError`: waiting and trying again is the pipeline's job.
     """
@@ -128,7 +128,7 @@ class Chat(Protocol):
         """
 
     async def history(self, before: Address, limit: int) -> list[Message]:
-        """The last `limit` messages of the thread before this one, oldest first, ours included.
+        """Read the thread's last `limit` messages before this one, oldest first, ours included.
 
         What opened the thread always comes first, however long the thread is.
         """
@@ -150,7 +150,7 @@ class Chat(Protocol):
 @runtime_checkable
 class LooksUp(Protocol):
     async def look_up(self, pointer: Message) -> Message | None:
-        """The whole message, with the same channel and id. None if it is nothing to us."""
+        """Fetch the whole message, with the same channel and id. None if it is nothing to us."""
 
 
 @runtime_checkable
@@ -173,10 +173,10 @@ class Reacts(Protocol):
 
 @runtime_checkable
 class CarriesFiles(Protocol):
-    """Such a chat also sends and finds a `Post` that has a `file`."""
+    """A chat that downloads attachments, and also sends and finds a `Post` that has a `file`."""
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
-        """Raises `TooLarge` as soon as that is plain, and `Refused` if it is not the file."""
+        """Fetch a file. Raises `TooLarge` at the limit, and `Refused` if something else comes."""
 
 
 class TooLarge(Refused):

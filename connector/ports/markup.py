@@ -29,7 +29,7 @@ MAX_TAGS = 5_000
 
 
 def to_html(markdown: str) -> str:
-    """Raw HTML is shown as text, images become links, and only web and mail links are live."""
+    """Render Markdown. Raw HTML stays text, images become links, and unsafe links are dead."""
     if len(markdown) <= MAX_PART and markdown.count("[") <= MAX_BRACKETS:
         parser = _parser()
         tokens = parser.parse(markdown)
@@ -60,12 +60,12 @@ def _is_safe_link(url: str) -> bool:
 
 
 def _skips_content(token: "Token") -> bool:
-    """The parser passes over whatever lies inside a block at its nesting limit."""
+    """Whether this block is at the nesting limit, where the parser drops its content."""
     return token.nesting == 1 and token.level + 1 >= MAX_NESTING
 
 
 def _whole_table(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
-    """The table rule, except that a row with too many cells keeps them."""
+    """Parse a table as usual, except that a row with too many cells keeps them."""
     from markdown_it.rules_block.table import escapedSplit, getLine, table
 
     first = len(state.tokens)
@@ -84,7 +84,7 @@ def _whole_table(state: "StateBlock", start: int, end: int, silent: bool) -> boo
 
 
 def _images_as_links(tokens: "list[Token]") -> "Iterator[Token]":
-    """An image would make each reader's client fetch an address that the agent chose."""
+    """Replace images, which would make every reader fetch an address that the agent chose."""
     from markdown_it.token import Token
 
     in_link = False
@@ -169,7 +169,7 @@ def _block_around(blocks: list[_Block], offset: int) -> _Block | None:
 
 
 def _cut(text: str, blocks: list[_Block], start: int, size: int) -> int:
-    """The best place to end a part of about `size` characters."""
+    """Find the best place to end a part of about `size` characters."""
     end = start + max(size, 1)
     if end >= len(text):
         return len(text)
@@ -208,7 +208,7 @@ def too_much_html(html: str) -> bool:
 
 
 def to_markdown(html: str) -> str:
-    """For an agent to read, so people's words get no escapes."""
+    """Convert HTML for an agent to read. People's words get no escapes."""
     plain = _without_tags(html)
     if too_much_html(html) or _LONG_GAP.search(plain):
         return _tidy(plain)

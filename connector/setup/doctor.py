@@ -21,7 +21,7 @@ _MOST_SKEW = timedelta(minutes=1)
 
 
 async def examine(sources: Sources, clock: Clock) -> list[Finding]:
-    """A broken configuration is one finding; whatever does not depend on it is still checked."""
+    """Run every check. With a broken configuration, those that do not need it still run."""
     settings, findings = _configuration(sources)
     try:
         locations = sources.locations()

@@ -73,5 +73,5 @@ def _hints(values: Mapping[str, Any], **hints: str) -> list[str]:
 
 
 def _value(value: object) -> str:
-    """TOML writes text, numbers, truth and lists as JSON does."""
+    """Write a TOML value. Text, numbers, booleans and lists look the same as in JSON."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

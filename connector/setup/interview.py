@@ -34,7 +34,7 @@ class Interview:
     def choose(
         self, question: str, flag: str, options: Mapping[str, str], default: str | None = None
     ) -> str:
-        """One of the keys, picked by itself or by its number."""
+        """Offer a menu, and return the key that is typed or picked by number."""
         if not self.at_terminal:
             return self.ask(question, f"{flag} {'|'.join(options)}", default)
         self.say()

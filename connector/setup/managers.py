@@ -31,10 +31,10 @@ class Manager(Protocol):
     def render(self, service: Service) -> str: ...
 
     def environment(self) -> dict[str, str]:
-        """What the installed service is given."""
+        """Read the variables that the installed service is given."""
 
     def start(self) -> None:
-        """Now, with the file as it stands, and at each login."""
+        """Start the service from its present file, now and at each login."""
 
     def stop(self) -> None: ...
 

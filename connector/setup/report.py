@@ -16,7 +16,7 @@ def to_json(findings: Sequence[Finding]) -> dict[str, Any]:
 
 
 def show(findings: Sequence[Finding], *, stderr: bool = False) -> None:
-    """In colour only at a terminal, and not under NO_COLOR."""
+    """Print the findings: in colour only at a terminal, and not under NO_COLOR."""
     console = Console(stderr=stderr, soft_wrap=True)
     width = max((len(finding.check) for finding in findings), default=0)
     for finding in findings:

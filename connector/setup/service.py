@@ -46,7 +46,7 @@ def install(manager: Manager, sources: Sources, run_flags: Sequence[str]) -> Non
 
 
 def uninstall(manager: Manager) -> bool:
-    """False if there was none. The configuration and the state stay."""
+    """Stop and remove the service, or return False if there is none. The state stays."""
     if not manager.file.exists():
         return False
     _require_ours(manager)
@@ -60,7 +60,7 @@ def uninstall(manager: Manager) -> bool:
 
 
 def left_behind() -> list[str]:
-    """This shell's secrets. Any of the user's programs can ask for a service's variables."""
+    """List this shell's secrets. A service gets none: any program can read its variables."""
     carried_as_flags = ("CONNECTOR_CONFIG", "CONNECTOR_STATE_DIR")
     return sorted(
         name
@@ -70,14 +70,14 @@ def left_behind() -> list[str]:
 
 
 def as_the_service(given: Mapping[str, str]) -> dict[str, str]:
-    """Our own variables, as near as can be to what a service that is `given` those has."""
+    """Approximate the environment of a service whose file sets the `given` variables."""
     lost = {*CARRIED, *left_behind()}
     kept = {name: value for name, value in os.environ.items() if name not in lost}
     return kept | {"PATH": os.defpath} | dict(given)
 
 
 def compare(given: Mapping[str, str], settings: Settings) -> Finding:
-    """What the agent has in this shell, and would not have under the installed service."""
+    """Report what the agent has in this shell, but would lack under the installed service."""
     has = {**given, **settings.agent.env}
     fix = "run `connector service install` again from this shell, or set it in `agent.env`"
     if missing := [n for n in ("PATH", *NETWORK) if os.environ.get(n) and n not in has]:

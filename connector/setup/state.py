@@ -37,7 +37,7 @@ def check_folder(folder: Path) -> Finding:
 def check_ledger(
     where: Path | str, clock: Clock, opened: ExitStack
 ) -> tuple[Ledger | None, list[Finding]]:
-    """Also gives the ledger, if it is fit to keep a login in."""
+    """Check the ledger, and return it too if it is fit to keep a login in."""
     try:
         ledger = opened.enter_context(Ledger.open(where, clock, create=False))
         if isinstance(where, Path) and (fault := _fault_in_file(ledger, where)):

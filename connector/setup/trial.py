@@ -103,7 +103,7 @@ def failure(check: str, error: Exception, fallback: str) -> Finding:
 
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """See things as a process with these variables would. Nothing else may run meanwhile."""
+    """Replace our environment for a while. Nothing else may run meanwhile."""
     before = dict(os.environ)
     os.environ.clear()
     os.environ.update(variables)

@@ -67,7 +67,7 @@ class Api:
         return http.server_time(response.headers)
 
     def shut_out(self, error: Rejected) -> SignInRefused:
-        """For a refusal of something that nothing works without."""
+        """Make the error for a refused call that the whole adapter depends on."""
         return SignInRefused(
             f"{error}; check that account {self._settings.account} is active, that the bot "
             "belongs to it, and that the account has the event feed"

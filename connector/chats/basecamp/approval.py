@@ -34,7 +34,7 @@ class _Approval(Payload):
 
 
 async def connect_agent(issuer: str, show: Callable[[str, str], None], clock: Clock) -> AgentLogin:
-    """`show` gets the link to open and the code to expect there. Raises a `ChatError`."""
+    """Wait for a person to approve us. `show` gets the link, and the code to expect there."""
     form = {
         "device_name": platform.node()[:100] or "connector",
         "software_name": "connector",

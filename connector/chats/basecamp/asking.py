@@ -24,7 +24,7 @@ class Ask:
 def mentions(recording: Recording, reason: str | None, me: str) -> bool:
     if recording.is_rich and richtext.names(recording.body, me):
         return richtext.addresses(recording.body, me)
-    # A name typed into a title has no markup, so we have only the inbox's word for it.
+    # A name typed into a title has no markup, so only the inbox can report it.
     return reason == "mentioned" and not recording.is_reply and "@" in (recording.title or "")
 
 
@@ -39,7 +39,7 @@ def is_assignment(event: Event) -> bool:
 def what_is_asked(
     event: Event, recording: Recording, changes: Sequence[Change], mentioned: bool, me: str
 ) -> Ask | None:
-    """One writing is one request, however often it is edited. Each assignment is another."""
+    """Work out what an event asks. Edits repeat one request; each assignment is a new one."""
     writing = f"recording:{recording.id}"
     assignments = [change.id for change in changes if change.assigns(me)]
     if is_assignment(event):
@@ -60,7 +60,7 @@ def what_is_asked(
 def other_writers(
     event: Event, recording: Recording, changes: Sequence[Change], me: str
 ) -> list[Member]:
-    """Who else had a hand in the words: the creator, then editors from the latest back."""
+    """List who else wrote the text: the creator, then editors from the latest back."""
     editors = (change.creator for change in reversed(changes) if change.edits_words)
     writers = {each.id: each for each in (recording.creator, *editors)}
     return [each for each in writers.values() if each.id not in (event.creator_id, me)]

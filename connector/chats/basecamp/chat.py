@@ -78,7 +78,7 @@ class BasecampChat:
         await self._poster.react(to, signal)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
-        """The size is Basecamp's own count, so it can be judged before the SDK buffers the file."""
+        """Fetch a file, checking Basecamp's stated size before the SDK buffers all of it."""
         http.check_size(attachment.size, max_bytes)
         file = await self._api.call(lambda a: a.download_url(attachment.ref["url"]))
         if len(file.body) != attachment.size:

@@ -17,7 +17,7 @@ class Declined(Refused):
 
 
 async def post_form(url: str, form: Mapping[str, str | None]) -> Any:
-    """Follows no redirect, so a secret goes nowhere else."""
+    """Post a form to the sign-in server. No redirect is followed, since it holds a secret."""
     headers = {"User-Agent": USER_AGENT, "Accept": "application/json"}
     try:
         async with httpx.AsyncClient(timeout=30, headers=headers) as http:

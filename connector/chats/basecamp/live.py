@@ -25,7 +25,7 @@ STEADY = 30  # a socket that lasted this long ends a run of failures
 
 
 class _Hopeless(Refused):
-    """Basecamp would say the same to every new socket."""
+    """A refusal that every new socket would get too, so there is no use in retrying."""
 
 
 class LiveStream:

@@ -8,7 +8,7 @@ from connector.ports import Unavailable
 
 
 class Garbled(Unavailable):
-    """An answer lacks what it should hold."""
+    """A response lacks a field that we need."""
 
 
 class Payload(BaseModel):
@@ -55,7 +55,7 @@ class InboxItem(Payload):
 
 
 class Page(Payload):
-    """Rows stay raw, so that a bad one does not spoil the rest."""
+    """One page of the feed. Rows stay unparsed, so that a bad one does not spoil the rest."""
 
     rows: list[Any]
     position: str
@@ -102,12 +102,12 @@ class Recording(Payload):
 
     @property
     def is_reply(self) -> bool:
-        """Its thread is its parent, and its title is not of anyone's writing."""
+        """Whether this is a reply: its parent is its thread, and its title is generated."""
         return self.is_line or self.type == "Comment"
 
     @property
     def is_rich(self) -> bool:
-        """In other lines, what looks like markup is only text."""
+        """Whether the content is HTML. In a plain line, what looks like markup is only text."""
         return not self.is_line or self.type.endswith(("::RichText", "::Integration"))
 
     @property

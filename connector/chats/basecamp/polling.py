@@ -17,7 +17,7 @@ OUT_OF_ORDER = timedelta(hours=1)  # rows come by id, and their times may not qu
 
 
 class Checkpoint(Payload):
-    """A position, and two coarser ways back in for when Basecamp no longer takes it."""
+    """The feed position, with a row number and a time to fall back on if it expires."""
 
     source: str
     position: str | None = None
@@ -64,7 +64,7 @@ class Poller:
         return Checkpoint(source=name, floor=stored.floor, replaying=True)
 
     async def _next_page(self, at: Checkpoint) -> tuple[Page, Checkpoint]:
-        """Polls from the position and never follows `next`, so no answer can redirect the token."""
+        """Fetch the next page by position. Following `next` could send the token elsewhere."""
         if at.position is None:
             return await self._fetch(since="0" if at.replaying else "now"), at
         try:
@@ -74,7 +74,7 @@ class Poller:
                 raise
             log.warning("basecamp refused the feed position", status=error.status)
             expired = error.status == 410
-        # A 400 that is not the position's fault comes again below, and the checkpoint stays.
+        # If the 400 had another cause, the fetch below raises it and the checkpoint stays.
         if at.last is not None and not expired:
             try:
                 return await self._fetch(since=str(at.last)), at

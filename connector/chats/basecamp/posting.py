@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 MAX_HTML = 9_000  # Basecamp states no limit; its own clients split at 10,000 characters
 MARK = "#connector-"
-IN_FLIGHT = 120  # seconds for which a refused line may be waiting on its own first try
+IN_FLIGHT = 120  # seconds in which a 422 may mean that our first try is still being stored
 CLOCK_SLACK = timedelta(minutes=1)
 BOOSTS = {Signal.WAITING: "⏳", Signal.WORKING: "👀"}
 READ_ONLY = "this sign-in may only read; give it full access in Basecamp and restart"
@@ -63,7 +63,7 @@ class Poster:
         return Sent(str(created.id), created.created_at)
 
     async def find(self, post: Post) -> Sent | None:
-        """Only lines take an idempotency key, and only for a day, so we look for our own copy."""
+        """Look for our copy in the thread. Only lines take an idempotency key, and for a day."""
         thread = await self._thread(post.to)
         age = self._clock.now() - post.created_at
         me = (await self._api.me()).id
@@ -90,7 +90,7 @@ class Poster:
         await self._write(post, thread, lambda html: self._change(lambda a: update(a, html)))
 
     async def react(self, to: Address, signal: Signal) -> None:
-        """One boost, which changes as the request moves on."""
+        """Keep one boost on the message, replacing it as the request moves on."""
         if to.thread is None:
             return
         me, content = (await self._api.me()).id, BOOSTS[signal]
@@ -119,7 +119,7 @@ class Poster:
         return Thread(campfire, is_campfire=True)
 
     async def _write(self, post: Post, thread: Thread, put: Callable[[str], Awaitable[T]]) -> T:
-        """Basecamp may forbid a mention, and the words matter more than the mention does."""
+        """Write the post, and again without its mention if Basecamp forbids that."""
         words = await asyncio.to_thread(markup.to_html, post.text)
         html = f'{words}<a href="{MARK}{_uuid(post)}"></a>'
         if post.notify and (person := await self._mentionable(post.to.sender, thread)):
@@ -144,7 +144,7 @@ class Poster:
         return await self._change(lambda a: a.comments.create(recording_id=thread.id, content=html))
 
     async def _line(self, post: Post, thread: Thread, html: str) -> Any:
-        """In a project's Campfire, where many talk at once, it quotes the line that it answers."""
+        """Post a line. In a project's Campfire, it quotes the line that it answers."""
         line = {"content": html, "content_type": "text/html", "uuid": _uuid(post)}
         tries: list[dict[str, Any]] = [line]
         if post.to.thread is not None and not (origin := Origin.read(post.to.ref)).in_ping:
@@ -184,7 +184,7 @@ class Poster:
 
 
 async def _post_line(campfire: int, body: dict[str, Any], account: AsyncAccountClient) -> Any:
-    """The SDK's own method can send neither `uuid` nor `original_id`."""
+    """Post a line directly: the SDK's method can send neither `uuid` nor `original_id`."""
     path = account.account_path(f"/chats/{campfire}/lines.json")
     return (await account.http.post(path, json_body=body)).json()
 
@@ -194,7 +194,7 @@ def _uuid(post: Post) -> str:
 
 
 def _is_copy(reply: Recording, post: Post) -> bool:
-    """An empty link marks a post whatever its words were. If Basecamp drops that, words must do."""
+    """Whether this is our post: by its hidden link, or by its text if Basecamp dropped that."""
     if post.file:  # by size, since Basecamp may have tidied the name
         return [file.byte_size for file in reply.files] == [len(post.file.content)]
     if MARK in reply.body:

@@ -91,7 +91,7 @@ class Reader:
                 break
             if reply.created_at <= origin.at if is_root else reply.id < origin.recording:
                 earlier.append(reply)
-        # A Campfire's first line opened nothing, and a root that is the request is quoted as that.
+        # Leave out the root if it is a Campfire, which has no opening, or is the request itself.
         if not thread.is_campfire and not is_root:
             earlier.append(await self._recordings.get(origin.root))
         return await asyncio.to_thread(lambda: [as_message(r, me) for r in reversed(earlier)])
@@ -133,7 +133,7 @@ class Reader:
         )
 
     async def _is_direct(self, recording: Recording) -> bool:
-        """Asked each time, since people can be added to a Ping."""
+        """Whether this is a one-to-one Ping. Never cached, since people can be added."""
         if not recording.is_line or recording.bucket.type != "Circle":
             return False
         try:

@@ -51,7 +51,7 @@ class Thread:
 
 
 def root_of(recording: Recording) -> Link:
-    """What the recording's thread hangs from."""
+    """Return the root of the recording's thread."""
     if not recording.is_reply:
         return Link(id=recording.id, type=recording.type)
     if recording.parent is None:
@@ -82,7 +82,7 @@ class Recordings:
         return sorted(map(Change.read, rows), key=lambda change: change.id)
 
     async def newest_first(self, thread: Thread) -> AsyncIterator[Recording]:
-        """The thread's comments or lines."""
+        """Yield the thread's comments or lines."""
         if not thread.is_campfire:
             # Their order is not documented, so all are needed.
             rows = await self._api.call(lambda a: a.comments.list(recording_id=thread.id))
@@ -97,7 +97,7 @@ class Recordings:
                 return
 
     async def _line(self, event: Event) -> Recording:
-        """The event does not name its Campfire. A project has one as a rule, so try the last."""
+        """Fetch a line. The event does not name its Campfire, so try the last one used first."""
         bucket, line = event.bucket_id, event.recording_id
 
         async def read() -> Recording:

@@ -25,7 +25,7 @@ def addresses(html: str, person_id: str) -> bool:
 
 
 class _OwnWords(HTMLParser):
-    """Builds no tree, since it reads all of a writing, however far past the limit that is."""
+    """Finds mentions outside quotations. It builds no tree, so any length is safe."""
 
     _QUOTES = ("blockquote", "q")
 
@@ -46,7 +46,7 @@ class _OwnWords(HTMLParser):
 
 
 def as_markdown(html: str, without: str) -> str:
-    """Mentions become `@Name`, except those of the person `without`, which are left out."""
+    """Convert rich text. Mentions become `@Name`, and those of `without` are left out."""
     if too_much_html(html):
         return to_markdown(html)
     page = _parse(html)
@@ -60,7 +60,7 @@ def as_markdown(html: str, without: str) -> str:
 
 
 def letters(html: str) -> str:
-    """What survives Basecamp's rewriting of the markup, for telling whether two texts are one."""
+    """Reduce a text to what Basecamp's rewriting leaves alone, so that two can be compared."""
     page = _parse(html)
     for tag in page.find_all("bc-attachment"):
         tag.extract()
@@ -73,7 +73,7 @@ def _person_in(tag: "Tag") -> str | None:
 
 
 def _embedded_link(tag: "Tag") -> str:
-    """A pasted link may have become a preview. A file is passed on as an attachment instead."""
+    """Return the link behind a preview. An embedded file is passed on as an attachment."""
     return "" if tag.get("filename") else str(tag.get("href") or tag.get("url") or "")
 
 

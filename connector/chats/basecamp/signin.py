@@ -25,7 +25,7 @@ class _Reply(Payload):
 
 
 class Grant(Payload):
-    """Also the form in which a bot user's login is kept in the notes."""
+    """An access token with its renewal time. A bot user's is stored in the notes in this form."""
 
     access_token: str
     renew_at: float | None = None  # Unix time, which goes on while the machine sleeps
@@ -62,7 +62,7 @@ class SignIn(ABC):
             self._rejected = token
 
     async def authenticate(self, headers: dict[str, str]) -> None:
-        """The SDK calls this before each request."""
+        """Add the token to the headers. The SDK calls this before each request."""
         headers["Authorization"] = f"Bearer {await self.token()}"
 
     async def aclose(self) -> None:
@@ -116,7 +116,7 @@ class AgentSecret(SignIn):
 
 
 class RefreshToken(SignIn):
-    """Each refresh may spend the token and issue the next, so the latest is kept in the notes."""
+    """A bot user's sign-in. A refresh may replace the token, so the latest is kept in notes."""
 
     fix = "put a new one in `chat.basecamp.refresh_token` and restart"
 
@@ -124,7 +124,7 @@ class RefreshToken(SignIn):
         super().__init__(settings, clock)
         assert settings.refresh_token
         self._configured = settings.refresh_token.get_secret_value()
-        # Named for its ancestor, so that a newly configured token starts a line of its own.
+        # Keyed by the configured token, so that configuring a new one ignores the stored login.
         self._key = "login:" + hashlib.sha256(self._configured.encode()).hexdigest()[:16]
         self._notes = notes
         self._folder = folder

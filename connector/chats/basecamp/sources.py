@@ -48,7 +48,7 @@ class Row:
         return Message(
             channel=str(event.bucket_id),
             thread=str(event.recording_id),
-            # The event and not the inbox item: a mention inside a Ping makes two of those.
+            # The event's id, since one mention inside a Ping makes two inbox items.
             message_id=str(event.id),
             sender=event.creator_id,
             sender_name="",
@@ -68,7 +68,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        """A position or a row number means nothing to a source of another name."""
+        """Identify the source in a checkpoint. Another source's positions mean nothing here."""
         return f"{'inbox' if self.inbox else 'events'}:{self.me}"
 
     @property

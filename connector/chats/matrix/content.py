@@ -16,7 +16,7 @@ def digest(*parts: str) -> str:
 
 
 def id_of(post: Post) -> str:
-    """Its transaction id and its marker.
+    """Derive the id that serves as a post's transaction id and as its marker.
 
     A server silently drops a send whose id it has seen. Taking in the message that we answer keeps
     that from happening when a new ledger counts from 1 again.
@@ -25,7 +25,7 @@ def id_of(post: Post) -> str:
 
 
 def thread_root(to: Address) -> str | None:
-    """None for the room's own timeline, whose thread is named after the room."""
+    """Return the event that the thread starts at, or None for the room's main timeline."""
     return None if to.thread == to.channel else to.thread
 
 
@@ -61,7 +61,7 @@ def reaction(message_id: str, emoji: str) -> Json:
 
 
 def fits(markdown: str) -> bool:
-    """As an edit, which is the larger form."""
+    """Whether the text fits one event, even as an edit, which is the larger form."""
     if 2 * len(markdown) > _MAX_CONTENT:
         return False
     return len(json.dumps(_replacing("", text(markdown)))) <= _MAX_CONTENT

@@ -32,7 +32,7 @@ class _Key:
 
 
 async def cross_sign(server: Homeserver, notes: Notes, device: Json, listed: Json) -> None:
-    """`device` is ours, from `listed`: the server's answer to a query for the account's keys."""
+    """Sign our `device`. `listed` is the server's answer to a query for the account's keys."""
     user = device["user_id"]
     their_signer = dig(listed, dict, "self_signing_keys", user, "keys")
     if their_signer.keys() & dig(device, dict, "signatures", user).keys():

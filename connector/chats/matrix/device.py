@@ -40,7 +40,7 @@ _NEW_DEVICE = "it needs to sign in with `user`, `password` and a new name in `ch
 
 @contextmanager
 def _skipping(what: str, *, by: str) -> Iterator[None]:
-    """Anyone can publish nonsense, and nio raises whatever it meets in it."""
+    """Log and skip any error: anyone can publish malformed keys, and nio raises on them."""
     try:
         yield
     except peewee.OperationalError as error:
@@ -71,7 +71,7 @@ class Device:
         self._olm.store.database.close()
 
     async def publish(self, notes: Notes) -> None:
-        """See to it that the server lists our keys, and never replace another program's."""
+        """Upload our keys if the server lacks them, and never replace another program's."""
         listed = await self._query([self._user])
         ours = dig(listed, dict, "device_keys", self._user, self.id)
         if not ours:
@@ -119,7 +119,7 @@ class Device:
         if plain is None:
             return event
         outside = {key: event.content[key] for key in ("m.relates_to",) if key in event.content}
-        # Only a message is taken from inside: the server has not checked a deletion there.
+        # Accept only messages: the server cannot have authorised an encrypted deletion.
         kind = MESSAGE if dig(plain, str, "type") == MESSAGE else ""
         return replace(event, type=kind, content=dig(plain, dict, "content") | outside)
 

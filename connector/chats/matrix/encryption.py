@@ -42,7 +42,7 @@ class Encryption:
         self._preparing = asyncio.Lock()
 
     async def prepare(self) -> "Device | None":
-        """Our device with its keys published, or None if there is an `obstacle`."""
+        """Publish our device's keys and return it, or None if there is an `obstacle`."""
         login = await self._server.login()
         async with self._preparing:
             # The end of a login takes the device's keys off the server.
@@ -68,7 +68,7 @@ class Encryption:
         return device is not None and device.has_key(room, session)
 
     async def unlock(self, room: str, event: Event) -> Event:
-        """The event decrypted, or as it was."""
+        """Decrypt the event, or return it as it is if that cannot be done."""
         if event.is_locked and (device := await self.prepare()):
             return device.decrypt(room, event)
         return event

@@ -24,14 +24,14 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def dig(value: object, kind: type[T], *keys: str) -> T:
-    """What lies under `keys` if it is a `kind`, or else an empty one."""
+    """Follow `keys` into JSON. Return the value if it is a `kind`, or else an empty `kind`."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, kind) else kind()
 
 
 def storable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
 
 
@@ -49,7 +49,7 @@ class Event:
         return dig(self.content, str, "m.relates_to", "rel_type")
 
     def target(self, relation: str) -> str | None:
-        """The event that this one has that relation to."""
+        """Return the id of the event that this one has that relation to."""
         target = dig(self.content, str, "m.relates_to", "event_id")
         return _event_id(target) if self.relation == relation else None
 
@@ -64,17 +64,17 @@ class Event:
 
     @property
     def is_locked(self) -> bool:
-        """Still encrypted, and perhaps a message."""
+        """Whether this is still encrypted, and may be a message."""
         return self.type == ENCRYPTED and bool(self.content) and self.relation != "m.annotation"
 
     @property
     def is_message(self) -> bool:
-        """Something said, as opposed to an edit of it."""
+        """Whether this is a message, as opposed to an edit of one."""
         has_body = isinstance(self.content.get("body"), str)
         return self.type == MESSAGE and has_body and self.relation != "m.replace"
 
     def edits(self, original: "Event") -> bool:
-        """Servers pass on an edit of someone else's message."""
+        """Whether this is a valid edit of the other. Servers also pass on forged ones."""
         return (
             self.type == MESSAGE
             and self.target("m.replace") == original.id
@@ -94,7 +94,7 @@ class Event:
         return dig(self.raw, str, "unsigned", "prev_content", "membership")
 
     def is_arrival_of(self, user: str) -> bool:
-        """A change of name or picture is a "join" too."""
+        """Whether the user joins here. A change of name or picture is a "join" event too."""
         joined = self.is_membership_of(user) and self.content.get("membership") == "join"
         return joined and self.earlier_membership != "join"
 
@@ -104,7 +104,7 @@ def _event_id(text: str) -> str | None:
 
 
 def parse(raws: Iterable[Any]) -> list[Event]:
-    """Those that make sense."""
+    """Parse events, skipping those that make no sense."""
     events = []
     for raw in raws:
         try:

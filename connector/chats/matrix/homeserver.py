@@ -31,7 +31,7 @@ def required(answer: Json, key: str) -> str:
 
 
 async def log_in(transport: Transport, user: str, password: str, device: str) -> Login:
-    """Always on one device, since transaction ids and encryption keys belong to a device."""
+    """Log in on a fixed device, since transaction ids and encryption keys belong to a device."""
     form = {
         "type": "m.login.password",
         "identifier": {"type": "m.id.user", "user": user},
@@ -91,7 +91,7 @@ class Homeserver:
         return bool(self._settings.user and self._settings.password)
 
     async def _replace(self, expired: Login | None) -> Login:
-        """Servers allow very few logins, so calls that need one at the same time share it."""
+        """Get a new login. Servers allow very few, so simultaneous callers share one."""
         async with self._signing_in:
             if self._login is None or self._login is expired:
                 known = None if expired else await self._known_login()
@@ -121,7 +121,7 @@ class Homeserver:
         return login
 
     def _account(self) -> list[str | None]:
-        """A kept token is never shown to another server, nor used once the settings change."""
+        """Identify the account, so that a stored token is dropped once the settings change."""
         return [self.transport.url, self._settings.user, self._settings.device]
 
 

@@ -64,7 +64,7 @@ class Invites:
         return max(due - self._clock.monotonic(), 0)
 
     async def accept(self) -> bool:
-        """Try those that are due, and say whether any room was joined."""
+        """Try the invitations that are due, and return whether any room was joined."""
         joined = False
         for room, invite in list(self._pending.items()):
             if invite.due > self._clock.monotonic():

@@ -48,7 +48,7 @@ class LockedMessages:
         return [asdict(locked) for locked in self._waiting.values()]
 
     async def keep(self, room: str, events: list[Event]) -> None:
-        """Only those that could become requests, so that strangers cannot make the bot speak."""
+        """Remember undecrypted events, but not a stranger's, who must not make the bot speak."""
         if not events or (self._channels and room not in self._channels):
             return
         log.warning(
@@ -68,7 +68,7 @@ class LockedMessages:
                 await self._feed.report_gap(f"gave up on {count} encrypted messages without keys")
 
     async def with_keys(self) -> AsyncIterator[tuple[str, Event]]:
-        """Take out those whose keys have come. Each is fetched again: it may have been deleted."""
+        """Yield the events whose keys have come, fetched again in case they were deleted."""
         for locked in list(self._waiting.values()):
             if await self._encryption.has_key(locked.room, locked.session):
                 event = await self._timeline.event(locked.room, locked.event)
@@ -79,7 +79,7 @@ class LockedMessages:
                     locked.session = ""  # that key does not open it, and no other will
 
     async def explain(self) -> None:
-        """Tell each room why it gets no answer, and let go of what is past hope."""
+        """Tell each room why it gets no answer, and forget events that are too old."""
         now, obstacle = self._clock.now().timestamp(), self._encryption.obstacle
         due = [
             locked
@@ -96,7 +96,7 @@ class LockedMessages:
         }
 
     async def _tell(self, room: str) -> bool:
-        """Once for a lasting obstacle, and once a day for missing keys. False to try again."""
+        """Tell the room: once of an obstacle, daily of missing keys. False means try again."""
         if obstacle := self._encryption.obstacle:
             topic = obstacle
             text = f"I cannot read this room, because it is encrypted and {obstacle}."

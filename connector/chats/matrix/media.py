@@ -35,7 +35,7 @@ class Media:
         return data
 
     async def upload(self, file: File, encrypted: bool) -> Json:
-        """The content of a message that holds the file."""
+        """Upload the file, and return the content of a message that holds it."""
         # A server may hang up on a file that is too large, which would look worth another try.
         most = dig(await self._server.get("v1/media/config"), int, "m.upload.size")
         if most and len(file.content) > most:

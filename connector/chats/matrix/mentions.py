@@ -16,7 +16,7 @@ _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*+")
 def mentions(content: Json, user: str) -> bool:
     if user in dig(content, list, "m.mentions", "user_ids"):
         return True
-    # A client that lists its mentions has the last word on pills: a forwarded one is not listed.
+    # Where `m.mentions` is present, pills do not count: one may be in a forwarded message.
     if "m.mentions" not in content:
         links = _LINK.finditer(_html(content))
         if any(_is_pill(link, user) for link in links):
@@ -25,7 +25,7 @@ def mentions(content: Json, user: str) -> bool:
 
 
 def text_of(content: Json, user: str) -> str:
-    """What readers see, as Markdown, without mentions of `user` or the quote in a reply."""
+    """Return the text as Markdown, without mentions of `user` or the quote in a reply."""
     if formatted := _html(content):
         rest = _LINK.sub(lambda link: "" if _is_pill(link, user) else link[0], formatted)
         text = markup.to_markdown(rest)
@@ -35,7 +35,7 @@ def text_of(content: Json, user: str) -> str:
 
 
 def may_start_with_name(content: Json) -> bool:
-    """Without HTML, clients write a mention as the bare display name."""
+    """Whether the text may open with our display name, as a mention without HTML does."""
     return bool(dig(content, list, "m.mentions", "user_ids")) and not _html(content)
 
 
@@ -82,5 +82,5 @@ def _is_pill(link: re.Match[str], user: str) -> bool:
 
 
 def _typed_id(user: str) -> re.Pattern[str]:
-    """The whole id: not the start of a longer server name, nor a part of a link."""
+    """Match the whole id: not the start of a longer server name, nor a part of a link."""
     return re.compile(rf"(?<![\w/]){re.escape(user)}(?![\w-]|[.:]\w)[:,]? ?", re.IGNORECASE)

@@ -38,7 +38,7 @@ class Poster:
             return Sent(event_id)
         try:
             event = await self._timeline.event(room, event_id)
-        except Throttled as error:  # which would tell the pipeline that nothing was posted
+        except Throttled as error:  # `Throttled` would claim that nothing was posted
             raise Unavailable(str(error), error.retry_after) from error
         return Sent(event_id, event.made_at if event else None)
 
@@ -61,7 +61,7 @@ class Poster:
         await self._say(post.to.channel, secrets.token_hex(16), body)
 
     async def react(self, to: Address, signal: Signal) -> None:
-        """Never encrypted: all of a reaction is its relation, which stays outside in any case."""
+        """Send a reaction, unencrypted: it is only a relation, and those are never encrypted."""
         reaction = content.reaction(to.message_id, _EMOJI[signal])
         try:
             await self._put(
@@ -72,7 +72,7 @@ class Poster:
                 raise
 
     async def announce(self, room: str, topic: str, text: str) -> None:
-        """Our own fixed words about encryption: the one thing sent in the clear if need be."""
+        """Post a fixed notice about encryption. Nothing else may be sent in the clear."""
         body: Json = content.text(text) | {"m.mentions": {}}
         if self._encryption.obstacle:
             await self._put(room, MESSAGE, content.digest(room, topic), body)
@@ -83,7 +83,7 @@ class Poster:
         if not await self._rooms.is_encrypted(room):
             return await self._put(room, MESSAGE, transaction, body)
         locked = await self._encryption.lock(room, await self._rooms.members(room), body)
-        # The server needs the relation, and `find` needs no key for the marker.
+        # These stay unencrypted: the server reads the relation, and `find` the marker.
         outside = {key: body[key] for key in ("m.relates_to", MARKER) if key in body}
         return await self._put(room, ENCRYPTED, transaction, locked | outside)
 

@@ -23,7 +23,7 @@ class Reader:
     async def read(
         self, room: str, events: list[Event]
     ) -> tuple[list[Message | Withdrawal], list[Event]]:
-        """What happened in a stretch of the timeline, and the events that we cannot decrypt."""
+        """Turn timeline events into messages. Also return those that we cannot decrypt."""
         me = await self._server.me()
         events = [await self._encryption.unlock(room, e) for e in events if e.sender != me]
         by_id = {event.id: event for event in events}
@@ -63,7 +63,7 @@ class Reader:
         return [replace(message, thread=before.thread or room) for message in messages]
 
     async def _opening(self, room: str, root_id: str, asking: str) -> list[Event]:
-        """The thread's root and, where that is a reply, what it replies to."""
+        """Fetch the thread's root and, where that is a reply, what it replies to."""
         root = await self._fetch(room, root_id)
         quoted = await self._fetch(room, root.replies_to) if root and root.replies_to else None
         return [
@@ -90,7 +90,7 @@ class Reader:
         return mentions.mentions(content, me) or await self._rooms.is_direct(room)
 
     async def _as_asked(self, room: str, event: Event, edit: Event | None) -> Message:
-        """A mention that was corrected before we read it is taken with its corrections."""
+        """Build the message, with any edits that were made before we read it."""
         addressed = await self._addresses_us(room, event.content)
         message = await self._as_it_stands(room, event, edit if addressed else None)
         return replace(message, addressed=True) if addressed else message

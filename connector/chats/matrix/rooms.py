@@ -26,7 +26,7 @@ class _Cache(Generic[V]):
                 return self._values[key]
             before = self._changes
             value = await load()
-            if self._changes == before:  # or else the feed may know better by now
+            if self._changes == before:  # otherwise a sync has brought newer state
                 self.put(key, value)
             return self._values.get(key, value)
 
@@ -55,7 +55,7 @@ class Rooms:
         self._direct = _Cache[frozenset[str]](1)
 
     def follow(self, following: bool) -> None:
-        """While no sync tells us of changes, whatever guards a secret is asked afresh each time."""
+        """Say whether a sync is running. If not, nothing that guards a secret is cached."""
         if following != self._following:
             self._following = following
             self._encrypted.clear()
@@ -95,7 +95,7 @@ class Rooms:
         return await (self._members.get(room, load) if self._following else load())
 
     async def is_direct(self, room: str) -> bool:
-        """It was opened as a direct chat, and nobody has been added."""
+        """Whether the room was opened as a direct chat, and nobody has been added."""
 
         async def load() -> frozenset[str]:
             chats = await self._direct_chats()
@@ -109,7 +109,7 @@ class Rooms:
             return False
 
     async def mark_direct(self, room: str, user: str) -> None:
-        """Only the invitation says so. Clients keep the fact in the account, and so do we."""
+        """Record a direct chat in the account's data, since only the invitation says so."""
         chats = await self._direct_chats()
         if room not in (known := dig(chats, list, user)):
             await self._server.call(

@@ -38,7 +38,7 @@ def _filter(limit: int, state: list[str]) -> Json:
 
 
 class Sync:
-    """One call of `listen`."""
+    """The /sync loop, for one call of `listen`."""
 
     def __init__(self, client: Client, feed: Feed) -> None:
         self._feed = feed
@@ -84,7 +84,7 @@ class Sync:
         return await self._server.get("v3/sync", filter=filter_id, since=since, timeout=timeout)
 
     async def _first_answer(self, filter_id: str) -> tuple[str, Json]:
-        """The token to go on from, and what has happened since."""
+        """Return the token to go on from, and what has happened since."""
         me = await self._server.me()
         if (checkpoint := self._feed.checkpoint) and checkpoint["user"] != me:
             await self._feed.report_gap(
@@ -108,7 +108,7 @@ class Sync:
         return since, await self._sync(filter_id, since)
 
     async def _present(self) -> Json:
-        """A sync without messages."""
+        """Sync without messages, to learn the present position."""
         answer = await self._server.get(
             "v3/sync",
             filter=json.dumps(_filter(0, [ENCRYPTION])),
@@ -119,7 +119,7 @@ class Sync:
         return answer
 
     async def _observe(self, answer: Json) -> None:
-        """Take in all but the messages, which cannot be understood without it."""
+        """Apply a sync's state, keys and invitations, which reading its messages needs."""
         self._rooms.follow(True)
         encrypted = False
         for room, update in dig(answer, dict, "rooms", "join").items():
@@ -160,7 +160,7 @@ class Sync:
         return since
 
     async def _pages(self, room: str, update: Json, since: str) -> AsyncIterator[list[Event]]:
-        """All that is new in a room, oldest first. A sync holds only the newest events."""
+        """Yield all that is new in a room, oldest first. A sync holds only the newest events."""
         me = await self._server.me()
         newest = _timeline_of(update)
         arrivals = [index for index, event in enumerate(newest) if event.is_arrival_of(me)]
@@ -178,7 +178,7 @@ class Sync:
         yield newest
 
     async def _since_invitation(self, room: str, page: list[Event]) -> list[Event]:
-        """If we join the room in this page: what was said between the invitation and then."""
+        """If we join the room in this page, fetch what was said since the invitation."""
         me = await self._server.me()
         arrival = next((event for event in page if event.is_arrival_of(me)), None)
         if not arrival or arrival.earlier_membership != "invite":

@@ -27,7 +27,7 @@ class Timeline:
         self._server = server
 
     async def event(self, room: str, event_id: str) -> Event | None:
-        """None if it is not there, or not for us to see."""
+        """Fetch an event. None if it is not there, or not for us to see."""
         try:
             raw = await self._server.get(path("v3/rooms/{}/event/{}", room, event_id))
         except Rejected:
@@ -35,14 +35,14 @@ class Timeline:
         return next(iter(parse([raw])), None)
 
     def between(self, room: str, start: str, end: str) -> AsyncIterator[list[Event]]:
-        """Pages, oldest first, from one sync token to another."""
+        """Yield pages, oldest first, from one sync token to another."""
         query = {"dir": "f", "from": start, "to": end, "limit": str(GAP_PAGE), "filter": _FILTER}
         return self._pages(path("v3/rooms/{}/messages", room), query, "end")
 
     async def backwards(
         self, room: str, root: str | None = None, *, before: str | None = None
     ) -> AsyncIterator[Event]:
-        """The replies to `root`, or else the whole room, newest first."""
+        """Yield the replies to `root`, or else the whole room, newest first."""
         query = {"dir": "b", "limit": str(PAGE)}
         if before:
             context = await self._server.get(

@@ -66,7 +66,7 @@ class Transport:
         headers: Mapping[str, str] | None = None,
         **options: Any,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A good response, not yet read. `path` is under /_matrix/client unless it starts at /."""
+        """Make a request and yield its response. A relative `path` is under /_matrix/client."""
         target = path if path.startswith("/") else f"/_matrix/client/{path}"
         url = URL(f"{self.url}{target}?{urlencode(query or {})}", encoded=True)
         headers = {**(headers or {}), **({"Authorization": f"Bearer {token}"} if token else {})}

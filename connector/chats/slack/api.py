@@ -71,7 +71,7 @@ class Identity:
 
 
 class Api:
-    """Owns one pool of connections, opened at the first call."""
+    """Slack's Web API, over one pool of connections that opens at the first call."""
 
     def __init__(self, settings: SlackSettings, clock: Clock) -> None:
         self._settings = settings
@@ -87,7 +87,7 @@ class Api:
 
     @property
     def session(self) -> aiohttp.ClientSession:
-        """Carries no credentials of its own."""
+        """The shared HTTP session. It carries no credentials of its own."""
         if self._client.session is None:
             self._client.session = aiohttp.ClientSession(
                 timeout=aiohttp.ClientTimeout(total=30), cookie_jar=aiohttp.DummyCookieJar()
@@ -108,13 +108,13 @@ class Api:
         return self._identity
 
     async def time(self) -> datetime:
-        """Slack's clock, rounded down to the second. Ours may be minutes away from it."""
+        """Read Slack's clock, rounded down to the second. Ours may be minutes away from it."""
         response = await self._respond("auth.test", {})
         self._identity = Identity.of(_body(response), response.headers.get("X-OAuth-Scopes"))
         return http.server_time(response.headers) or self._clock.now()
 
     async def socket_url(self) -> str:
-        """Works once, and is a secret."""
+        """Ask for a socket's address. It works once, and is a secret."""
         token = self._settings.app_token.get_secret_value()
         return str(required(await self.call("apps.connections.open", app_token=token), "url", str))
 
@@ -139,7 +139,7 @@ class Api:
 
 @contextmanager
 def reaching(what: str) -> Iterator[None]:
-    """Names a network failure by its kind alone, since its text may hold a secret address."""
+    """Turn a network error into `Unavailable`, without its text, which may hold a secret."""
     try:
         yield
     except (aiohttp.ClientError, OSError) as error:
@@ -153,7 +153,7 @@ def required(answer: Json, key: str, kind: type) -> Any:
 
 
 async def pages(call: Call, method: str, key: str, **arguments: Any) -> AsyncIterator[Json]:
-    """Every item of a paged list. Only the lack of a cursor ends it: a short page does not."""
+    """Yield every item of a paged list. It ends with the cursor, not with a short page."""
     cursor = None
     while True:
         page = await call(method, limit=PAGE, cursor=cursor, **arguments)

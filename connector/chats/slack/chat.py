@@ -149,7 +149,7 @@ class SlackChat:
         return await self._api.call(method, **outgoing.content(post, plain=True), **arguments)
 
     async def _read(self, place: Address, **arguments: Any) -> AsyncIterator[Posted]:
-        """The thread, or the channel itself where there is none."""
+        """Yield the thread's messages, or the channel's where there is no thread."""
         method = "conversations.history"
         if place.thread:
             method, arguments["ts"] = "conversations.replies", place.thread
@@ -164,7 +164,7 @@ class SlackChat:
 
 
 def _as_copy_of(post: Post, posted: Posted) -> str | None:
-    """The id that `send` would have given, if this message of ours is that post."""
+    """If this message of ours is that post, return the id that `send` gave it."""
     if post.file:
         # An upload takes no marker: it is the one of that name and size that no other post claims.
         wanted = (post.file.name, len(post.file.content))

@@ -32,7 +32,7 @@ class Files:
         return content
 
     async def upload(self, file: File, to: Address) -> str:
-        """Returns the file's id, since Slack does not say which message will carry it."""
+        """Upload a file and return its id, since Slack does not say which message will carry it."""
         slot = await self._api.call(
             "files.getUploadURLExternal", filename=file.name, length=len(file.content)
         )

@@ -16,7 +16,7 @@ MAX_DEPTH = 12
 
 
 def people_in(posted: Posted) -> list[str]:
-    """Whose names `to_message` would use. A message can name hundreds, so only the first few."""
+    """List whose names `to_message` needs: only the first few, as there may be hundreds."""
     return [*filter(None, [posted.user]), *_PERSON.findall(posted.text)[:10]]
 
 
@@ -66,7 +66,7 @@ def _permalink(posted: Posted, bot: Identity) -> str:
 
 
 def _words(posted: Posted) -> str:
-    """A person's words are in `text`. A program's may be there only as a summary, if at all."""
+    """Return the message's text. A program's may be in its blocks rather than in `text`."""
     if posted.bot_id:
         cards = (_flatten(card) or str(card.get("fallback", "")) for card in posted.attachments)
         return "\n".join([_flatten(posted.blocks) or posted.text, *cards])
@@ -75,7 +75,7 @@ def _words(posted: Posted) -> str:
 
 
 def _flatten(node: Any, gap: str = "\n", depth: int = 0) -> str:
-    """The words in any Block Kit layout."""
+    """Extract the text from any Block Kit layout."""
     if isinstance(node, str):
         return node
     if depth > MAX_DEPTH:

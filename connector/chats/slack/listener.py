@@ -29,7 +29,7 @@ NAME_TIMEOUT = 0.25  # seconds, and only the first time that we see a person
 
 
 class Listener:
-    """One call of `listen`."""
+    """Runs the socket and the sweeps, for one call of `listen`."""
 
     _since: datetime
     _swept: datetime
@@ -91,7 +91,7 @@ class Listener:
         self._sweep_due.clear()
 
     async def _sweep(self) -> bool:
-        """Says whether it found anything newer than all that the socket has brought."""
+        """Read the history, and return whether it held anything that the socket missed."""
         began = await self._sweeper.time()
         floor = max(self._since, min(self._swept, began) - OVERLAP)
         newest = self._since

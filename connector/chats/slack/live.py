@@ -29,7 +29,7 @@ MAX_UNSTORED = 500
 @dataclass(eq=False)
 class Connection:
     socket: aiohttp.ClientWebSocketResponse
-    spent: asyncio.Event = field(default_factory=asyncio.Event)  # it is time for another
+    spent: asyncio.Event = field(default_factory=asyncio.Event)  # set when it must be replaced
 
 
 class Live:
@@ -133,7 +133,7 @@ class Live:
             await connection.socket.close()
 
     async def _store_and_acknowledge(self) -> None:
-        """All that is waiting shares one commit, so a burst is still acknowledged within 3 s."""
+        """Store what is waiting in one commit, so that a burst is acknowledged within 3 s."""
         while True:
             batch = [await self._envelopes.get()]
             batch += [self._envelopes.get_nowait() for _ in range(self._envelopes.qsize())]

@@ -35,7 +35,7 @@ def fits(markdown: str) -> bool:
 
 
 def content(post: Post, *, plain: bool = False) -> Json:
-    """The arguments that posting and updating share. `text` is what notifications show."""
+    """Build the arguments for a post or an update. `text` is what notifications show."""
     text = defuse(post.text) if post.text.strip() else "\u200b"
     blocks: list[Json] = [{"type": "markdown", "text": text}]
     if plain:

@@ -88,7 +88,7 @@ def parse_message(raw: dict[str, Any], channel: str) -> Posted | None:
 
 
 def parse_event(payload: Any) -> Posted | Withdrawal | None:
-    """What the payload of an `events_api` envelope means to us."""
+    """Parse the payload of an `events_api` envelope. None if it is nothing to us."""
     raw = payload.get("event") if isinstance(payload, dict) else None
     if not isinstance(raw, dict) or raw.get("type") not in ("message", "app_mention"):
         kind = raw or payload
@@ -105,7 +105,7 @@ def parse_event(payload: Any) -> Posted | Withdrawal | None:
         return parse_message(raw, event.channel)
     # The event's own `ts` is that of the change. The message keeps the one that it had.
     posted = parse_message({"ts": event.previous_message.get("ts")} | event.message, event.channel)
-    if posted and posted.subtype == "tombstone":  # deleted, but it has replies to hold up
+    if posted and posted.subtype == "tombstone":  # deleted, but kept because it has replies
         return Withdrawal(posted.channel, posted.ts)
     return posted
 

@@ -31,7 +31,7 @@ class People:
         self._minute = 0.0
 
     async def names(self, ids: Iterable[str], timeout: float) -> Mapping[str, str]:
-        """The names known within `timeout` seconds. Slower look-ups go on, for next time."""
+        """Return the names found within `timeout` seconds. Slower look-ups go on, for next time."""
         if (minute := self._clock.monotonic() // 60) != self._minute:
             self._minute, self._asked = minute, set()
         started = []

@@ -42,7 +42,7 @@ def _set_up(setup: Setup) -> None:
 
 
 def _in_capitals(text: str) -> str:
-    """Leave a word without digits alone: it is a name, and in capitals would pass for an id."""
+    """Put an id in capitals. A word without digits is a name, and must not pass for an id."""
     return text.upper() if any(map(str.isdigit, text)) else text
 
 

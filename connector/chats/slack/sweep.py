@@ -36,7 +36,7 @@ _OUT_OF_REACH = {
 
 
 async def conversation_kinds(api: Api) -> str:
-    """Those that the token may read. Asking for any other would fail the whole list."""
+    """List the kinds that the token may read. Asking for another fails the whole list."""
     scopes = (await api.identity()).scopes or frozenset()
     granted = [kind for kind, x in _KINDS.items() if {f"{x}:read", f"{x}:history"} <= scopes]
     return ",".join(granted or _KINDS)
@@ -58,7 +58,7 @@ class Sweeper:
                 await self._sit_out(limit)
 
     async def present(self) -> datetime:
-        """The line between old messages and new, for a first run.
+        """Find the moment that separates old messages from new, for a first run.
 
         Our clock may be wrong and Slack tells only the second, so what is already there decides
         where in that second the line falls. A few seconds' looking is enough for that.
@@ -74,7 +74,7 @@ class Sweeper:
         return present
 
     async def read(self, floor: datetime, now: datetime) -> AsyncIterator[list[Posted]]:
-        """Channel by channel, what was written or edited after `floor`."""
+        """Yield, channel by channel, what was written or edited after `floor`."""
         remembered = defaultdict(set)
         for channel, thread in await self._feed.threads(floor - self._horizon):
             remembered[channel].add(thread)
