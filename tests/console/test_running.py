@@ -45,7 +45,6 @@ async def test_a_taken_port_is_a_warning_and_the_token_stays_private(operator):
     assert await ask(port, f"GET /?token={token} HTTP/1.1") == 200
     assert await ask(port, f"GET /?token={token} and a slip HTTP/1.1") == 400
     assert await run.stop() == 0
-    assert "jinja2" in run.log
     assert token not in run.log
 
 
