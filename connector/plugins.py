@@ -1,7 +1,7 @@
 """Finds the installed chats and agents by their entry points. Each is imported on first use."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -33,6 +33,18 @@ class Registry(Generic[P]):
                 raise TypeError(f"{entry.value} is no connector.ports.{self.descriptor.__name__}")
             return plugin
 
+    def built_in(self) -> list[str]:
+        """List those that come with the connector."""
+        return [e.name for e in _installed(self.group) if e.module.startswith("connector.")]
+
+    def working(self) -> dict[str, P]:
+        """Import every plug-in, leaving out the broken ones."""
+        found = {}
+        for name in self.names():
+            with suppress(UsageError):
+                found[name] = self.load(name)
+        return found
+
     @contextmanager
     def blaming(self, name: str) -> Iterator[EntryPoint]:
         """Turn a crash in a plug-in's code into a `UsageError` that names the plug-in."""
@@ -62,7 +74,7 @@ class Registry(Generic[P]):
 
 
 chats: Registry[ChatPlugin[Any]] = Registry("chat", "connector.chats", ChatPlugin)
-agents: Registry[AgentPlugin] = Registry("agent", "connector.agents", AgentPlugin)
+agents: Registry[AgentPlugin[Any]] = Registry("agent", "connector.agents", AgentPlugin)
 
 
 @cache

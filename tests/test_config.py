@@ -38,13 +38,20 @@ def keys_of(section):
 
 
 def test_the_example_states_the_defaults(written):
-    assert load(Sources(EXAMPLE)) == load(written(""))
+    for kind in ("echo", "claude"):
+        flags = {"agent": {"kind": kind}}
+        example, empty = (load(Sources(each, flags=flags)) for each in (EXAMPLE, written("").file))
+        assert example.agent_in("") == empty.agent_in("")
+        own_keys = {"agent": set(example.agent.model_extra)}
+        assert example.model_dump(exclude=own_keys) == empty.model_dump()
+        assert example.ignored() == []
 
 
 def test_the_example_shows_every_setting_and_each_one_loads(written):
     text = re.sub(r"(?m)^#(?=[a-z\[])", "", EXAMPLE.read_text())  # "#key" is a setting, "# " prose
     shown = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^\[.*\]|^#* ?\w+ =", text))))
     sections = [Settings, *(plugins.chats.load(name).settings for name in plugins.chats.names())]
+    sections += [plugins.agents.load(name).settings for name in plugins.agents.built_in()]
     assert {key for section in sections for key in keys_of(section)} - shown == set()
     assert set(load(written(text)).chats) == {"basecamp", "slack", "matrix", "local"}
     assert set(tomllib.loads(text)) == set(Settings.model_fields)
@@ -161,7 +168,7 @@ def test_variables_reach_a_plug_ins_table_and_merge_with_json(written, monkeypat
     assert (matrix.user, matrix.channels) == ("bot", ("!a:x", "!b:x"))
     assert set(settings.chat_secrets()) == {"s3cret-token", "{not json"}
     assert settings.approvers == ("matrix:@a:x", "matrix:@b:x")
-    assert settings.agent.command == ("cat", "-n")
+    assert settings.agent.command == ["cat", "-n"]
     assert settings.agent.env == {"Json": "1", "lower": "2"}
 
 

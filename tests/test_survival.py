@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from connector.ledger import local
-from tests.support.orphans import Orphans
+from connector.testing import Orphans
 from tests.support.process import eventually
 
 # The request's own text is the prompt's last line. A tool runs until the test ends it.

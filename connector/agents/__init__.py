@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from connector.agents.worktree import Worktrees
-from connector.config.agent import AgentSettings
 from connector.errors import UsageError
-from connector.ports import Agent, Launcher, Turn, Workspace
+from connector.ports import Agent, AgentPlugin, Launcher, Turn, Workspace
 from connector.ports.agent import WorkspaceProvider
+from connector.ports.settings import AgentSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,30 +31,13 @@ async def open_workspaces(settings: AgentSettings, launcher: Launcher) -> Worksp
     return SharedFolder(settings.workdir)
 
 
-def open_agent(settings: AgentSettings, launcher: Launcher) -> Agent:
+def open_agent(settings: AgentSettings, launcher: Launcher, plugin: AgentPlugin[Any]) -> Agent:
     """Build the agent, starting no process. Raises `UsageError` if it lacks something."""
     if not settings.workdir.is_dir():
         raise UsageError(
             f"The agent's working folder {settings.workdir} does not exist. "
             "Create it, or change `agent.workdir`."
         )
-    launcher = replace(launcher, env=settings.env)
-    match settings.kind:
-        case "echo":
-            from connector.agents.echo import EchoAgent
-
-            return EchoAgent()
-        case "command":
-            from connector.agents.command import CommandAgent
-
-            return CommandAgent(settings, launcher)
-        case "claude":
-            from connector.agents.claude import ClaudeAgent
-
-            return ClaudeAgent(settings, launcher)
-        case "acp":
-            from connector.agents.acp import AcpAgent
-
-            return AcpAgent(settings, launcher)
-        case "attached":
-            raise ValueError("an attached agent takes its own requests, and is never opened")
+    assert plugin.open, "an agent that pulls its work is never opened"
+    credentials = (*launcher.model_credentials, *plugin.credentials)
+    return plugin.open(settings, replace(launcher, env=settings.env, model_credentials=credentials))

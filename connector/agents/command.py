@@ -3,13 +3,27 @@
 import asyncio
 import codecs
 import json
+from typing import Self
 
-from connector.config.agent import AgentSettings
-from connector.ports import Finding, Launcher, Turn, unexpected_exit
+from pydantic import model_validator
+
+from connector.ports import AgentPlugin, Finding, Launcher, Turn, unexpected_exit
+from connector.ports.settings import AgentSettings, Argv
 from connector.rules.outcome import Answer, Failure, Limit, Outcome, OverLimit
 
 CHUNK = 1 << 20
 MOST_SHOWN = 1 << 20  # bytes; each showing copies all the text so far
+
+
+class CommandSettings(AgentSettings):
+    command: Argv = ()
+    instructions: str = ""
+
+    @model_validator(mode="after")
+    def _names_a_program(self) -> Self:
+        if not self.command:
+            raise ValueError('kind "command" needs `command`, such as ["my-agent", "--quiet"]')
+        return self
 
 
 class Flood(Exception):
@@ -19,7 +33,7 @@ class Flood(Exception):
 class CommandAgent:
     keeps_transcripts = False
 
-    def __init__(self, settings: AgentSettings, launcher: Launcher) -> None:
+    def __init__(self, settings: CommandSettings, launcher: Launcher) -> None:
         self._settings = settings
         self._launcher = launcher
         program, *arguments = settings.command
@@ -73,3 +87,11 @@ async def _read(output: asyncio.StreamReader, turn: Turn) -> str:
         if size <= MOST_SHOWN:
             turn.show(text)
     return text + decoder.decode(b"", final=True)
+
+
+plugin = AgentPlugin(
+    about="any program: the prompt on its input, the answer on its output",
+    settings=CommandSettings,
+    open=CommandAgent,
+    asks=("command",),
+)

@@ -1,5 +1,7 @@
-from connector.ports import Finding, Turn
-from connector.rules.outcome import Answer, Limit, Outcome, OverLimit
+"""An agent that repeats the request, so that a chat can be tried with no account and no cost."""
+
+from connector.ports import AgentPlugin, Answer, Finding, Outcome, Turn
+from connector.ports.settings import AgentSettings
 
 NOTE = (
     "This is the echo agent, not a real agent. To choose one, start with "
@@ -8,16 +10,21 @@ NOTE = (
 
 
 class EchoAgent:
-    """Repeats the request, so that a chat can be tried with no account and at no cost."""
-
     keeps_transcripts = False
 
     async def take_turn(self, turn: Turn) -> Outcome:
-        text = f"{turn.line['text']}\n\n{NOTE}"
-        return OverLimit(Limit.OUTPUT) if len(text.encode()) > turn.max_output else Answer(text)
+        return Answer(f"{turn.line['text']}\n\n{NOTE}")
 
     async def check(self) -> list[Finding]:
         return [Finding("agent", True, "echo, which only repeats each request")]
 
     async def aclose(self) -> None:
         pass
+
+
+plugin = AgentPlugin(
+    about="no agent; it repeats each request, for trying the chat",
+    settings=AgentSettings,
+    open=lambda settings, launcher: EchoAgent(),
+    uses_workdir=False,
+)

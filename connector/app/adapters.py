@@ -20,12 +20,10 @@ from connector.pipeline.turns import Crew
 from connector.ports import Agent, Chat, ChatContext, Launcher
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.settings import ChatSettings
-from connector.rules.request import ATTACHED, Request
+from connector.rules.request import Request
 from connector.system.processes import end_leftovers
 
 log = structlog.get_logger()
-
-_LOGIN_FOLDERS = ("CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR", "CODEX_HOME")
 
 
 class LedgerNotes:
@@ -63,15 +61,27 @@ async def open_chats(
         yield chats
 
 
+def warn_of_ignored(settings: Settings) -> None:
+    for description in settings.ignored():
+        log.warning("a setting has no effect", why=description)
+
+
 def launcher_for(sources: Sources, settings: Settings, clock: Clock) -> Launcher:
+    """Make the launcher, with all that it must keep from the agents."""
     locations = sources.locations()
     state_dir, ledger = locations.state_dir, locations.ledger
     private = [sources.file, state_dir / "chats", state_dir / "console.json"]
-    for own in map(settings.credentials_of, settings.people):
-        private += [Path(own[name]) for name in _LOGIN_FOLDERS if name in own]
     if isinstance(ledger, Path):
         private += [ledger.with_name(ledger.name + end) for end in ("", "-wal", "-shm")]
-    return Launcher(state_dir, clock, tuple(private), settings.chat_secrets())
+    # One agent can run another as a tool, so a 1on1 must guard the built-in ones' logins too.
+    kinds = {*plugins.agents.built_in(), *map(settings.kind_in, settings.agent_tables)}
+    credentials: list[str] = []
+    for plugin in map(plugins.agents.load, sorted(kinds) if settings.people else ()):
+        credentials += plugin.credentials
+        for own in map(settings.credentials_of, settings.people):
+            private += [Path(own[name]) for name in plugin.login_folders if name in own]
+    secrets = settings.chat_secrets()
+    return Launcher(state_dir, clock, tuple(private), secrets, model_credentials=tuple(credentials))
 
 
 @asynccontextmanager
@@ -84,10 +94,11 @@ async def open_crew(
         if ended := await end_leftovers(launcher.state_dir):
             log.warning("ended processes that an earlier run left behind", count=ended)
         agents: dict[str, tuple[Agent, WorkspaceProvider]] = {}
-        for channel in ("", *settings.channels):  # "" stands for all other channels
+        for channel in settings.agent_tables:
             own = settings.agent_in(channel)
-            if own.kind != ATTACHED:
-                agent = open_agent(own, launcher)
+            if not (plugin := plugins.agents.load(own.kind)).pulls_work:
+                with plugins.agents.blaming(own.kind):
+                    agent = open_agent(own, launcher, plugin)
                 opened.push_async_callback(agent.aclose)
                 agents[channel] = agent, await open_workspaces(own, launcher)
 

@@ -40,6 +40,7 @@ async def run(
     standby: bool = False,
 ) -> None:
     places, lease = sources.locations(), settings.cluster.lease.total_seconds()
+    adapters.warn_of_ignored(settings)
     async with AsyncExitStack() as opened:
         ledger = await opened.enter_async_context(
             lifetime.open_ledger(places.ledger, clock, lease, stop, timeout=lambda: lease)

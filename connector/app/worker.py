@@ -21,6 +21,7 @@ async def work(sources: Sources, settings: Settings, clock: Clock, stop: lifetim
         )
     lease, lost_after = cluster.lease.total_seconds(), cluster.lost_after.total_seconds()
     member = None
+    adapters.warn_of_ignored(settings)
 
     def patience() -> float:
         return lost_after if member and member.running else lease

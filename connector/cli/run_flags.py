@@ -15,7 +15,8 @@ Allow = Annotated[
     ),
 ]
 AgentKind = Annotated[
-    str | None, typer.Option(metavar="KIND", help="claude, acp, command, attached or echo.")
+    str | None,
+    typer.Option(metavar="KIND", help="claude, acp, command, attached, echo, or a plug-in's."),
 ]
 Standby = Annotated[
     bool, typer.Option("--standby", help="If another connector is running, wait to take over.")

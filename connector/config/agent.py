@@ -1,48 +1,49 @@
+"""The `[agent]` and `[channels.…]` tables, which hold keys that only an agent's plug-in knows."""
+
 from datetime import timedelta
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, StringConstraints, model_validator
+from pydantic import ConfigDict, PositiveInt
 
-from connector.ports.settings import AnyCase, Interval, Location, Names, Section
+from connector import plugins
+from connector.ports.settings import AgentSettings, AnyCase, Interval, Names
 
-
-def _no_shell_string(value: object) -> object:
-    if isinstance(value, str):
-        raise ValueError('must be a list, such as ["my-agent", "--quiet"]; no shell reads it')
-    return value
+# The first release accepted these with every agent, so they are never unknown.
+_RELEASED = ("command", "profile", "model", "instructions", "permission_mode", "allowed_tools")
 
 
-Argument = Annotated[str, StringConstraints(strip_whitespace=False)]
-Argv = Annotated[tuple[Argument, ...], BeforeValidator(_no_shell_string)]
-AgentKind = Annotated[Literal["claude", "acp", "command", "attached", "echo"], AnyCase]
+class Table(AgentSettings):
+    """A table as it was written. `Settings.agent_in` has a plug-in check the extra keys."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def written(self) -> dict[str, Any]:
+        return {key: value for key, value in self if key in self.model_fields_set}
+
+    def ignored_by(self, kind: str) -> list[str]:
+        """List the keys that mean nothing to that agent."""
+        plugin = plugins.agents.load(kind)
+        keys = [key for key in self.model_extra or () if key not in plugin.settings.model_fields]
+        return [*keys, "workdir", "env", "worktree", "setup"] if plugin.pulls_work else keys
 
 
-class Workspace(Section):
-    """Which agent works, where and how. A channel may set any of these for itself."""
-
-    kind: AgentKind = "echo"
-    command: Argv = ()
-    profile: Annotated[Literal["opencode", "codex", "gemini"], AnyCase] | None = None
-    workdir: Location = Field(default_factory=Path.cwd)
-    model: str | None = None
-    instructions: str = ""
-    env: dict[str, str] = Field(default_factory=dict, repr=False)
-    permission_mode: str | None = None
-    allowed_tools: Names = ()
-    worktree: bool = False
-    setup: Argv = ()
-
-
-class AgentSettings(Workspace):
+class AgentTable(Table):
     concurrency: PositiveInt = 4
     timeout: Interval = timedelta(hours=1)
     context: Annotated[Literal["all", "allowed", "none"], AnyCase] = "all"
 
-    @model_validator(mode="after")
-    def _names_a_program(self) -> Self:
-        if self.kind == "command" and not self.command:
-            raise ValueError('kind "command" needs `command`, such as ["my-agent", "--quiet"]')
-        if self.kind == "acp" and not (self.command or self.profile):
-            raise ValueError('kind "acp" needs `profile` (opencode, codex or gemini) or `command`')
-        return self
+
+class Channel(Table):
+    allow: Names | None = None
+
+
+def table_path(channel: str) -> tuple[str, ...]:
+    """Where a channel's table is in the configuration."""
+    return ("channels", channel) if channel else ("agent",)
+
+
+def is_known(key: str) -> bool:
+    """Whether any installed agent has this key. One that none has is a mistake."""
+    if key in _RELEASED or key in AgentSettings.model_fields:
+        return True
+    return any(key in each.settings.model_fields for each in plugins.agents.working().values())

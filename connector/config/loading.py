@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import InitSettingsSource, TomlConfigSettingsSource
 
 from connector import plugins
-from connector.config.agent import AgentSettings
+from connector.config.agent import is_known, table_path
 from connector.config.environment import Variables
 from connector.config.schedule import check_together
 from connector.config.settings import Settings
@@ -19,10 +19,11 @@ from connector.ports.settings import CONFIG_FOLDER
 def load(sources: Sources) -> Settings:
     """Read and check the settings. Every person and channel gets its "chat:" prefix."""
     try:
-        settings = _with_prefixes(_read(sources))
+        settings = _read(sources)
+        for channel in settings.agent_tables:
+            _check_agent(settings, channel)
+        settings = _with_prefixes(settings)
         check_together(settings.schedule, settings.chats)
-        for channel in settings.channels:
-            _check_workspace(settings, channel)
     except ValidationError as error:
         problems = [_describe(problem) for problem in error.errors()]
     except ValueError as error:
@@ -112,31 +113,46 @@ def _with_prefixes(settings: Settings) -> Settings:
     return settings.model_copy(update=changes)
 
 
-def _check_workspace(settings: Settings, channel: str) -> None:
+def _check_agent(settings: Settings, channel: str) -> None:
+    """Have the chosen agent's plug-in check a table. Raises `ValueError` with its problems."""
+    table, kind = settings.agent_tables[channel], settings.kind_in(channel)
+    under = table_path(channel)
     try:
-        AgentSettings.model_validate(dict(settings.agent_in(channel)))
-    except ValidationError as error:
-        raise ValueError(_describe(error.errors()[0], under=f'channels."{channel}"')) from None
+        section = plugins.agents.load(kind).settings
+    except UsageError as error:
+        raise ValueError(f"{'.'.join(under)}.kind: {error}") from None
+    valid = type(table).model_fields | section.model_fields
+    problems = [
+        unknown_key((*under, key), valid) for key in table.ignored_by(kind) if not is_known(key)
+    ]
+    with plugins.agents.blaming(kind):
+        try:
+            settings.agent_in(channel)
+        except ValidationError as error:
+            problems += [_describe(problem, section, under) for problem in error.errors()]
+    if problems:
+        raise ValueError("\n  ".join(problems))
 
 
-def _describe(problem: ErrorDetails, under: str = "") -> str:
+def _describe(
+    problem: ErrorDetails, section: type[BaseModel] = Settings, under: tuple[str, ...] = ()
+) -> str:
     """Word one validation error. It never quotes the input, which may be a secret."""
-    path = tuple(str(step) for step in problem["loc"])
+    path = (*under, *map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden" and path[:-1] == ("chat",):
         return f"{unknown_key(path, plugins.chats.names())}. Or install that chat's plug-in"
     if problem["type"] == "extra_forbidden":
-        return unknown_key(path, _section_at(path[:-1]).model_fields)
+        return unknown_key(path, _section_at(section, path[len(under) : -1]).model_fields)
     said = {
         "missing": "is missing",
         "tuple_type": 'must be a list, such as ["a", "b"]',
         "model_type": "must be a table, with a [header] of its own",
         "dict_type": "must be a table",
     }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    return f"{'.'.join(path) or under}: {said}"
+    return f"{'.'.join(path)}: {said}"
 
 
-def _section_at(path: tuple[str, ...]) -> type[BaseModel]:
-    section: type[BaseModel] = Settings
+def _section_at(section: type[BaseModel], path: tuple[str, ...]) -> type[BaseModel]:
     if path[:1] == ("chat",):
         section, path = plugins.chats.load(path[1]).settings, path[2:]
     steps = iter(path)

@@ -17,7 +17,7 @@ def policy_of(settings: Settings) -> Policy:
             name: list(own.allow) for name, own in channels.items() if own.allow is not None
         },
         agent=settings.agent.kind,
-        channel_agent={name: settings.agent_in(name).kind for name in channels},
+        channel_agent={name: settings.kind_in(name) for name in channels},
         follow_ups=frozenset(n for n, c in chats.items() if settings.follow_ups and c.follow_ups),
         catch_up=settings.handoff.catch_up,
         grace=settings.handoff.grace,

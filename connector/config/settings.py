@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
@@ -10,6 +11,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveInt,
+    PrivateAttr,
     SecretStr,
     create_model,
     field_validator,
@@ -17,10 +19,19 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from connector import plugins
-from connector.config.agent import AgentSettings, Workspace
+from connector.config.agent import AgentTable, Channel, Table, table_path
 from connector.config.cluster import ClusterSettings
 from connector.config.schedule import ScheduleSettings
-from connector.ports.settings import ChatSettings, Duration, Interval, Names, Section, Size
+from connector.ports.settings import (
+    CONFIG_FOLDER,
+    AgentSettings,
+    ChatSettings,
+    Duration,
+    Interval,
+    Names,
+    Section,
+    Size,
+)
 from connector.rules.policy import Policy
 from connector.rules.secrets import Secrets, among
 
@@ -39,10 +50,6 @@ class Resume(Section):
     window: Interval = _DEFAULT.resume_window
     limit: NonNegativeInt = _DEFAULT.resume_limit
     attempts: PositiveInt = _DEFAULT.resume_attempts
-
-
-class Channel(Workspace):
-    allow: Names | None = None
 
 
 class Person(Section):
@@ -99,7 +106,7 @@ class Settings(BaseSettings, Section):
 
     handoff: Handoff = Field(default_factory=Handoff)
     resume: Resume = Field(default_factory=Resume)
-    agent: AgentSettings = Field(default_factory=AgentSettings)
+    agent: AgentTable = Field(default_factory=AgentTable)
     chat: dict[str, ChatSettings] = Field(default_factory=dict)
     channels: dict[str, Channel] = Field(default_factory=dict)
     people: dict[str, Person] = Field(default_factory=dict)
@@ -111,6 +118,8 @@ class Settings(BaseSettings, Section):
     console: Console = Field(default_factory=Console)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
     schedule: tuple[ScheduleSettings, ...] = ()
+
+    _folder: Path = PrivateAttr(default_factory=lambda: CONFIG_FOLDER.get(Path.cwd()))
 
     @field_validator("chat", mode="before")
     @classmethod
@@ -127,11 +136,36 @@ class Settings(BaseSettings, Section):
         """The chats to serve: those configured, or else the default one."""
         return self.chat or {plugins.DEFAULT_CHAT: ChatSettings()}
 
-    def agent_in(self, channel: str) -> AgentSettings:
-        """Return `[agent]`, with whatever the channel ("chat:channel") sets for itself."""
+    @property
+    def agent_tables(self) -> dict[str, Table]:
+        """The tables that choose an agent, by channel. "" stands for all other channels."""
+        return {"": self.agent, **self.channels}
+
+    def kind_in(self, channel: str) -> str:
         own = self.channels.get(channel, Channel())
-        changes = {name: getattr(own, name) for name in own.model_fields_set - {"allow"}}
-        return self.agent.model_copy(update=changes | {"env": self.agent.env | own.env})
+        return own.kind if "kind" in own.model_fields_set else self.agent.kind
+
+    def agent_in(self, channel: str) -> AgentSettings:
+        """Lay the channel's keys over `[agent]`, and validate those that its agent reads."""
+        own = self.channels.get(channel, Channel())
+        values = self.agent.written() | own.written() | {"env": self.agent.env | own.env}
+        section: type[AgentSettings] = plugins.agents.load(self.kind_in(channel)).settings
+        token = CONFIG_FOLDER.set(self._folder)
+        try:
+            return section.model_validate(
+                {k: values[k] for k in values if k in section.model_fields}
+            )
+        finally:
+            CONFIG_FOLDER.reset(token)
+
+    def ignored(self) -> list[str]:
+        """Describe each setting that is there, but that its agent does not read."""
+        return [
+            f"the {self.kind_in(channel)} agent ignores {'.'.join((*table_path(channel), key))}"
+            for channel, table in self.agent_tables.items()
+            for key in table.ignored_by(self.kind_in(channel))
+            if table.written().get(key)
+        ]
 
     def credentials_of(self, person: str) -> dict[str, str]:
         env = self.people.get(person, Person()).env
@@ -143,9 +177,10 @@ class Settings(BaseSettings, Section):
 
     def secrets(self) -> Secrets:
         """List what no log and no chat may see, with the keys that agents inherit from us."""
-        workspaces = (self.agent, *self.channels.values())
-        tables = [os.environ, *(w.env for w in workspaces), *map(self.credentials_of, self.people)]
-        return Secrets([*self.chat_secrets(), *(value for env in tables for value in among(env))])
+        agents = tuple(map(self.agent_in, self.agent_tables))
+        tables = [os.environ, *(a.env for a in agents), *map(self.credentials_of, self.people)]
+        keys = (value for env in tables for value in among(env))
+        return Secrets([*self.chat_secrets(), *_secrets(agents), *keys])
 
 
 def _secrets(value: object) -> Iterator[str]:

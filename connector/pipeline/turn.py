@@ -19,7 +19,9 @@ from connector.rules.outcome import (
     Answer,
     Failure,
     Interruption,
+    Limit,
     Outcome,
+    OverLimit,
     TimedOut,
     Transcript,
     TranscriptLost,
@@ -77,7 +79,7 @@ class LiveTurn:
             ):
                 if not agent.keeps_transcripts:
                     self.prompt = attempt.prompt(remembers=False)
-                    return await agent.take_turn(self)
+                    return await self._call(agent)
                 choice = continuity(attempt.thread, attempt.agent, attempt.worker.host)
                 outcome = await self._converse(agent, choice)
                 if isinstance(outcome, TranscriptLost) and choice.transcript:
@@ -98,9 +100,19 @@ class LiveTurn:
         log.info("transcript", request=self._attempt.request.id, resume=resumes, why=choice.why)
         self.transcript = choice.transcript
         self.prompt = self._attempt.prompt(remembers=resumes)
-        outcome = await agent.take_turn(self)
+        outcome = await self._call(agent)
         if choice.lost and isinstance(outcome, Answer):
             return replace(outcome, text=f"{wording.FRESH_TRANSCRIPT}\n\n{outcome.text}")
+        return outcome
+
+    async def _call(self, agent: Agent) -> Outcome:
+        """Have the agent work, and hold it to the limit on output even if it ignores that."""
+        outcome = await agent.take_turn(self)
+        if (
+            isinstance(outcome, Answer)
+            and len(outcome.text.encode(errors="replace")) > self.max_output
+        ):
+            return OverLimit(Limit.OUTPUT, outcome.usage)
         return outcome
 
     async def _until_outdated(self, changed: Wakeup) -> None:

@@ -51,7 +51,7 @@ from connector.rules.outcome import (
     TranscriptLost,
     Usage,
 )
-from connector.rules.question import Decision, Question
+from connector.rules.question import Decision, Option, Question
 from connector.rules.units import size as format_size
 from connector.system.launcher import Launcher, LaunchFailed, Workspace, unexpected_exit
 from connector.system.processes import Child
@@ -89,6 +89,7 @@ __all__ = [
     "Message",
     "Notes",
     "Opaque",
+    "Option",
     "Outcome",
     "OverLimit",
     "Person",

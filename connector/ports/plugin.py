@@ -1,8 +1,8 @@
 """What a package registers to add a chat or an agent. docs/plugins.md is the guide."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
@@ -10,10 +10,12 @@ from connector.clock import Clock
 from connector.ports.agent import Agent
 from connector.ports.chat import Chat, Notes
 from connector.ports.finding import Finding
+from connector.system.launcher import Launcher
 
 if TYPE_CHECKING:
-    from connector.ports.settings import ChatSettings
+    from connector.ports.settings import AgentSettings, ChatSettings
 
+A = TypeVar("A", bound="AgentSettings")
 S = TypeVar("S", bound="ChatSettings")
 
 
@@ -78,9 +80,21 @@ class ChatPlugin(Generic[S]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AgentPlugin:
+class AgentPlugin(Generic[A]):
     """An agent, registered under the entry-point group `connector.agents`."""
 
     about: str  # a few words for `init`'s menu
-    open: Callable[..., Agent]  # starts nothing. Import a heavy adapter in here
-    pulls_work: bool = False  # it takes requests by itself, and is given no turns
+    settings: type[A]  # the keys of `[agent]` that it reads
+    open: Callable[[A, Launcher], Agent] | None = None  # starts nothing; imports what is heavy
+    pulls_work: bool = False  # it takes requests by itself, so it is never opened
+
+    uses_workdir: bool = True  # `init` asks for a working folder, and about worktrees
+    asks: tuple[str, ...] = ()  # the keys that `init` asks for, besides the required ones
+    profiles: Mapping[str, str] = field(default_factory=dict)  # menu entries that set `profile`
+
+    credentials: tuple[str, ...] = ()  # patterns of the variables that sign in; a 1on1 drops them
+    login_folders: tuple[str, ...] = ()  # variables that name a folder with a stored login
+
+    def __post_init__(self) -> None:
+        if self.pulls_work == (self.open is not None):
+            raise TypeError("an agent needs either `open` or `pulls_work`")

@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    StringConstraints,
+)
 
 from connector.rules.units import parse_duration, parse_size
 
@@ -43,6 +51,12 @@ def _listed(value: object) -> object:
     """Split a list that a flag or a variable gave as one text with commas."""
     if isinstance(value, str | int):
         return [item for item in str(value).split(",") if item.strip()]
+    return value
+
+
+def _no_shell_string(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError('must be a list, such as ["my-agent", "--quiet"]; no shell reads it')
     return value
 
 
@@ -83,9 +97,21 @@ Interval = Annotated[Duration, AfterValidator(_positive)]
 Size = Annotated[int, BeforeValidator(parse_size)]
 Location = Annotated[Path, BeforeValidator(_trimmed), AfterValidator(_from_config_folder)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Argument = Annotated[str, StringConstraints(strip_whitespace=False)]
+Argv = Annotated[tuple[Argument, ...], BeforeValidator(_no_shell_string)]
 Token = Annotated[SecretStr, BeforeValidator(_trimmed), AfterValidator(_token)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 AnyCase = BeforeValidator(_lowered)
+
+
+class AgentSettings(Section):
+    """The keys of `[agent]` that every agent has. A channel may set these, and a subclass's."""
+
+    kind: Annotated[str, AnyCase] = "echo"
+    workdir: Location = Field(default_factory=Path.cwd)
+    env: dict[str, str] = Field(default_factory=dict, repr=False)
+    worktree: bool = False
+    setup: Argv = ()
 
 
 class ChatSettings(Section):

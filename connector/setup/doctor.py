@@ -38,6 +38,7 @@ async def examine(sources: Sources, clock: Clock) -> list[Finding]:
             *(_chat(name, sources, settings, clock, ledger) for name in remote)
         ):
             findings += found
+    findings += [Finding("configuration", True, each, "remove it") for each in settings.ignored()]
     agents = await _agents(sources, settings, clock)
     findings += [*agents, *await _service(sources, settings, clock, agents)]
     findings += [*_schedules(settings, clock), _memory(settings)]
@@ -120,9 +121,10 @@ async def _people(chat: Inspects, name: str, settings: Settings) -> list[Finding
 
 
 async def _agents(sources: Sources, settings: Settings, clock: Clock) -> list[Finding]:
-    findings = await trial.check_agent(settings.agent, sources, settings, clock)
+    usual = settings.agent_in("")
+    findings = await trial.check_agent(usual, sources, settings, clock)
     for channel in settings.channels:
-        if (own := settings.agent_in(channel)) != settings.agent:
+        if (own := settings.agent_in(channel)) != usual:
             found = await trial.check_agent(own, sources, settings, clock)
             findings += [replace(each, detail=f"in {channel}: {each.detail}") for each in found]
     return findings

@@ -11,7 +11,7 @@ from connector.config.sources import Sources
 from connector.setup.report import printable
 
 _ABOUT = {
-    "kind": "claude, acp, command, attached or echo",
+    "kind": "which agent does the work",
     "command": "the program and its arguments; no shell reads it",
     "workdir": "where the agent works",
     "worktree": "a git worktree and a branch for each thread",

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,26 +11,14 @@ from connector import plugins
 from connector.clock import Clock
 from connector.config import loading
 from connector.config.environment import from_environment
-from connector.config.sources import Sources, expanded, from_here, own_name
+from connector.config.sources import Sources, from_here, own_name
 from connector.errors import ConnectorError, UsageError
 from connector.ports import ChatError, Person
-from connector.setup import people, report, trial
+from connector.setup import agent, people, report, trial
 from connector.setup.draft import Draft
 from connector.setup.interview import Interview
 from connector.setup.sign_in import SignIn
 from connector.system.files import write_private
-
-AGENTS = {
-    "claude": "Claude Code",
-    "codex": "Codex",
-    "gemini": "Gemini CLI",
-    "opencode": "opencode",
-    "acp": "another program that speaks the Agent Client Protocol",
-    "command": "any program: the prompt on its input, the answer on its output",
-    "attached": "a session that you have open takes the requests",
-    "echo": "no agent; it repeats each request, for trying the chat",
-}
-_PROFILES = ("codex", "gemini", "opencode")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,7 +36,6 @@ class Flags:
 def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> Draft:
     """Ask the questions and try the answers. The file is written last, and only once."""
     _check_choice("--chat", flags.chat, plugins.chats.names())
-    _check_choice("--agent", flags.agent, AGENTS)
     file = sources.file.resolve()
     replacing = _may_write(file, flags, interview)
     variables = from_environment()
@@ -62,9 +48,11 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     known = plugins.chats.load(chat).settings.model_fields
     given |= {key: value for key, value in flags.chat_settings.items() if key in known}
     # Signing in comes last: a slip elsewhere must not cost a login that is given only once.
-    draft.agent = _agent(flags, interview)
+    draft.agent = agent.choose(flags.agent, flags.command, interview)
+    if plugins.agents.load(draft.agent["kind"]).uses_workdir:
+        draft.agent |= agent.workspace(flags.workdir, flags.worktree, interview)
     settings = loading.load(draft.sources)
-    findings = asyncio.run(trial.check_agent(settings.agent, draft.sources, settings, clock))
+    findings = asyncio.run(trial.check_agent(settings.agent_in(""), draft.sources, settings, clock))
     report.show(findings, stderr=True)
     draft.chat = chat
     try:
@@ -117,40 +105,6 @@ def _may_write(file: Path, flags: Flags, interview: Interview) -> bool:
     if flags.force or interview.confirm(f"{file} exists. Replace it?", default=False):
         return True
     raise UsageError(f"{file} exists, and was left as it is. Edit it, or replace it with --force.")
-
-
-def _agent(flags: Flags, interview: Interview) -> dict[str, Any]:
-    name = flags.agent or interview.choose("Which agent", "--agent", AGENTS)
-    agent: dict[str, Any] = (
-        {"kind": "acp", "profile": name} if name in _PROFILES else {"kind": name}
-    )
-    if name in ("acp", "command") or flags.command:
-        try:
-            agent["command"] = shlex.split(
-                flags.command or interview.ask("Its command", "--command")
-            )
-        except ValueError as error:
-            raise UsageError(f"The agent's command cannot be read: {error}.") from None
-    if name in ("echo", "attached"):
-        return agent
-    workdir = _workdir(flags.workdir, interview)
-    worktree, is_repository = flags.worktree, asyncio.run(trial.is_repository(workdir))
-    if worktree is None:
-        question = "Give each thread a git worktree of its own, so that none tramples another?"
-        worktree = is_repository and interview.confirm(question, default=True)
-    elif worktree and not is_repository:
-        raise UsageError(f"--worktree needs a git repository with a commit, and {workdir} is none.")
-    return agent | {"workdir": str(workdir), "worktree": worktree}
-
-
-def _workdir(given: Path | None, interview: Interview) -> Path:
-    while True:
-        text = given or interview.ask("The folder that it works in", "--workdir", str(Path.cwd()))
-        if (folder := expanded(text).resolve()).is_dir():
-            return folder
-        if given:
-            raise UsageError(f"--workdir: there is no folder {folder}.")
-        interview.say(f"There is no folder {folder}.")
 
 
 def _chat(

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from connector import plugins
 from connector.config import loading
 from connector.config.settings import Settings
 from connector.config.sources import Sources
@@ -12,14 +13,14 @@ from connector.errors import ConnectorError, UsageError
 from connector.ports import Finding
 from connector.setup.managers import MARK, Manager, Service
 from connector.setup.trial import environment
-from connector.system.environment import MODEL_CREDENTIALS, NETWORK, matches
+from connector.system.environment import API_KEYS, NETWORK, matches
 from connector.system.files import write_private
 
-# A service starts bare. These lead it to the network, programs, logins and transcripts.
-CARRIED = (
-    *("PATH", "LANG", "LC_ALL", "TZ", *NETWORK),
-    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"),
-)
+
+def _carried() -> list[str]:
+    """List the variables that lead a service to the network, programs, logins and transcripts."""
+    logins = (name for each in plugins.agents.working().values() for name in each.login_folders)
+    return ["PATH", "LANG", "LC_ALL", "TZ", *NETWORK, "XDG_CONFIG_HOME", "XDG_DATA_HOME", *logins]
 
 
 def describe(sources: Sources, run_flags: Sequence[str]) -> Service:
@@ -27,7 +28,7 @@ def describe(sources: Sources, run_flags: Sequence[str]) -> Service:
     state = ["--state-dir", str(sources.locations().state_dir.absolute())]
     # -P: the working folder is the agent's to write in, so no module may be loaded from it.
     argv = [sys.executable, "-P", "-m", "connector", "supervise", *config, *state, *run_flags]
-    env = {name: os.environ[name] for name in CARRIED if os.environ.get(name)}
+    env = {name: os.environ[name] for name in _carried() if os.environ.get(name)}
     named = [*((repr(text), text) for text in (*argv, str(Path.cwd()))), *env.items()]
     for name, text in named:
         if any(character < " " or "\ud800" <= character <= "\udfff" for character in text):
@@ -61,17 +62,14 @@ def uninstall(manager: Manager) -> bool:
 
 def left_behind() -> list[str]:
     """List this shell's secrets. A service gets none: any program can read its variables."""
-    carried_as_flags = ("CONNECTOR_CONFIG", "CONNECTOR_STATE_DIR")
-    return sorted(
-        name
-        for name in os.environ
-        if matches(name, (*MODEL_CREDENTIALS, "CONNECTOR_*")) and name not in carried_as_flags
-    )
+    keys = [key for each in plugins.agents.working().values() for key in each.credentials]
+    secret = {name for name in os.environ if matches(name, (API_KEYS, "CONNECTOR_*", *keys))}
+    return sorted(secret - {"CONNECTOR_CONFIG", "CONNECTOR_STATE_DIR", *_carried()})
 
 
 def as_the_service(given: Mapping[str, str]) -> dict[str, str]:
     """Approximate the environment of a service whose file sets the `given` variables."""
-    lost = {*CARRIED, *left_behind()}
+    lost = {*_carried(), *left_behind()}
     kept = {name: value for name, value in os.environ.items() if name not in lost}
     return kept | {"PATH": os.defpath} | dict(given)
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from connector import plugins
 from connector.agents import open_agent, open_workspaces
 from connector.agents.worktree import Worktrees, locate
 from connector.app.adapters import launcher_for, open_chat
 from connector.clock import Clock
-from connector.config.agent import AgentSettings
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import UsageError
@@ -20,8 +20,7 @@ from connector.ledger import notes
 from connector.ledger.store import Ledger
 from connector.pipeline.faults import as_chat_error
 from connector.ports import Chat, ChatContext, Checks, Finding, Launcher, Unavailable
-from connector.ports.settings import ChatSettings
-from connector.rules.request import ATTACHED
+from connector.ports.settings import AgentSettings, ChatSettings
 
 _TIMEOUT = 60  # seconds
 
@@ -71,12 +70,13 @@ async def own_checks(chat: Chat) -> list[Finding]:
 async def check_agent(
     own: AgentSettings, sources: Sources, settings: Settings, clock: Clock
 ) -> list[Finding]:
-    if own.kind == ATTACHED:
-        return [Finding("agent", True, "attached: a session of yours takes the requests")]
+    plugin = plugins.agents.load(own.kind)
+    if plugin.pulls_work:
+        return [Finding("agent", True, f"{own.kind}: {plugin.about}")]
     try:
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, plugins.agents.blaming(own.kind):
             launcher = replace(launcher_for(sources, settings, clock), state_dir=Path(scratch))
-            async with aclosing(open_agent(own, launcher)) as agent:
+            async with aclosing(open_agent(own, launcher, plugin)) as agent:
                 workspaces = await open_workspaces(own, launcher)
                 findings = await agent.check()
     except UsageError as error:

@@ -17,15 +17,7 @@ INHERITED = (
     *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
     *NETWORK,
 )
-
-# Whatever signs in to a model, or tells an agent to use the machine's cloud account.
-MODEL_CREDENTIALS = (
-    *("*_API_KEY", "ANTHROPIC_*TOKEN*", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_PROFILE"),
-    *("CLAUDE_CODE_OAUTH_*", "CLAUDE_SECURESTORAGE_CONFIG_DIR"),
-    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
-    *("AWS_BEARER_TOKEN_BEDROCK", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_GENAI_USE_*"),
-    *("CODEX_ACCESS_TOKEN", "OPENCODE_AUTH_CONTENT"),
-)
+API_KEYS = "*_API_KEY"  # model credentials, whichever agent they are for
 
 UNMISTAKABLE = 16  # characters. A shorter secret may be part of a path by chance
 

@@ -16,7 +16,7 @@ from connector.clock import Clock
 from connector.errors import UsageError
 from connector.rules.outcome import Failure, Interruption, Outcome, TranscriptLost
 from connector.rules.secrets import Secrets, among
-from connector.system.environment import INHERITED, MODEL_CREDENTIALS, matches, reveals
+from connector.system.environment import API_KEYS, INHERITED, matches, reveals
 from connector.system.processes import KEPT_ERRORS, Child, spawn
 
 KEPT_OUTPUT = 8 << 20  # bytes
@@ -47,6 +47,7 @@ class Launcher:
     private: tuple[Path, ...] = ()  # files and folders that an agent's file tools are denied
     secrets: tuple[str, ...] = field(default=(), repr=False)  # for no log and no agent
     env: Mapping[str, str] = field(default_factory=dict, repr=False)  # `agent.env`
+    model_credentials: tuple[str, ...] = ()  # patterns of variables, besides `API_KEYS`
 
     def spawn(
         self, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]
@@ -84,8 +85,8 @@ class Launcher:
         env = {name: value for name, value in env.items() if not reveals(value, self.secrets)}
         if credentials is None:
             return env
-        kept = {name: value for name, value in env.items() if not matches(name, MODEL_CREDENTIALS)}
-        return {**kept, **credentials}
+        shared = (API_KEYS, *self.model_credentials)
+        return {name: env[name] for name in env if not matches(name, shared)} | dict(credentials)
 
     def find_program(self, name: str, workdir: Path) -> str:
         """Find a program as the agent's shell would, or raise `UsageError`.

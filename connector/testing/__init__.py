@@ -4,8 +4,15 @@
 
 import pytest
 
-pytest.register_assert_rewrite("connector.testing.chat_suite")  # failed asserts show their values
+# So that failed asserts show their values.
+pytest.register_assert_rewrite("connector.testing.agent_suite", "connector.testing.chat_suite")
 
+from connector.testing.agent_suite import (
+    AgentSuite,
+    ConversationSuite,
+    ProgramSuite,
+    bare_environment,
+)
 from connector.testing.chat_suite import (
     ChatSuite,
     EditsSuite,
@@ -16,23 +23,31 @@ from connector.testing.chat_suite import (
     ThreadsSuite,
 )
 from connector.testing.clock import FakeClock
+from connector.testing.fake_agent import FakeAgent, FakeTurn
 from connector.testing.fake_chat import FakeChat, LoseResponse, Shown
 from connector.testing.feed import MemoryFeed, MemoryNotes, address_of
 from connector.testing.harness import ChatHarness
+from connector.testing.orphans import Orphans
 from connector.testing.world import BotPost, Said, World
 
 __all__ = [
+    "AgentSuite",
     "BotPost",
     "ChatHarness",
     "ChatSuite",
+    "ConversationSuite",
     "EditsSuite",
+    "FakeAgent",
     "FakeChat",
     "FakeClock",
+    "FakeTurn",
     "FilesSuite",
     "InspectsSuite",
     "LoseResponse",
     "MemoryFeed",
     "MemoryNotes",
+    "Orphans",
+    "ProgramSuite",
     "ReactsSuite",
     "RemoteChatSuite",
     "Said",
@@ -40,4 +55,5 @@ __all__ = [
     "ThreadsSuite",
     "World",
     "address_of",
+    "bare_environment",
 ]

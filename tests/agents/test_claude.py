@@ -10,9 +10,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from structlog.testing import capture_logs
 
-from connector.agents import open_agent
 from connector.agents.claude import transcripts
-from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.ports import TakesOptions
 from connector.rules.outcome import (
@@ -25,10 +23,10 @@ from connector.rules.outcome import (
     OverLimit,
     TranscriptLost,
 )
+from connector.testing import Orphans
+from tests.support.agents import agent_settings, make_launcher, open_agent
 from tests.support.claude import KEY, bash, transcript_files
 from tests.support.model import INPUT_TOKENS, OUTPUT_TOKENS, Step, script
-from tests.support.orphans import Orphans
-from tests.support.turn import make_launcher
 
 # The Claude Code that the operator knows
 
@@ -321,13 +319,13 @@ async def test_without_a_login_check_says_how_to_sign_in_and_turns_are_held(clau
 
 def test_an_unknown_permission_mode_names_the_choices(tmp_path):
     with pytest.raises(UsageError, match=r"permission_mode.*acceptEdits"):
-        open_agent(AgentSettings(kind="claude", permission_mode="yolo"), make_launcher(tmp_path))
+        open_agent(agent_settings(kind="claude", permission_mode="yolo"), make_launcher(tmp_path))
 
 
 def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "claude_agent_sdk", None)
     with pytest.raises(UsageError, match=r"chat-connector\[claude\]"):
-        open_agent(AgentSettings(kind="claude"), make_launcher(tmp_path))
+        open_agent(agent_settings(kind="claude"), make_launcher(tmp_path))
 
 
 async def test_a_threads_option_changes_the_model_and_keeps_the_conversation(claude):

@@ -7,9 +7,9 @@ import pytest
 
 from connector.ledger import local, requests
 from connector.rules import wording
+from connector.testing import Orphans
 from tests.support.claude import KEY, bash, claude_table, signed_as, store_login, transcript_files
 from tests.support.model import Model, Step, script
-from tests.support.orphans import Orphans
 from tests.support.process import eventually
 
 OWN_KEY = "dummy-key-of-ana"

@@ -4,16 +4,14 @@ import json
 import psutil
 import pytest
 
-from connector.agents import open_agent
-from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.rules.outcome import Answer, Failure, Limit, OverLimit
-from tests.support.orphans import Orphans
-from tests.support.turn import FakeTurn, make_launcher
+from connector.testing import FakeTurn, Orphans
+from tests.support.agents import agent_settings, make_launcher, open_agent
 
 
 def agent_for(folder, *command, **settings):
-    settings = AgentSettings(kind="command", command=command, workdir=folder, **settings)
+    settings = agent_settings(kind="command", command=command, workdir=folder, **settings)
     return open_agent(settings, make_launcher(folder))
 
 
@@ -79,6 +77,12 @@ async def test_a_program_is_found_from_the_working_folder_or_on_the_agents_path(
         assert await agent.take_turn(FakeTurn("Hello", tmp_path)) == Answer("Hi")
 
 
+def test_a_missing_working_folder_is_named_at_the_start(tmp_path):
+    settings = agent_settings("command", command=["sh"], workdir=tmp_path / "nowhere")
+    with pytest.raises(UsageError, match=r"nowhere.*agent\.workdir"):
+        open_agent(settings, make_launcher(tmp_path))
+
+
 def test_a_missing_program_is_named_with_the_fix(tmp_path):
     with pytest.raises(UsageError, match=r"no-such-agent.*agent\.env"):
         agent_for(tmp_path, "no-such-agent")
@@ -91,4 +95,4 @@ async def test_arguments_arrive_as_they_were_written(tmp_path):
 
 def test_a_shell_string_is_refused_with_an_example():
     with pytest.raises(ValueError, match=r"must be a list, such as"):
-        AgentSettings(kind="command", command="my-agent --quiet")
+        agent_settings(kind="command", command="my-agent --quiet")

@@ -1,23 +1,25 @@
 import subprocess
 import sys
 
+import pytest
+
+from connector import plugins
 from connector.agents.echo import EchoAgent
-from tests.support.turn import FakeTurn
+from connector.testing import FakeTurn
 
-A_TURN_AND_AN_OPENING = """
+OPENING = """
 import asyncio, pathlib, sys
-from connector.agents import open_agent
-from connector.config.agent import AgentSettings
-from connector.system.processes import end_leftovers
-from tests.support.turn import FakeTurn, make_launcher
+from connector.app import adapters
+from connector.clock import Clock
+from connector.config import loading
+from connector.config.sources import Sources
+from tests.support.agents import open_agent
 
-async def main(folder):
-    launcher = make_launcher(folder)
-    await end_leftovers(launcher.state_dir)
-    await open_agent(AgentSettings(), launcher).take_turn(FakeTurn("Hello", folder))
-    open_agent(AgentSettings(kind="claude"), launcher)
-
-asyncio.run(main(pathlib.Path(sys.argv[1])))
+sources = Sources(None, pathlib.Path(sys.argv[1]), {"agent": {"kind": sys.argv[2], "model": "m"}})
+settings = loading.load(sources)
+settings.secrets(), settings.ignored()
+asyncio.run(adapters.end_leftovers(sources.state_dir))
+open_agent(settings.agent_in(""), adapters.launcher_for(sources, settings, Clock()))
 print(*sys.modules)
 """
 
@@ -28,8 +30,11 @@ async def test_it_repeats_the_request_and_says_how_to_choose_a_real_agent(tmp_pa
     assert "not a real agent" in answer.text and "--agent claude" in answer.text
 
 
-def test_nothing_heavy_loads_until_a_program_is_started(tmp_path, pytestconfig):
-    argv = [sys.executable, "-c", A_TURN_AND_AN_OPENING, tmp_path]
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["echo", "claude"])
+def test_no_other_agent_and_nothing_heavy_is_imported(tmp_path, pytestconfig, kind):
+    argv = [sys.executable, "-c", OPENING, tmp_path, kind]
     loaded = set(subprocess.check_output(argv, cwd=pytestconfig.rootpath, text=True).split())
-    assert "connector.agents.claude" in loaded
+    agents = {name for name in plugins.agents.names() if f"connector.agents.{name}" in loaded}
+    assert agents == {kind}
     assert not loaded & {"psutil", "claude_agent_sdk", "acp"}

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from connector.agents import open_agent, open_workspaces
+from connector.agents import open_workspaces
 from connector.agents.worktree import prune_worktrees
-from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.ports import LaunchFailed
 from connector.rules.outcome import Answer, Failure, Interruption
-from tests.support.turn import FakeTurn, make_launcher
+from connector.testing import FakeTurn
+from tests.support.agents import agent_settings, make_launcher, open_agent
 
 
 def git(folder, *args):
@@ -46,7 +46,7 @@ def work(repo, launcher, tmp_path):
     """One turn of a newly started agent that runs the request as a shell script."""
 
     async def work(script="pwd", thread=1, workdir=repo, setup=None, command=("sh",)):
-        settings = AgentSettings(
+        settings = agent_settings(
             kind="command",
             command=command,
             workdir=workdir,
@@ -191,7 +191,7 @@ async def test_unsaved_or_unmerged_work_is_never_pruned(work, tree, launcher, sc
 
 
 async def test_a_worktree_in_use_is_not_pruned(repo, launcher, tmp_path):
-    worktrees = await open_workspaces(AgentSettings(workdir=repo, worktree=True), launcher)
+    worktrees = await open_workspaces(agent_settings(workdir=repo, worktree=True), launcher)
     async with worktrees.enter(FakeTurn("", tmp_path)):
         assert await prune_worktrees(launcher, keep=[]) == 0
     assert await prune_worktrees(launcher, keep=[]) == 1

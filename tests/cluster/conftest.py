@@ -17,9 +17,8 @@ from connector.pipeline.attempts import Worker
 from connector.pipeline.stages import Stages, with_abilities
 from connector.pipeline.turns import Crew
 from connector.rules.secrets import Secrets
-from connector.testing import FakeChat
+from connector.testing import FakeAgent, FakeChat
 from tests.support.desk import CHAT, POLICY, Desk
-from tests.support.fakes import FakeAgent
 from tests.support.process import eventually
 
 LOST_AFTER = 0.5

@@ -91,6 +91,15 @@ async def test_flooding_and_silent_agents_still_end_with_a_word(rig):
     assert ("limits.output" in flood, silence) == (True, wording.EMPTY_ANSWER)
 
 
+async def test_the_limit_on_output_holds_for_an_agent_that_ignores_it(rig):
+    await rig.start(max_output=10)
+    rig.agent.outcomes += [Answer("é" * 5), Answer("é" * 6)]
+    await rig.say()
+    await rig.say()
+    within, past = rig.chat.texts()
+    assert (within, "limits.output" in past) == ("é" * 5, True)
+
+
 async def test_a_thread_is_one_conversation_across_restarts(rig):
     await rig.start()
     await rig.say(thread="t")

@@ -15,16 +15,15 @@ from string import Template
 import pytest
 
 from connector import ports
-from connector.agents import open_agent, open_workspaces
-from connector.config.agent import AgentSettings
+from connector.agents import open_workspaces
 from connector.ledger import accounts, feeds, questions, threads
 from connector.ledger.store import Ledger
 from connector.pipeline import attached, operator
 from connector.rules.message import Message
 from connector.rules.question import Option, Question
-from connector.testing import FakeChat, FakeClock, Shown
+from connector.testing import FakeChat, FakeClock, FakeTurn, Shown
+from tests.support.agents import agent_settings, make_launcher, open_agent
 from tests.support.rig import Rig
-from tests.support.turn import FakeTurn, make_launcher
 
 V1 = Path(__file__).with_name("v1")
 CHECKPOINTS = json.loads((V1 / "checkpoints.json").read_text())
@@ -177,7 +176,7 @@ async def test_a_thread_goes_on_in_its_worktree(tmp_path):
     tree.with_suffix(".json").write_text(
         record.substitute(repository=repository, commit=git("rev-parse", "HEAD"))
     )
-    settings = AgentSettings(
+    settings = agent_settings(
         kind="command", command=["cat", "unsaved"], workdir=repository, worktree=True
     )
 

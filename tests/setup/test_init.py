@@ -155,7 +155,7 @@ async def test_a_repository_gets_worktrees_by_default(set_up, tmp_path, file):
     commit = "git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m x"
     subprocess.run(commit, shell=True, cwd=folder, check=True)
     await set_up("nowhere", str(folder), "", **flags)
-    agent = loading.load(Sources(file)).agent
+    agent = loading.load(Sources(file)).agent_in("")
     assert (agent.workdir, agent.worktree, agent.command) == (folder, True, ("cat", "a b"))
 
 

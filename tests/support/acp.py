@@ -11,11 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from connector.agents import open_agent
-from connector.config.agent import AgentSettings
+from connector.testing import FakeTurn
 from tests.support import dialects
+from tests.support.agents import agent_settings, make_launcher, open_agent
 from tests.support.model import Anthropic, Step
-from tests.support.turn import FakeTurn, make_launcher
 
 PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
 NODE = shutil.which("node")
@@ -32,37 +31,6 @@ def scripted_table(*flags):
     return {"kind": "acp", "command": [sys.executable, "-ISB", program, *flags]}
 
 
-class ScriptedAcp:
-    """For the port's suite, as `class Acp(ScriptedAcp, Rig)`."""
-
-    def table(self):
-        return scripted_table()
-
-    def open(self, env=None, **settings):
-        # Plain ACP refuses a 1on1, so an agent with a shared key goes by Codex's profile.
-        profile = {"profile": "codex"} if "OPENAI_API_KEY" in (env or {}) else {}
-        return super().open(env, **profile, **settings)
-
-    async def environment_of_a_tool(self, agent, credentials=None):
-        own = credentials and credentials | {"CODEX_API_KEY": "dummy-own"}
-        return await super().environment_of_a_tool(agent, credentials=own)
-
-    def say(self, text):
-        return steps({"say": text})
-
-    def say_and_wait(self, text):
-        return steps({"say": text}, "wait")
-
-    def run(self, command):
-        return steps({"run": command}, {"say": "Done."})
-
-    def fail(self, message):
-        return steps({"error": {"code": -32603, "message": message}})
-
-    def heard(self):
-        return (self.workdir / "heard").read_text()
-
-
 class Bench:
     """Opens agents that share a home and a working folder, as restarts of one connector do."""
 
@@ -77,7 +45,7 @@ class Bench:
     def open(self, **settings):
         table = self.table | {"workdir": self.workdir} | settings
         table["env"] = self.table.get("env", {}) | settings.get("env", {})
-        self._opened.append(open_agent(AgentSettings(**table), self.launcher))
+        self._opened.append(open_agent(agent_settings(**table), self.launcher))
         return self._opened[-1]
 
     def turn(self, text, transcript=None, **facts):

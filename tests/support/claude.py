@@ -4,19 +4,11 @@ import json
 import os
 from unittest.mock import patch
 
-from connector.agents import open_agent
-from connector.config.agent import AgentSettings
+from connector.testing import FakeTurn, bare_environment
+from tests.support.agents import agent_settings, make_launcher, open_agent
 from tests.support.model import Step
-from tests.support.turn import FakeTurn, make_launcher
 
 KEY = "dummy-key-of-the-operator"
-
-
-def bare_environment(folder):
-    """All that a connector under test may inherit: nothing of whoever runs the tests."""
-    for name in ("home", "tmp"):
-        (folder / name).mkdir(exist_ok=True)
-    return {"PATH": os.defpath, "HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
 
 
 def in_bare_environment(folder):
@@ -55,7 +47,7 @@ class Claude:
 
     def agent(self, **settings):
         table = claude_table(self.model, **{"workdir": self.workdir} | settings)
-        return open_agent(AgentSettings(**table), self.launcher)
+        return open_agent(agent_settings(**table), self.launcher)
 
     def turn(self, text, transcript=None, **facts):
         return FakeTurn(

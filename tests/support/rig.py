@@ -12,9 +12,8 @@ from connector.pipeline import recovery
 from connector.pipeline.stages import Stages, with_abilities
 from connector.pipeline.turns import Crew, Turns
 from connector.rules.secrets import Secrets
-from connector.testing import FakeChat
+from connector.testing import FakeAgent, FakeChat
 from tests.support.desk import CHAT, POLICY, Desk
-from tests.support.fakes import FakeAgent
 
 
 class Watched(ThreadedLedger):

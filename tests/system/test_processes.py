@@ -10,7 +10,7 @@ import pytest
 
 from connector.system import janitor
 from connector.system.processes import end_leftovers, spawn
-from tests.support.orphans import Orphans
+from connector.testing import Orphans
 
 ENV = {"PATH": os.defpath}
 OWNER = """

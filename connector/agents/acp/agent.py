@@ -12,9 +12,9 @@ from acp import RequestError
 from connector.agents.acp import faults, permissions
 from connector.agents.acp.exchange import AcpExchange
 from connector.agents.acp.idle import IdlePrograms
+from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.profiles import Misconfigured, choose_profile
 from connector.agents.acp.program import Program
-from connector.config.agent import AgentSettings
 from connector.ports import Finding, Launcher, Turn, Workspace
 from connector.rules.outcome import Answer, Outcome
 
@@ -24,7 +24,7 @@ CHECK_SECONDS = 60
 class AcpAgent:
     keeps_transcripts = True
 
-    def __init__(self, settings: AgentSettings, launcher: Launcher) -> None:
+    def __init__(self, settings: AcpSettings, launcher: Launcher) -> None:
         self._settings = settings
         self._launcher = launcher
         self._profile = choose_profile(settings)

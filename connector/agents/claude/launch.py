@@ -13,8 +13,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from connector.agents.claude.plugin import ClaudeSettings
 from connector.agents.claude.transcripts import config_folder
-from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.ports import Launcher, Turn
 
@@ -44,7 +44,7 @@ LOGIN_VARIABLES = (
 )
 
 
-def command(settings: AgentSettings) -> list[str]:
+def command(settings: ClaudeSettings) -> list[str]:
     """What every turn's command line starts with."""
     argv = [
         _program(),

@@ -16,9 +16,9 @@ from typing import NamedTuple, Self
 import structlog
 
 from connector.agents.worktree.trees import FOLDER, Record, git, lock, read_record, write_record
-from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.ports import Launcher, LaunchFailed, Turn, Workspace
+from connector.ports.settings import AgentSettings
 from connector.rules.outcome import Failure
 
 log = structlog.get_logger()

@@ -1,9 +1,9 @@
 import pytest
 
+from connector.testing import Orphans
 from tests.support.acp import Bench
 from tests.support.claude import in_bare_environment
 from tests.support.model import Model
-from tests.support.orphans import Orphans
 
 
 @pytest.fixture

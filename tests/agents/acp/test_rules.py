@@ -15,14 +15,13 @@ from connector.agents.acp.profiles.gemini import Gemini
 from connector.agents.acp.profiles.opencode import Opencode
 from connector.agents.acp.profiles.opencode_events import Events
 from connector.agents.acp.progress import Progress
-from connector.config.agent import AgentSettings
 from connector.ports import Workspace
 from connector.rules.outcome import Failure, Held, HoldCause, Interruption, TranscriptLost
 from connector.rules.question import Decision, Question
-from connector.testing import FakeClock
+from connector.testing import FakeClock, FakeTurn
 from tests.support.acp import write
+from tests.support.agents import agent_settings, make_launcher
 from tests.support.claude import in_bare_environment
-from tests.support.turn import FakeTurn, make_launcher
 
 
 @pytest.mark.parametrize(
@@ -38,7 +37,7 @@ from tests.support.turn import FakeTurn, make_launcher
     ],
 )
 def test_a_profile_is_recognised_from_the_command(command, profile):
-    assert choose_profile(AgentSettings(kind="acp", command=command.split())) is profile
+    assert choose_profile(agent_settings(kind="acp", command=command.split())) is profile
 
 
 @pytest.mark.parametrize(
@@ -178,7 +177,7 @@ def test_a_long_answer_is_shown_ever_more_rarely(tmp_path):
 @pytest.fixture
 def environment(tmp_path):
     def environment(profile, credentials=None, **env):
-        settings = AgentSettings(workdir=tmp_path, env=env)
+        settings = agent_settings("acp", command=["any"], workdir=tmp_path, env=env)
         launcher = replace(make_launcher(tmp_path), env=env)
         return profile(settings, launcher, credentials, Workspace(tmp_path, tmp_path)).environment()
 

@@ -3,11 +3,11 @@
 import re
 from pathlib import PurePath
 
+from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.profiles.base import Misconfigured, Profile
 from connector.agents.acp.profiles.codex import Codex
 from connector.agents.acp.profiles.gemini import Gemini
 from connector.agents.acp.profiles.opencode import Opencode
-from connector.config.agent import AgentSettings
 
 __all__ = ["Misconfigured", "Profile", "choose_profile"]
 
@@ -15,7 +15,7 @@ PROFILES: dict[str, type[Profile]] = {"opencode": Opencode, "codex": Codex, "gem
 LAUNCHERS = ("npx", "pnpx", "pnpm", "bunx", "bun", "node", "env")
 
 
-def choose_profile(settings: AgentSettings) -> type[Profile]:
+def choose_profile(settings: AcpSettings) -> type[Profile]:
     """The one named, or else the one whose program or npm package is in `agent.command`."""
     if settings.profile:
         return PROFILES[settings.profile]

@@ -9,8 +9,8 @@ import acp
 
 from connector.agents.acp.faults import fault_of
 from connector.agents.acp.permissions import ToolCall
+from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.progress import Progress
-from connector.config.agent import AgentSettings
 from connector.errors import UsageError
 from connector.ports import Launcher, Workspace
 
@@ -32,7 +32,7 @@ class Profile:
 
     def __init__(
         self,
-        settings: AgentSettings,
+        settings: AcpSettings,
         launcher: Launcher,
         credentials: Mapping[str, str] | None,
         workspace: Workspace,
@@ -43,7 +43,7 @@ class Profile:
         self.workspace = workspace
 
     @classmethod
-    def find_command(cls, settings: AgentSettings, launcher: Launcher) -> list[str]:
+    def find_command(cls, settings: AcpSettings, launcher: Launcher) -> list[str]:
         program, *arguments = settings.command or cls.command
         try:
             return [

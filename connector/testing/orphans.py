@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from contextlib import suppress
+from typing import Self
 
 import psutil
 
@@ -23,20 +24,20 @@ line.recv(1)
 
 
 class Orphan:
-    def __init__(self, pid, reader):
+    def __init__(self, pid: int, reader: asyncio.StreamReader) -> None:
         self.process = psutil.Process(pid)
         self._reader = reader
 
     @property
-    def alive(self):
+    def alive(self) -> bool:
         with suppress(psutil.NoSuchProcess):
             return self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE
         return False
 
-    async def ended(self):
+    async def ended(self) -> None:
         await asyncio.wait_for(self._reader.read(), 60)
 
-    def leader(self, below=None):
+    def leader(self, below: int | None = None) -> psutil.Process:
         """Its oldest ancestor under the process `below`: the agent whose tool it is."""
         family = [self.process, *self.process.parents()]
         return next(each for each in family if each.ppid() == (below or os.getpid()))
@@ -45,25 +46,25 @@ class Orphan:
 class Orphans:
     """Makes commands whose processes report to us, then wait to be killed or for the test's end."""
 
-    async def __aenter__(self):
-        self._arrivals = asyncio.Queue()
-        self._lines = []
+    async def __aenter__(self) -> Self:
+        self._arrivals: asyncio.Queue[Orphan] = asyncio.Queue()
+        self._lines: list[asyncio.StreamWriter] = []
         self._server = await asyncio.start_server(self._greet, "127.0.0.1", 0)
         return self
 
-    async def __aexit__(self, *_):
+    async def __aexit__(self, *_: object) -> None:
         self._server.close()
         for line in self._lines:
             line.close()
 
-    def command(self, *habits):
+    def command(self, *habits: str) -> str:
         """A shell command. Its habits may be "stubborn", "own-session" and "waited-for"."""
         port = self._server.sockets[0].getsockname()[1]
         return shlex.join([sys.executable, "-ISc", PROGRAM, str(port), *habits])
 
-    async def next(self):
+    async def next(self) -> Orphan:
         return await asyncio.wait_for(self._arrivals.get(), 60)
 
-    async def _greet(self, reader, writer):
+    async def _greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._lines.append(writer)
         self._arrivals.put_nowait(Orphan(int(await reader.readline()), reader))

@@ -1,0 +1,140 @@
+"""An agent that a test steers, and a turn that records what an agent does with it."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from connector.ports import (
+    Answer,
+    Decision,
+    Finding,
+    Outcome,
+    Question,
+    Transcript,
+    Turn,
+    Usage,
+    Workspace,
+)
+
+T = TypeVar("T")
+
+
+@dataclass
+class FakeTurn:
+    """A `Turn` in memory. The agent works in `workdir`, or else in the request's `folder`."""
+
+    text: str
+    folder: Path
+    transcript: Transcript | None = None
+    credentials: Mapping[str, str] | None = None
+    thread_id: int = 1
+    max_output: int = 10_000_000
+    max_cost: float | None = None
+    workdir: Path | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+    header: str = "Ana wrote:\n"
+    decisions: list[Decision] = field(default_factory=list)  # in order; after the last, `ask` waits
+
+    def __post_init__(self) -> None:
+        (self.folder / "out").mkdir(parents=True, exist_ok=True)
+        self.remembered: Transcript | None = None
+        self.usage: Usage | None = None
+        self.drafts: list[str] = []
+        self.tools: list[str] = []
+        self.questions: list[Question] = []
+        self.withdrawn: list[Question] = []
+        self._changed = asyncio.Event()
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.workdir or self.folder, self.folder)
+
+    @property
+    def prompt(self) -> str:
+        return self.header + self.text
+
+    @property
+    def line(self) -> Mapping[str, Any]:
+        return {"type": "request", "id": 17, "sender": "ana", "text": self.text, "attempt": 1}
+
+    async def remember(self, transcript: Transcript) -> None:
+        self.remembered = transcript
+        self._changed.set()
+
+    def show(self, text: str, tool: str | None = None) -> None:
+        self.drafts.append(text)
+        if tool:
+            self.tools.append(tool)
+        self._changed.set()
+
+    def spent(self, usage: Usage) -> None:
+        self.usage = usage
+
+    async def ask(self, question: Question) -> Decision:
+        self.questions.append(question)
+        self._changed.set()
+        if self.decisions:
+            return self.decisions.pop(0)
+        try:
+            return await asyncio.Future[Decision]()
+        finally:
+            self.withdrawn.append(question)
+
+    async def until(self, condition: Callable[[], T]) -> T:
+        """Wait until `condition()` is true after the agent has shown or asked something."""
+        async with asyncio.timeout(60):
+            while not (value := condition()):
+                self._changed.clear()
+                await self._changed.wait()
+        return value
+
+
+class Call:
+    """One `take_turn` of a `FakeAgent`, which the test may end."""
+
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self.prompt = turn.prompt
+        self.transcript = turn.transcript
+        self.text: str = turn.line["text"]
+        self.outcome: asyncio.Future[Outcome] = asyncio.Future()
+
+    def end(self, outcome: Outcome | str) -> None:
+        self.outcome.set_result(Answer(outcome) if isinstance(outcome, str) else outcome)
+
+    @property
+    def cancelled(self) -> bool:
+        return self.outcome.cancelled()
+
+
+class FakeAgent:
+    """Answers "re: …" at once. A request that starts with "slow" waits for `Call.end`."""
+
+    keeps_transcripts = True
+
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self.outcomes: deque[Outcome | Exception] = deque()  # in place of the next answers
+
+    async def take_turn(self, turn: Turn) -> Outcome:
+        call = Call(turn)
+        self.calls.append(call)
+        transcript = turn.transcript or Transcript(f"transcript-{len(self.calls)}")
+        await turn.remember(transcript)
+        if self.outcomes:
+            outcome = self.outcomes.popleft()
+            if isinstance(outcome, Exception):
+                raise outcome
+            return outcome
+        if call.text.startswith("slow"):
+            return await call.outcome
+        return Answer(f"re: {call.text}", transcript)
+
+    async def check(self) -> list[Finding]:
+        return [Finding("agent", True, "a fake")]
+
+    async def aclose(self) -> None:
+        pass
