@@ -120,8 +120,9 @@ async def test_a_chat_needs_no_questions_and_no_checks_of_its_own(operator, inst
         ("raise SystemExit(0)", "SystemExit"),
         ("plugin = 7", "is no connector.ports.ChatPlugin"),
         (BARE_CHAT.replace("Bare(),", "1 / 0,"), "ZeroDivisionError"),
+        (BARE_CHAT.replace("key: Token", "key: 'Nowhere'"), "Nowhere"),
     ],
-    ids=["import", "exit", "type", "open"],
+    ids=["import", "exit", "type", "open", "settings"],
 )
 async def test_a_broken_plug_in_is_named(operator, install, source, cause):
     install("acme", "bare", source)

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from connector import logs
+from connector import logs, plugins
 from connector.app import lifetime
 from connector.app.run import run as serve
 from connector.cli import keyboard
@@ -43,7 +43,7 @@ def run(
     logs.configure(as_json=as_json, verbose=verbose, secrets=settings.secrets())
 
     def on_ready(ledger: Ledger) -> None:
-        if "local" in settings.chats and not as_json:
+        if plugins.DEFAULT_CHAT in settings.chats and not as_json:
             _welcome(ledger, sources)
 
     lifetime.run_until_stopped(

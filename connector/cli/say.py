@@ -24,7 +24,7 @@ def say(
 ) -> None:
     """Mention the bot in the local chat, and print its answer."""
     text = standard_input() if text == "-" else text
-    sender = (name or own_name()).strip().removeprefix("local:")
+    sender = (name or own_name()).strip().removeprefix(f"{local.CHAT}:")
     if not text.strip():
         raise UsageError('There is nothing to say. Try: connector say "hello"')
     if not sender or sender.startswith(SCHEDULE):

@@ -155,14 +155,9 @@ def _describe(
 def _section_at(section: type[BaseModel], path: tuple[str, ...]) -> type[BaseModel]:
     if path[:1] == ("chat",):
         section, path = plugins.chats.load(path[1]).settings, path[2:]
-    steps = iter(path)
-    for step in steps:
-        kind: Any = section.model_fields[step].annotation
-        if getattr(kind, "__origin__", None) in (dict, tuple):
-            next(steps)  # a name or a position
-        section = next(
-            each
-            for each in (kind, *get_args(kind))
-            if isinstance(each, type) and issubclass(each, BaseModel)
-        )
+    for step in path:
+        if field := section.model_fields.get(step):  # or else it is a name or a position
+            kinds = (field.annotation, *get_args(field.annotation))
+            models = (k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel))
+            section = next(models, section)
     return section

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +14,7 @@ from pydantic import (
     PositiveInt,
     PrivateAttr,
     SecretStr,
+    ValidationError,
     create_model,
     field_validator,
 )
@@ -127,8 +129,12 @@ class Settings(BaseSettings, Section):
         """Check each `[chat.NAME]` with its own plug-in's class. No other plug-in is imported."""
         if not isinstance(tables, dict):
             return tables
-        installed = (name for name in tables if name in plugins.chats.names())
-        fields: dict[str, Any] = {name: plugins.chats.load(name).settings for name in installed}
+        fields: dict[str, Any] = {}
+        for name in sorted(tables.keys() & plugins.chats.names()):
+            fields[name] = plugins.chats.load(name).settings
+            # Only to catch a crash. Mistakes are reported below, for all chats at once.
+            with plugins.chats.blaming(name), suppress(ValidationError):
+                fields[name].model_validate(tables[name])
         return dict(create_model("Chats", __base__=Section, **fields).model_validate(tables))
 
     @property
