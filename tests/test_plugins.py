@@ -120,7 +120,7 @@ async def test_a_chat_needs_no_questions_and_no_checks_of_its_own(operator, inst
         ("raise SystemExit(0)", "SystemExit"),
         ("plugin = 7", "is no connector.ports.ChatPlugin"),
         (BARE_CHAT.replace("Bare(),", "1 / 0,"), "ZeroDivisionError"),
-        (BARE_CHAT.replace("key: Token", "key: 'Nowhere'"), "Nowhere"),
+        (BARE_CHAT.replace("key: Token", "key: 'Nowhere'"), "not fully defined"),
     ],
     ids=["import", "exit", "type", "open", "settings"],
 )
