@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from connector.agents.worktree import Worktrees
-from connector.errors import UsageError
-from connector.ports import Agent, AgentPlugin, Launcher, Turn, Workspace
+from connector.agents.worktree import Worktrees, locate
+from connector.ports import Agent, AgentPlugin, Launcher, Turn, UsageError, Workspace
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.settings import AgentSettings
 
@@ -27,7 +26,8 @@ class SharedFolder:
 async def open_workspaces(settings: AgentSettings, launcher: Launcher) -> WorkspaceProvider:
     """Choose where the turns work. Raises `UsageError` if worktrees cannot be made there."""
     if settings.worktree:
-        return await Worktrees.open(settings, replace(launcher, env=settings.env))
+        launcher = replace(launcher, env=settings.env)
+        return Worktrees(settings, launcher, await locate(launcher, settings.workdir))
     return SharedFolder(settings.workdir)
 
 

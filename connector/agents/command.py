@@ -3,27 +3,30 @@
 import asyncio
 import codecs
 import json
-from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field
 
-from connector.ports import AgentPlugin, Finding, Launcher, Turn, unexpected_exit
+from connector.ports import (
+    AgentPlugin,
+    Answer,
+    Failure,
+    Finding,
+    Launcher,
+    Limit,
+    Outcome,
+    OverLimit,
+    Turn,
+    unexpected_exit,
+)
 from connector.ports.settings import AgentSettings, Argv
-from connector.rules.outcome import Answer, Failure, Limit, Outcome, OverLimit
 
 CHUNK = 1 << 20
 MOST_SHOWN = 1 << 20  # bytes; each showing copies all the text so far
 
 
 class CommandSettings(AgentSettings):
-    command: Argv = ()
+    command: Argv = Field(min_length=1)
     instructions: str = ""
-
-    @model_validator(mode="after")
-    def _names_a_program(self) -> Self:
-        if not self.command:
-            raise ValueError('kind "command" needs `command`, such as ["my-agent", "--quiet"]')
-        return self
 
 
 class Flood(Exception):
@@ -93,5 +96,4 @@ plugin = AgentPlugin(
     about="any program: the prompt on its input, the answer on its output",
     settings=CommandSettings,
     open=CommandAgent,
-    asks=("command",),
 )

@@ -145,6 +145,7 @@ def _describe(
         return unknown_key(path, _section_at(section, path[len(under) : -1]).model_fields)
     said = {
         "missing": "is missing",
+        "too_short": "must not be empty",
         "tuple_type": 'must be a list, such as ["a", "b"]',
         "model_type": "must be a table, with a [header] of its own",
         "dict_type": "must be a table",

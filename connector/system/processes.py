@@ -12,6 +12,7 @@ The janitor module, and psutil with it, is imported only once there is a process
 
 import asyncio
 import fcntl
+import json
 import secrets
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from connector.system.linux import prefer_as_oom_victim
 
@@ -40,6 +42,7 @@ class Child(asyncio.subprocess.SubprocessStreamProtocol):
         super().__init__(MAX_LINE, asyncio.get_running_loop())
         self.exited = asyncio.Event()
         self.drained = asyncio.Event()
+        self.flooded = False  # it printed a line of over `MAX_LINE` bytes
         self._errors = b""
 
     @property
@@ -50,6 +53,18 @@ class Child(asyncio.subprocess.SubprocessStreamProtocol):
     @property
     def returncode(self) -> int | None:
         return self.transport.get_returncode()
+
+    async def read_json(self) -> dict[str, Any] | None:
+        """Read the next line that is a JSON object. None at the end, or once it has flooded."""
+        try:
+            while line := await self.stdout.readline():
+                await asyncio.sleep(0)  # a talkative agent must not starve the other threads
+                with suppress(ValueError, RecursionError):  # a banner, or a line cut by a kill
+                    if isinstance(message := json.loads(line), dict):
+                        return message
+        except ValueError:
+            self.flooded = True
+        return None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)

@@ -23,6 +23,7 @@ from connector.rules.outcome import (
     OverLimit,
     TranscriptLost,
 )
+from connector.system import processes
 from connector.testing import Orphans
 from tests.support.agents import agent_settings, make_launcher, open_agent
 from tests.support.claude import KEY, bash, transcript_files
@@ -338,3 +339,8 @@ async def test_a_threads_option_changes_the_model_and_keeps_the_conversation(cla
         call = claude.model.calls[-1]
         assert call.body["model"] == options.get("model", "claude-of-the-operator")
         assert "Quince" in call.said("user")
+
+
+async def test_a_line_too_long_to_read_is_over_the_limit(claude, monkeypatch):
+    monkeypatch.setattr(processes, "MAX_LINE", 200_000)
+    assert await claude.ask(script(Step("x" * 1000, repeat=300))) == OverLimit(Limit.OUTPUT)

@@ -84,6 +84,8 @@ def test_a_plugin_brings_its_own_keys_and_a_channel_may_set_them(written, tmp_pa
         ('kind = "parrot"\nvolum = 1', "agent.volum: unknown key.* agent.volume"),
         ('kind = "parrot"\nvolume = 1\nvoice.pich = 2', "nearest valid one is agent.voice.pitch"),
         ('kind = "claude"\nmodle = "x"', "nearest valid one is agent.model"),
+        ('kind = "command"', "agent.command: is missing"),
+        ('kind = "command"\ncommand = []', "agent.command: must not be empty"),
         ('kind = "gpt"', "agent.kind: No agent named 'gpt'.*claude.*parrot"),
         ('kind = "broken"', "agent.kind: The agent plug-in 'broken', from parrot, is broken"),
         ('[channels.c]\nkind = "acp"', 'channels.c: kind "acp" needs `profile`'),

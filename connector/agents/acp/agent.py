@@ -15,8 +15,7 @@ from connector.agents.acp.idle import IdlePrograms
 from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.profiles import Misconfigured, choose_profile
 from connector.agents.acp.program import Program
-from connector.ports import Finding, Launcher, Turn, Workspace
-from connector.rules.outcome import Answer, Outcome
+from connector.ports import Answer, Finding, Launcher, Outcome, Turn, Workspace
 
 CHECK_SECONDS = 60
 

@@ -14,19 +14,20 @@ from connector.agents.acp.permissions import Guard, ToolCall
 from connector.agents.acp.profiles import Misconfigured
 from connector.agents.acp.program import Program
 from connector.agents.acp.progress import Progress
-from connector.clock import Clock
-from connector.ports import Turn, unexpected_exit
-from connector.rules.outcome import (
+from connector.ports import (
     Answer,
+    Clock,
     Failure,
     Limit,
     Outcome,
     OverLimit,
+    Question,
     Transcript,
     TranscriptLost,
+    Turn,
     Usage,
+    unexpected_exit,
 )
-from connector.rules.question import Question
 
 START_SECONDS = 120
 RETRY_SECONDS = 90  # seconds that an agent may spend on retries before the request is held instead

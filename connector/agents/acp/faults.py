@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from acp import RequestError
 
-from connector.rules.outcome import Failure, Held, HoldCause, Interruption, Outcome, TranscriptLost
+from connector.ports import Failure, Held, HoldCause, Interruption, Outcome, TranscriptLost
 
 AUTH_REQUIRED = -32000
 MAX_MESSAGE = 4000

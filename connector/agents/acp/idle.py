@@ -5,9 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from connector.agents.acp.program import Program
-from connector.clock import Clock
-from connector.ports import Turn
-from connector.rules.outcome import Transcript
+from connector.ports import Clock, Transcript, Turn
 
 IDLE_SECONDS = 120
 MOST_IDLE = 2  # each holds up to 600 MB

@@ -10,8 +10,7 @@ from typing import Any, Self
 
 from acp import schema
 
-from connector.errors import UsageError
-from connector.rules.question import Decision, Question
+from connector.ports import Decision, Question, UsageError
 
 KINDS = ("read", "edit", "delete", "move", "search", "execute", "fetch")
 FILE_KINDS = ("read", "edit", "search")

@@ -30,29 +30,16 @@ class LineTransport:
 
     def __init__(self, child: Child) -> None:
         self._child = child
-        self.flooded = False
 
     async def send(self, message: dict[str, Any]) -> None:
         self._child.stdin.write(json.dumps(message).encode() + b"\n")
         await self._child.stdin.drain()
 
     async def receive(self) -> dict[str, Any] | None:
-        while line := await self._read_line():
-            await asyncio.sleep(0)  # a talkative agent must not starve the other threads
-            with suppress(ValueError, RecursionError):  # wrappers print banners
-                if isinstance(message := json.loads(line), dict):
-                    return message
-        return None
+        return await self._child.read_json()
 
     async def close(self) -> None:
         pass
-
-    async def _read_line(self) -> bytes:
-        try:
-            return await self._child.stdout.readline()
-        except ValueError:
-            self.flooded = True
-            return b""
 
 
 class Program:
@@ -68,7 +55,6 @@ class Program:
         self.env: dict[str, str] = {}
         self._command = command
         self._child: Child | None = None
-        self._transport: LineTransport | None = None
         self._abilities = schema.AgentCapabilities()
         self._updates = 0
         self._stack = AsyncExitStack()
@@ -79,7 +65,7 @@ class Program:
 
     @property
     def flooded(self) -> bool:
-        return self._transport is not None and self._transport.flooded
+        return self._child is not None and self._child.flooded
 
     @property
     def errors(self) -> str:
@@ -97,9 +83,8 @@ class Program:
         child = self._child = await self._stack.enter_async_context(
             profile.launcher.spawn(argv, profile.workspace, self.env)
         )
-        self._transport = LineTransport(child)
         connection = self.connection = acp.connect_to_agent(
-            cast(acp.Client, self), self._transport, use_unstable_protocol=True
+            cast(acp.Client, self), LineTransport(child), use_unstable_protocol=True
         )
         self._stack.push_async_callback(connection.close)
         # A tool may hold the pipe open long after the agent is dead.

@@ -7,8 +7,7 @@ from acp import schema
 from connector.agents.acp.draft import AcpDraft
 from connector.agents.acp.faults import Fault
 from connector.agents.acp.permissions import ToolCall
-from connector.ports import Turn
-from connector.rules.outcome import Limit, Usage
+from connector.ports import Limit, Turn, Usage
 
 SMALL_DRAFT = 16_000  # bytes. Past this, showing every chunk would take quadratic time
 

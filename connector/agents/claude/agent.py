@@ -13,8 +13,16 @@ import structlog
 
 from connector.agents.claude import launch, transcripts
 from connector.agents.claude.plugin import ClaudeSettings
-from connector.ports import Finding, Launcher, Turn, Workspace
-from connector.rules.outcome import Failure, Interruption, Outcome, TranscriptLost
+from connector.ports import (
+    Failure,
+    Finding,
+    Interruption,
+    Launcher,
+    Outcome,
+    TranscriptLost,
+    Turn,
+    Workspace,
+)
 
 log = structlog.get_logger()
 

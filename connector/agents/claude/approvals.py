@@ -12,8 +12,7 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
-from connector.ports import Turn
-from connector.rules.question import Option, Question
+from connector.ports import Option, Question, Turn
 
 EDITING = ("Write", "Edit", "NotebookEdit")
 BASH_EXTRAS = {"command", "description", "timeout"}  # none of these widens what a command does

@@ -19,11 +19,11 @@ from claude_agent_sdk import (
 
 from connector.agents.claude.approvals import Approvals
 from connector.agents.claude.draft import ClaudeDraft
-from connector.agents.claude.transport import ChildTransport, LineTooLong
-from connector.clock import Clock
-from connector.ports import Turn, unexpected_exit
-from connector.rules.outcome import (
+from connector.agents.claude.transport import ChildTransport
+from connector.ports import (
     Answer,
+    Child,
+    Clock,
     Failure,
     Held,
     HoldCause,
@@ -33,8 +33,9 @@ from connector.rules.outcome import (
     OverLimit,
     Transcript,
     TranscriptLost,
+    Turn,
+    unexpected_exit,
 )
-from connector.system.processes import Child
 
 HOLDS = {
     "authentication_failed": HoldCause.LOGIN,
@@ -152,7 +153,7 @@ class ClaudeExchange:
         return Failure(result.result or "; ".join(result.errors or [result.subtype]))
 
     def _broken(self, error: Exception) -> Outcome:
-        if isinstance(error, LineTooLong):
+        if self._child.flooded:
             return OverLimit(Limit.OUTPUT)
         if code := self._child.returncode:
             return unexpected_exit(CAUGHT_SIGNALS.get(code, code), self._child.errors)

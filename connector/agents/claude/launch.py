@@ -15,8 +15,7 @@ from typing import Any
 
 from connector.agents.claude.plugin import ClaudeSettings
 from connector.agents.claude.transcripts import config_folder
-from connector.errors import UsageError
-from connector.ports import Launcher, Turn
+from connector.ports import Launcher, Turn, UsageError
 
 INSTALL = "Run `pip install 'chat-connector[claude]'`."
 PERMISSION_MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")

@@ -4,7 +4,7 @@ import mmap
 from collections.abc import Mapping
 from pathlib import Path
 
-from connector.rules.outcome import Transcript
+from connector.ports import Transcript
 from connector.system.environment import home
 
 MAX_BYTES = 500_000_000  # loading a larger one risks the machine's memory at every turn

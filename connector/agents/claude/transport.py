@@ -1,23 +1,16 @@
 import asyncio
-import json
 import logging
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Any
 
 from claude_agent_sdk import ProcessError, Transport
 
-from connector.rules.outcome import Usage
-from connector.system.processes import Child
+from connector.ports import Child, Usage
 
 INPUT_KINDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 # The SDK logs every exit of the program as fatal. The turn's outcome says what happened.
 logging.getLogger("claude_agent_sdk._internal.query").setLevel(logging.CRITICAL)
-
-
-class LineTooLong(Exception):
-    pass
 
 
 class ChildTransport(Transport):
@@ -39,13 +32,13 @@ class ChildTransport(Transport):
             self._child.stdin.write(data.encode())
 
     async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
-        while line := await self._read_line():
-            with suppress(ValueError):  # stray output, or a line that a kill cut short
-                if isinstance(message := json.loads(line), dict):
-                    self._note_usage(message)
-                    if message.get("type") == "result":
-                        self.has_result.set()
-                    yield message
+        while (message := await self._child.read_json()) is not None:
+            self._note_usage(message)
+            if message.get("type") == "result":
+                self.has_result.set()
+            yield message
+        if self._child.flooded:
+            raise ProcessError("Claude Code printed too long a line")
         await self._child.exited.wait()
         if self._child.returncode:
             raise ProcessError("Claude Code ended", exit_code=self._child.returncode)
@@ -55,12 +48,6 @@ class ChildTransport(Transport):
 
     async def close(self) -> None:
         await self.end_input()
-
-    async def _read_line(self) -> bytes:
-        try:
-            return await self._child.stdout.readline()
-        except ValueError as error:
-            raise LineTooLong from error
 
     def _note_usage(self, message: dict[str, Any]) -> None:
         """Read this turn's usage from the raw message. The SDK has only the transcript's total."""

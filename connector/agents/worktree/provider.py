@@ -11,15 +11,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import structlog
 
 from connector.agents.worktree.trees import FOLDER, Record, git, lock, read_record, write_record
-from connector.errors import UsageError
-from connector.ports import Launcher, LaunchFailed, Turn, Workspace
+from connector.ports import Failure, Launcher, LaunchFailed, Turn, UsageError, Workspace
 from connector.ports.settings import AgentSettings
-from connector.rules.outcome import Failure
 
 log = structlog.get_logger()
 
@@ -50,10 +48,6 @@ class Worktrees:
         self._launcher = launcher
         self._git = partial(git, launcher, settings.workdir)
         self._adding = asyncio.Lock()  # git can trip over another worktree that is half added
-
-    @classmethod
-    async def open(cls, settings: AgentSettings, launcher: Launcher) -> Self:
-        return cls(settings, launcher, await locate(launcher, settings.workdir))
 
     @asynccontextmanager
     async def enter(self, turn: Turn) -> AsyncIterator[Workspace]:

@@ -1,4 +1,8 @@
-"""The real opencode, Codex and Gemini, case by case. Slow, so it runs only when named."""
+"""The real opencode, Codex and Gemini, case by case.
+
+Neither `make test` nor CI runs this file: it takes too long. Run it by name after a change to
+`connector/agents/acp`, as docs/acp.md says.
+"""
 
 import asyncio
 import json

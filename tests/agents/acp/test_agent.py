@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import sys
 
 import psutil
@@ -124,6 +125,15 @@ async def test_a_process_that_is_unfit_for_the_next_turn_is_ended_first(scripted
     assert not psutil.pid_exists(first)
     assert pids(scripted).count(first) == 1
     assert "a 1on1 needs `agent.profile`" in outcome.detail if credentials else outcome.text == "ok"
+
+
+async def test_a_process_is_not_reused_once_its_folder_was_made_again(scripted):
+    agent = scripted.open()
+    first = await agent.take_turn(scripted.turn("Hello"))
+    (before,) = pids(scripted)
+    shutil.copytree(scripted.workdir.rename(scripted.home / "old"), scripted.workdir)
+    await agent.take_turn(scripted.turn("Again", first.transcript))
+    assert pids(scripted)[-1] != before
 
 
 async def test_idle_processes_are_few_and_then_none(scripted):

@@ -11,8 +11,7 @@ from connector.agents.acp.faults import fault_of
 from connector.agents.acp.permissions import ToolCall
 from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.progress import Progress
-from connector.errors import UsageError
-from connector.ports import Launcher, Workspace
+from connector.ports import Launcher, UsageError, Workspace
 
 
 class Misconfigured(Exception):
@@ -28,6 +27,7 @@ class Profile:
     install: ClassVar[str] = "Check that `agent.command` starts the program in its ACP mode."
     sign_in: ClassVar[str] = ""
     keeps_warm: ClassVar[bool] = True
+    model_is_set_at_start: ClassVar[bool] = False  # and not as an option of the session
     usage_is_per_turn: bool = True
 
     def __init__(
@@ -71,7 +71,10 @@ class Profile:
     async def configure(self, connection: acp.Agent, session_id: str) -> None:
         key, mode = "agent.model", self.settings.permission_mode
         try:
-            await self._choose_model(connection, session_id)
+            if (model := self.settings.model) and not self.model_is_set_at_start:
+                await connection.set_config_option(
+                    config_id="model", session_id=session_id, value=model
+                )
             key = "agent.permission_mode"
             if mode:
                 await connection.set_session_mode(session_id=session_id, mode_id=mode)
@@ -98,12 +101,6 @@ class Profile:
     async def signed_in(self, connection: acp.Agent) -> bool | None:
         """Whether the program has a login, or None if it cannot tell."""
         return None
-
-    async def _choose_model(self, connection: acp.Agent, session_id: str) -> None:
-        if model := self.settings.model:
-            await connection.set_config_option(
-                config_id="model", session_id=session_id, value=model
-            )
 
     def _variables(self, credentials: Mapping[str, str] | None) -> dict[str, str]:
         return self.launcher.environment(credentials, self.inherits)

@@ -30,6 +30,7 @@ class Codex(Profile):
     inherits = ("CODEX_*", "OPENAI_*")
     install = "Run `npm install -g @agentclientprotocol/codex-acp`."
     sign_in = "Run `codex login`, or set CODEX_API_KEY in `agent.env`."
+    model_is_set_at_start = True  # its session option takes only OpenAI's own models
 
     _has_key = False
 
@@ -78,9 +79,6 @@ class Codex(Profile):
 
     async def signed_in(self, connection: acp.Agent) -> bool | None:
         return self._has_key or (await connection.auth_status()).state != "unauthenticated"
-
-    async def _choose_model(self, connection: acp.Agent, session_id: str) -> None:
-        """Do nothing: CODEX_CONFIG has chosen it, as the session option takes only OpenAI's."""
 
     def _home_without_login(self, shared: Path) -> Path:
         """Make a home with the shared settings and transcripts, that keeps its key in memory."""

@@ -28,6 +28,7 @@ class Gemini(Profile):
     inherits = ("GEMINI_*", "GOOGLE_*")
     install = "Run `npm install -g @google/gemini-cli`."
     sign_in = "Run `gemini` and sign in, or set GEMINI_API_KEY in `agent.env`."
+    model_is_set_at_start = True
     keeps_warm = False  # it can be given the turn's folder only as it starts
 
     def arguments(self) -> list[str]:
@@ -78,9 +79,6 @@ class Gemini(Profile):
             return True
         # Once someone has chosen how to sign in, the login may be in the keychain.
         return None if (self._shared_folder() / "settings.json").exists() else False
-
-    async def _choose_model(self, connection: acp.Agent, session_id: str) -> None:
-        """Do nothing: `--model` has chosen it."""
 
     def _shared_folder(self) -> Path:
         env = self._variables(None)

@@ -4,8 +4,7 @@ from collections import Counter
 
 from connector.agents.acp.faults import Fault
 from connector.agents.acp.progress import Progress
-from connector.clock import Clock
-from connector.rules.outcome import Usage
+from connector.ports import Clock, Usage
 
 
 class Events:
