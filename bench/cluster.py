@@ -1,4 +1,4 @@
-"""Turns per second with 1, 2 and 4 workers, and an agent that only waits.
+"""Runner per second with 1, 2 and 4 workers, and an agent that only waits.
 
     python -m bench.cluster [--wait SECONDS] [--concurrency N] [--workers 1 2 4]
 
@@ -14,7 +14,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from connector.ledger import local, schema
+from connector.ledger import schema
+from connector.ledger.tables import local
 from tests.support.postgres import ABSENT, Server, programs
 from tests.support.process import Operator
 
@@ -65,7 +66,7 @@ async def measure(url: str, folder: Path, workers: int, options: argparse.Namesp
 
 
 async def main(options: argparse.Namespace) -> None:
-    print("| Workers | Turns per second | Times the first row |\n|---|---|---|")
+    print("| Workers | Runner per second | Times the first row |\n|---|---|---|")
     first = None
     with Server(durable=True) as server:
         for workers in options.workers:

@@ -10,7 +10,7 @@ import psutil
 
 from bench.programs import Connector
 from bench.report import Figure, mb, ms, sec
-from connector.ledger import posts, requests
+from connector.ledger.tables import posts, requests
 from connector.rules.request import UNFINISHED, Reason
 from connector.testing import Said
 from tests.support.basecamp import basecamp_world

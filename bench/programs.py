@@ -9,8 +9,9 @@ from pathlib import Path
 
 import psutil
 
-from connector.ledger import local, overview
-from connector.ledger.transaction import Topic
+from connector.ledger.engine.transaction import Topic
+from connector.ledger.tables import local
+from connector.reports import status
 from connector.rules.request import UNFINISHED
 from tests.support.process import Operator, eventually
 
@@ -139,9 +140,9 @@ class Connector(Program):
             over.set()
             await asking
 
-    def overview(self):
+    def status_of(self):
         with self.ledger.read() as tx:
-            return overview.overview(tx, running=True)
+            return status.status_of(tx, running=True)
 
     async def finished(self, count):
         """Wait until that many requests have ended and nothing is left to post."""

@@ -8,7 +8,7 @@ import sys
 import structlog
 from structlog.typing import EventDict, Processor
 
-from connector.ledger.transaction import Event
+from connector.ledger.engine.transaction import Event
 from connector.rules.request import State
 from connector.rules.secrets import Secrets
 

@@ -17,10 +17,9 @@ from connector.config import loading
 from connector.config.environment import from_environment
 from connector.config.sources import Sources
 from connector.errors import AlreadyRunning, ConnectorError, UsageError
-from connector.ledger import posts, requests
-from connector.ledger.store import Ledger
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline.address import address_of
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import posts, requests
 from connector.ports import ChatError
 from connector.rules.post import Kind
 from connector.rules.request import State
@@ -46,7 +45,7 @@ def serve():
     open_chat = adapters.open_chat
 
     def with_own_sign_in(name, settings, context):
-        ledger = ThreadedLedger(Ledger.open(own.ledger, context.clock))
+        ledger = AsyncLedger(Ledger.open(own.ledger, context.clock))
         return open_chat(name, settings, adapters.context_for(name, ledger, own.state_dir))
 
     adapters.open_chat = with_own_sign_in
@@ -82,7 +81,7 @@ class Check:
     async def read_back(self, chat):
         """A history ends before a given message, which is what the last mention is for."""
         *earlier, (_, last) = self._asked.items()
-        history = await chat.history(address_of(last), 200)
+        history = await chat.history(last.address, 200)
         for (word, request), when in zip(earlier, ("running", "down"), strict=True):
             if (request.channel, request.thread) != (last.channel, last.thread):
                 raise Failed("The three mentions were not in one thread. Please try again.")
@@ -165,8 +164,8 @@ async def smoke(sources, only):
             f"{sources.file} has no {only or 'remote'} chat. `connector init` adds one."
         )
     loading.require_someone_allowed(settings)
-    with Ledger.open(own.ledger, clock) as blocking, closing(ThreadedLedger(blocking)) as ledger:
-        if blocking.database.is_led():
+    with Ledger.open(own.ledger, clock) as blocking, closing(AsyncLedger(blocking)) as ledger:
+        if blocking.database.has_leader():
             raise AlreadyRunning("Your connector is running, and would answer too. Stop it first.")
         print("Until this ends, the echo agent answers whoever is allowed and mentions the bot.")
         for name in names:

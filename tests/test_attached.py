@@ -2,8 +2,8 @@
 
 import asyncio
 
-from connector.ledger import local
-from connector.rules.request import Place
+from connector.ledger.tables import local
+from connector.rules.request import Phase
 from tests.support.process import eventually
 
 
@@ -19,7 +19,7 @@ def posted(operator):
 
 async def offered(operator, request_id):
     await eventually(
-        lambda: (request_id, Place.OFFERED) in [(r.id, r.place) for r in operator.requests()]
+        lambda: (request_id, Phase.OFFERED) in [(r.id, r.phase) for r in operator.requests()]
     )
 
 
@@ -52,7 +52,7 @@ async def test_watch_claims_nothing_and_take_and_reply_work_once(operator):
         operator.command("reply", 2, stdin="before taking it"),
     )
     assert (one.code, one.out) == (0, again.out)
-    assert one.lines() == [operator.requests()[1].line()]
+    assert one.lines() == [operator.requests()[1].to_json()]
     assert (refused.code, behind.code, early.code) == (1, 1, 1)
 
     takes = await asyncio.gather(*(operator.command("take", 2) for _ in range(2)))

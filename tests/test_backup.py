@@ -6,9 +6,9 @@ import pytest
 
 from connector.clock import Clock
 from connector.errors import ConnectorError, UsageError
-from connector.ledger import local
-from connector.ledger.backup import back_up
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.maintenance.backup import back_up
+from connector.ledger.tables import local
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import pytest
 from typer.main import get_command
 
 from connector.cli import build_app
-from connector.rules.request import TRANSITIONS, Reason
+from connector.rules.post import POST_TRANSITIONS
+from connector.rules.request import PHASE_TRANSITIONS, TRANSITIONS, Reason
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -15,9 +16,14 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
-def test_the_state_diagram_is_the_transition_table():
-    drawn = re.findall(r"(\w+) --> (\w+): (.+)", page("architecture.md"))
-    assert {(old, new): why for old, new, why in drawn} == TRANSITIONS
+@pytest.mark.parametrize("table", [TRANSITIONS, PHASE_TRANSITIONS, POST_TRANSITIONS])
+def test_each_state_diagram_is_drawn_from_its_table(table):
+    def name(state):
+        return state.name.lower() if state else "none"
+
+    arrows = [f"    {name(old)} --> {name(new)}: {why}\n" for (old, new), why in table.items()]
+    diagram = f"```mermaid\nstateDiagram-v2\n{''.join(arrows)}```"
+    assert diagram in page("architecture.md"), f"Put this in docs/architecture.md:\n{diagram}"
 
 
 def test_every_reason_and_every_command_is_in_the_manual():

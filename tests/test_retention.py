@@ -8,12 +8,15 @@ import sqlalchemy as sa
 
 from connector.agents.worktree import Record
 from connector.app import timers
-from connector.ledger import briefs, local, posts, questions, requests, runs, schema, threads
-from connector.ledger.retention import threads_in_use
-from connector.ledger.store import Ledger
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline import endings, intake, retention
-from connector.pipeline.folder import folder_for
+from connector.ledger import schema
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.maintenance.retention import threads_in_use
+from connector.ledger.tables import briefs, local, posts, questions, requests, runs, threads
+from connector.pipeline import cleanup
+from connector.pipeline.intake import feed
+from connector.pipeline.turns import queue
+from connector.pipeline.turns.files import folder_for
 from connector.ports import File
 from connector.rules.message import Attachment, Message
 from connector.rules.policy import Policy
@@ -30,7 +33,7 @@ MONTH = timedelta(days=30)
 def ready(blocking):
     with blocking.write() as tx:
         runs.start(tx, tx.now, runs.Process("host", 1), Policy(allow=frozenset({"local:ana"})))
-    return closing(ThreadedLedger(blocking))
+    return closing(AsyncLedger(blocking))
 
 
 @pytest.fixture
@@ -52,22 +55,23 @@ def ask(tx, words, sender="ana", thread=None):
         attachments=(Attachment(words[:20], 1, {}),),
         ref={"title": words[:20]},
     )
-    intake.record(tx, "local", [message])
+    feed.record(tx, "local", [message])
     return requests.by_message(tx, "local", "local", message.message_id)
 
 
 def finish(tx, words, *, fail=False, send=True, thread=None):
     """A request with those words in every place that can hold any."""
-    request = requests.move(tx, ask(tx, words, thread=thread), State.RUNNING, attempt=1)
-    tx.note(request, "asked", words)
+    queue.make_ready(tx, (asked := ask(tx, words, thread=thread)).id)
+    request = queue.move(tx, asked.id, State.RUNNING, attempt=1)
+    tx.log(request, "asked", words)
     asking = posts.add(tx, request, Kind.QUESTION, words)
     questions.add(tx, request, Question(words), asking)
     briefs.add_upload(tx, asking, File(words[:20], words.encode()))
-    threads.update(tx, threads.of(tx, request), grants=[words])
+    threads.update(tx, request.thread_id, grants=[words])
     if fail:
-        endings.close(tx, request, Closing(Reason.AGENT_FAILED, words))
+        queue.close(tx, request.id, Closing(Reason.AGENT_FAILED, words))
     else:
-        endings.answer(tx, request, words)
+        queue.answer(tx, request.id, words)
     briefs.put(tx, request, Brief([], [words]), [])
     for post in posts.of_request(tx, request) if send else ():
         sent = local.post(tx, request.thread, post.key, None, post.text)
@@ -77,7 +81,7 @@ def finish(tx, words, *, fail=False, send=True, thread=None):
 
 async def sweep_after(ledger, span):
     ledger.clock.suspend(span.total_seconds())
-    await retention.purge(ledger, MONTH)
+    await cleanup.purge(ledger, MONTH)
     return await ledger.read(lambda tx: list(requests.listed(tx)))
 
 
@@ -133,7 +137,7 @@ async def test_a_purged_mention_is_still_known_as_handled(ledger):
         text="once",
         made_at=ledger.clock.now(),
     )
-    await ledger.write(intake.record, "local", [again])
+    await ledger.write(feed.record, "local", [again])
     assert [(r.state, r.text) for r in await sweep_after(ledger, timedelta(0))] == [
         ("answered", "")
     ]
@@ -144,7 +148,7 @@ async def test_a_live_thread_keeps_its_grants(ledger):
     ledger.clock.suspend(2 * MONTH.total_seconds())
     waiting = await ledger.write(ask, "again", thread="t")
     assert [request.purged for request in await sweep_after(ledger, timedelta(0))] == [True, False]
-    assert (await ledger.read(threads.of, waiting)).grants == ["make test"]
+    assert (await ledger.read(threads.as_seen_by, waiting)).grants == ["make test"]
 
 
 async def test_a_reader_only_delays_the_journal(ledger, tmp_path):

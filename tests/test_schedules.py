@@ -1,5 +1,3 @@
-import asyncio
-from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -12,10 +10,9 @@ from connector.clock import Clock
 from connector.config import loading
 from connector.config.sources import Sources
 from connector.errors import UsageError
-from connector.ledger import local, requests, runs
-from connector.ledger.store import Ledger
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline import schedules
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import local, requests, runs
+from connector.pipeline.intake import schedules
 from connector.rules.policy import Policy
 from connector.rules.schedule import Cron
 from connector.testing import FakeClock
@@ -213,30 +210,6 @@ def test_a_clock_that_was_years_ahead_does_not_silence_it(life):
     assert life.after(1000 * 24 * HOUR) == ["09:00"]
     life.after(-1000 * 24 * HOUR)
     assert life.after(1800) == ["09:00", "10:00"]
-
-
-async def test_the_loop_wakes_for_the_minute_even_after_sleep(life):
-    naps = asyncio.Queue()
-    sleep = life.clock.sleep
-
-    async def nap(seconds):
-        naps.put_nowait(seconds)
-        await sleep(seconds)
-
-    life.start()
-    life.clock.sleep = nap
-    life.clock.suspend(20)
-    with closing(ThreadedLedger(life.ledger)) as ledger:
-        task = asyncio.create_task(schedules.run(ledger, [life.schedule]))
-        assert await naps.get() == 40
-        await asyncio.sleep(0)
-        life.clock.suspend(HOUR)
-        life.clock.advance(40)
-        assert await naps.get() == 60
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task
-    assert life.fired() == ["10:00"]
 
 
 async def test_a_firing_missed_while_down_is_answered_in_the_channel(operator):

@@ -13,7 +13,7 @@ from connector.cli import build_app
 from connector.cli.skill import skill
 from connector.config.settings import Settings
 from connector.errors import ConnectorError
-from connector.ledger import local
+from connector.ledger.tables import local
 from tests.support.process import eventually
 
 FILE = Path(__file__).parents[1] / "skills" / "connect" / "SKILL.md"

@@ -6,7 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from connector.ledger import local
+from connector.ledger.tables import local
 from connector.testing import Orphans
 from tests.support.process import eventually
 

@@ -13,10 +13,10 @@ from connector.chats.local.plugin import LedgerContext
 from connector.clock import Clock
 from connector.config.settings import Settings
 from connector.config.sources import Sources
-from connector.ledger import notes
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline.attempts import Worker
-from connector.pipeline.turns import Crew
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.tables import notes
+from connector.pipeline.turns.attempts import Site
+from connector.pipeline.turns.runner import Resources
 from connector.ports import Agent, Chat, ChatContext, Launcher
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.settings import ChatSettings
@@ -27,7 +27,7 @@ log = structlog.get_logger()
 
 
 class LedgerNotes:
-    def __init__(self, ledger: ThreadedLedger, chat: str) -> None:
+    def __init__(self, ledger: AsyncLedger, chat: str) -> None:
         self._ledger = ledger
         self._chat = chat
 
@@ -38,7 +38,7 @@ class LedgerNotes:
         await self._ledger.write(notes.put, self._chat, key, value)
 
 
-def context_for(chat: str, ledger: ThreadedLedger, state_dir: Path) -> ChatContext:
+def context_for(chat: str, ledger: AsyncLedger, state_dir: Path) -> ChatContext:
     return LedgerContext(
         LedgerNotes(ledger, chat), ledger.clock, state_dir / "chats" / chat, ledger
     )
@@ -51,7 +51,7 @@ def open_chat(name: str, settings: ChatSettings, context: ChatContext) -> Chat:
 
 @asynccontextmanager
 async def open_chats(
-    settings: Settings, ledger: ThreadedLedger, state_dir: Path
+    settings: Settings, ledger: AsyncLedger, state_dir: Path
 ) -> AsyncIterator[dict[str, Chat]]:
     async with AsyncExitStack() as opened:
         chats: dict[str, Chat] = {}
@@ -85,9 +85,9 @@ def launcher_for(sources: Sources, settings: Settings, clock: Clock) -> Launcher
 
 
 @asynccontextmanager
-async def open_crew(
+async def open_resources(
     sources: Sources, settings: Settings, clock: Clock, worker: str | None = None
-) -> AsyncIterator[Crew]:
+) -> AsyncIterator[Resources]:
     """Open the agents, after ending any that a dead run left, so two never share a thread."""
     launcher = launcher_for(sources, settings, clock)
     async with AsyncExitStack() as opened:
@@ -110,8 +110,8 @@ async def open_crew(
 
             return pressure(settings.memory.min_fraction, settings.memory.min_available)
 
-        yield Crew(
-            Worker(settings.cluster.host, launcher.state_dir, worker),
+        yield Resources(
+            Site(settings.cluster.host, launcher.state_dir, worker),
             agent_for,
             settings.credentials_of,
             settings.agent.concurrency,

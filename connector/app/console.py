@@ -9,13 +9,13 @@ from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.console import access, server
 from connector.console.access import HOST, Access
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline.stages import Stages
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.pipeline.service import Service
 
 log = structlog.get_logger()
 
 
-async def run(ledger: ThreadedLedger, stages: Stages, sources: Sources, settings: Settings) -> None:
+async def run(ledger: AsyncLedger, service: Service, sources: Sources, settings: Settings) -> None:
     """Serve the console, if it is enabled. A failure to open it is logged, and the run goes on."""
     state_dir = sources.locations().state_dir
     token = access.token_for(state_dir)
@@ -29,7 +29,7 @@ async def run(ledger: ThreadedLedger, stages: Stages, sources: Sources, settings
         return
     log.info("the console is open; `connector console` has its link", port=port)
     with listener:
-        await server.serve(listener, token, ledger, stages.intakes)
+        await server.serve(listener, token, ledger, service.feeds)
 
 
 def _listen(port: int) -> socket.socket | None:

@@ -13,9 +13,9 @@ import structlog
 from connector import logs
 from connector.clock import Clock
 from connector.errors import ConnectorError, first_of
-from connector.ledger.database import Away
-from connector.ledger.store import Ledger
-from connector.ledger.threaded import ThreadedLedger
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.database import DatabaseDown
+from connector.ledger.engine.ledger import Ledger
 
 log = structlog.get_logger()
 
@@ -73,22 +73,22 @@ async def open_ledger(
     lease: float,
     stop: asyncio.Event,
     timeout: Callable[[], float],
-) -> AsyncIterator[ThreadedLedger]:
+) -> AsyncIterator[AsyncLedger]:
     """Open a ledger that waits out outages. After `stop`, it waits only `timeout()` seconds."""
     with (
         Ledger.open(where, clock, lease=lease) as blocking,
-        closing(ThreadedLedger(blocking)) as ledger,
+        closing(AsyncLedger(blocking)) as ledger,
     ):
         blocking.on_event = logs.log_event
         try:
             async with beside(_give_up_if_down(ledger, stop, timeout)):
                 yield ledger
-        except* Away:
+        except* DatabaseDown:
             log.warning("stopped while the database was away; what was stored is safe")
 
 
 async def _give_up_if_down(
-    ledger: ThreadedLedger, stop: asyncio.Event, timeout: Callable[[], float]
+    ledger: AsyncLedger, stop: asyncio.Event, timeout: Callable[[], float]
 ) -> None:
     await stop.wait()
     with suppress(TimeoutError):

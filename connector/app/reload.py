@@ -13,10 +13,10 @@ from connector.config.policy import policy_of
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import UsageError
-from connector.ledger import notes
-from connector.ledger.threaded import ThreadedLedger
-from connector.ledger.transaction import Topic, Tx
-from connector.pipeline import operator
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.tables import notes
+from connector.pipeline import admin
 from connector.rules.policy import Policy
 
 log = structlog.get_logger()
@@ -24,13 +24,13 @@ log = structlog.get_logger()
 _LIVE = ("allow", "approvers", "channel_allow")  # the parts of the policy that can change
 
 
-async def watch(ledger: ThreadedLedger, sources: Sources, started_with: Settings) -> NoReturn:
+async def watch(ledger: AsyncLedger, sources: Sources, started_with: Settings) -> NoReturn:
     hangups = asyncio.Event()
     with ledger.wakeup(Topic.RELOAD) as wakeup:
 
         def on_hangup() -> None:
             hangups.set()
-            wakeup.ring()
+            wakeup.set()
 
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, on_hangup)
         while True:
@@ -43,7 +43,7 @@ async def watch(ledger: ThreadedLedger, sources: Sources, started_with: Settings
             await wakeup.wait()
 
 
-async def _reload(ledger: ThreadedLedger, sources: Sources, old: Settings) -> dict[str, object]:
+async def _reload(ledger: AsyncLedger, sources: Sources, old: Settings) -> dict[str, object]:
     try:
         new = loading.load(sources)
     except UsageError as error:
@@ -63,7 +63,7 @@ async def _reload(ledger: ThreadedLedger, sources: Sources, old: Settings) -> di
 
 def _apply(tx: Tx, new: Policy) -> str:
     old = tx.policy
-    operator.apply(tx, replace(old, **{name: getattr(new, name) for name in _LIVE}))
+    admin.apply(tx, replace(old, **{name: getattr(new, name) for name in _LIVE}))
     changes = (("Added", new.allow - old.allow), ("Removed", old.allow - new.allow))
     said = [f"{verb}: {', '.join(sorted(people))}." for verb, people in changes if people]
     return " ".join([f"Reloaded: {len(new.allow)} allowed.", *said])
@@ -83,4 +83,4 @@ def _other_changes(old: Settings, new: Settings) -> list[str]:
 def _report(tx: Tx, tickets: list[str], result: dict[str, object]) -> None:
     for ticket in tickets:
         notes.put(tx, notes.RELOADS, ticket, result)
-    tx.ring(Topic.REPLIES)
+    tx.notify(Topic.REPLIES)

@@ -12,20 +12,19 @@ from typing import Any, NoReturn
 import structlog
 
 from connector.app import adapters, console, lifetime, reload, timers
+from connector.app.leader import Leader
 from connector.clock import Clock
-from connector.cluster.lead import Lead
 from connector.config import loading
 from connector.config.policy import policy_of
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import UsageError
-from connector.ledger import runs
-from connector.ledger.store import Ledger
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline import recovery
-from connector.pipeline.stages import Stages, with_abilities
-from connector.pipeline.turns import Turns
-from connector.system.pulse import PULSE_INTERVAL, write_pulse
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import runs
+from connector.pipeline.service import Service, with_abilities
+from connector.pipeline.turns import recovery
+from connector.pipeline.turns.runner import Runner
 
 log = structlog.get_logger()
 
@@ -39,75 +38,79 @@ async def run(
     *,
     standby: bool = False,
 ) -> None:
-    places, lease = sources.locations(), settings.cluster.lease.total_seconds()
+    locations, lease = sources.locations(), settings.cluster.lease.total_seconds()
     adapters.warn_of_ignored(settings)
     async with AsyncExitStack() as opened:
         ledger = await opened.enter_async_context(
-            lifetime.open_ledger(places.ledger, clock, lease, stop, timeout=lambda: lease)
+            lifetime.open_ledger(locations.ledger, clock, lease, stop, timeout=lambda: lease)
         )
-        places.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lead = Lead(ledger)
+        locations.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        leader = Leader(ledger)
         if not standby:
-            await lead.take()
-        elif await _stand_by(lead, places.state_dir, clock, stop):
+            await leader.take()
+        elif await _stand_by(leader, locations.state_dir, stop):
             settings = _with_todays_allowlist(sources, settings)
         else:
             return
-        await opened.enter_async_context(lifetime.beside(lead.keep()))
+        await opened.enter_async_context(lifetime.beside(leader.keep()))
         started_at = clock.now()
         dispatch = await _dispatcher(ledger, sources, settings, opened)
         chats = await opened.enter_async_context(
-            adapters.open_chats(settings, ledger, places.state_dir)
+            adapters.open_chats(settings, ledger, locations.state_dir)
         )
         policy = with_abilities(policy_of(settings), chats)
         process = runs.Process(settings.cluster.host, os.getpid())
-        run_id = await ledger.write(recovery.start_run, started_at, process, policy)
-        ledger.lead_as(run_id)
-        stages = Stages(ledger, chats, settings.secrets())
+        this_run = await ledger.write(recovery.start_run, started_at, process, policy)
+        ledger.fence(this_run)
+        service = Service(ledger, chats, settings.secrets())
 
-        def pulse(stalled: list[str]) -> None:  # no restart would bring a database back
-            write_pulse(places.state_dir, stalled if lead.in_touch else [])
+        def stalled_chats() -> list[str]:  # none in an outage: a restart would not end that
+            return service.stalled_chats() if leader.in_touch else []
+
+        jobs = [
+            timers.pulse(locations.state_dir, stalled_chats),
+            timers.retention(ledger, locations.state_dir, settings.retention),
+            *timers.upkeep(ledger, service),
+            *await timers.scheduled_prompts(ledger, settings.schedule),
+        ]
 
         async def announce() -> None:
-            await stages.ready()
+            await service.ready()
             log.info("connector: running", chats=",".join(chats), agent=settings.agent.kind)
             on_ready(ledger.blocking)
 
         await lifetime.until(
             stop,
-            stages.run(pulse),
+            service.run(),
             dispatch(),
             reload.watch(ledger, sources, settings),
-            console.run(ledger, stages, sources, settings),
-            timers.run(ledger, sources, settings),
+            console.run(ledger, service, sources, settings),
+            timers.run(jobs),
             announce(),
         )
-        await ledger.write(runs.end_cleanly, run_id)
+        await ledger.write(runs.end_cleanly, this_run.id)
 
 
 async def _dispatcher(
-    ledger: ThreadedLedger, sources: Sources, settings: Settings, opened: AsyncExitStack
+    ledger: AsyncLedger, sources: Sources, settings: Settings, opened: AsyncExitStack
 ) -> Callable[[], Coroutine[Any, Any, NoReturn]]:
     """With SQLite the run takes the turns itself. With PostgreSQL it watches those who do."""
     if isinstance(sources.locations().ledger, Path):
-        crew = await opened.enter_async_context(adapters.open_crew(sources, settings, ledger.clock))
-        return Turns(ledger, crew).run
+        resources = await opened.enter_async_context(
+            adapters.open_resources(sources, settings, ledger.clock)
+        )
+        return Runner(ledger, resources).run
     from connector.cluster import roster
 
     return partial(roster.watch, ledger, settings.cluster.lost_after.total_seconds())
 
 
-async def _stand_by(lead: Lead, state_dir: Path, clock: Clock, stop: asyncio.Event) -> bool:
-    """True once this process leads, False if it was stopped first."""
-
-    async def pulse() -> NoReturn:
-        while True:
-            write_pulse(state_dir, [])
-            await clock.sleep(PULSE_INTERVAL)
-
+async def _stand_by(leader: Leader, state_dir: Path, stop: asyncio.Event) -> bool:
+    """Wait to become the leader. Returns False if the process was stopped first."""
+    pulse = timers.run([timers.pulse(state_dir, list)])
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, lambda: None)
     async with asyncio.TaskGroup() as tasks:
-        waits = [tasks.create_task(job) for job in (lead.wait_for(), stop.wait(), pulse())]
+        waits = [tasks.create_task(job) for job in (leader.wait_for(), stop.wait(), pulse)]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:
             wait.cancel()
@@ -115,7 +118,7 @@ async def _stand_by(lead: Lead, state_dir: Path, clock: Clock, stop: asyncio.Eve
 
 
 def _with_todays_allowlist(sources: Sources, settings: Settings) -> Settings:
-    """A standby may have waited for months, and must not let in someone who has left since."""
+    """Read the allowlist again: a standby may have waited for months since it last did."""
     try:
         today = loading.load(sources)
     except UsageError as error:

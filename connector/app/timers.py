@@ -1,51 +1,121 @@
-"""The run's timed jobs: scheduled prompts and retention."""
+"""Periodic work, as APScheduler jobs."""
 
 import asyncio
-from datetime import timedelta
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.interval import IntervalTrigger
+
 from connector.agents import worktree
 from connector.config.schedule import ScheduleSettings
-from connector.config.settings import Settings
-from connector.config.sources import Sources
-from connector.ledger.retention import threads_in_use
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline import retention, schedules
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.maintenance.retention import threads_in_use
+from connector.pipeline import cleanup
+from connector.pipeline.intake import schedules
+from connector.pipeline.service import Service
 from connector.ports import Launcher
+from connector.system.pulse import PULSE_INTERVAL, write_pulse
 
-_SWEEP_EVERY = timedelta(hours=1)
+_HOUR = 3600.0
+_WAKE_ALL_EVERY = 30.0
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-async def run(ledger: ThreadedLedger, sources: Sources, settings: Settings) -> None:
+@dataclass(frozen=True, slots=True)
+class Job:
+    """Runs at the start, and then at each multiple of `every` seconds on the clock."""
+
+    every: float
+    work: Callable[[], Awaitable[object]]
+
+
+async def run(jobs: Sequence[Job]) -> NoReturn:
+    """Run the jobs until cancelled. An error in one ends them all, and is raised here."""
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(schedules.run(ledger, [*map(_schedule, settings.schedule)]))
-        tasks.create_task(_sweep(ledger, sources.locations().state_dir, settings.retention))
+        for job in jobs:
+            # The scheduler only says when. It would swallow an error from work that it ran itself.
+            due = asyncio.Event()
+            trigger = IntervalTrigger(seconds=job.every, start_date=_EPOCH, timezone=UTC)
+            scheduler.add_job(_set, trigger, [due])
+            tasks.create_task(_whenever(due, job))
+        scheduler.start()
+        try:
+            await _follow_the_clock_back(scheduler)
+        finally:
+            scheduler.shutdown(wait=False)
 
 
-async def keep_disk_clear(ledger: ThreadedLedger, state_dir: Path) -> NoReturn:
-    """For a worker. The run purges the ledger, and each host clears its own disk to match."""
+async def _set(due: asyncio.Event) -> None:
+    due.set()
+
+
+async def _whenever(due: asyncio.Event, job: Job) -> NoReturn:
     while True:
+        await job.work()
+        await due.wait()
+        due.clear()
+
+
+async def _follow_the_clock_back(scheduler: AsyncIOScheduler) -> NoReturn:
+    """If the clock is set back, APScheduler would wait for the old time, and the pulse stop."""
+    while True:
+        await asyncio.sleep(PULSE_INTERVAL)
+        for job in scheduler.get_jobs():
+            if job.next_run_time > datetime.now(UTC) + job.trigger.interval:
+                job.reschedule(job.trigger)
+
+
+def pulse(state_dir: Path, stalled_chats: Callable[[], list[str]]) -> Job:
+    """Tells the supervisor that this process is alive. It never waits for the ledger."""
+
+    async def write() -> None:
+        write_pulse(state_dir, stalled_chats())
+
+    return Job(PULSE_INTERVAL, write)
+
+
+def upkeep(ledger: AsyncLedger, service: Service) -> list[Job]:
+    return [Job(PULSE_INTERVAL, service.upkeep), Job(_WAKE_ALL_EVERY, ledger.wake_all)]
+
+
+async def scheduled_prompts(ledger: AsyncLedger, wanted: Sequence[ScheduleSettings]) -> list[Job]:
+    """Each looks every minute, so neither sleep nor a reset clock can make it miss its time."""
+    own = [*map(_schedule, wanted)]
+    await ledger.write(schedules.adopt, own)
+    return [Job(60, partial(ledger.write, schedules.fire_if_due, each)) for each in own]
+
+
+def retention(ledger: AsyncLedger, state_dir: Path, kept_for: timedelta) -> Job:
+    async def sweep() -> None:
+        await cleanup.purge(ledger, kept_for)
         await clear_disk(ledger, state_dir)
-        await ledger.clock.sleep(_SWEEP_EVERY.total_seconds())
+
+    return Job(max(min(kept_for.total_seconds(), _HOUR), 1), sweep)
 
 
-async def clear_disk(ledger: ThreadedLedger, state_dir: Path) -> None:
-    await retention.remove_folders(ledger, state_dir)
+def for_a_worker(ledger: AsyncLedger, state_dir: Path) -> list[Job]:
+    """The leader purges the ledger, and each host clears its own disk to match."""
+    clearing = partial(clear_disk, ledger, state_dir)
+    return [Job(_HOUR, clearing), Job(_WAKE_ALL_EVERY, ledger.wake_all)]
+
+
+async def clear_disk(ledger: AsyncLedger, state_dir: Path) -> None:
+    await cleanup.remove_folders(ledger, state_dir)
     if (state_dir / worktree.FOLDER).exists():
         launcher = Launcher(state_dir, ledger.clock)
         await worktree.prune_worktrees(launcher, keep=await ledger.read(threads_in_use))
 
 
-async def _sweep(ledger: ThreadedLedger, state_dir: Path, kept_for: timedelta) -> NoReturn:
-    while True:
-        await retention.purge(ledger, kept_for)
-        await clear_disk(ledger, state_dir)
-        await ledger.clock.sleep(max(min(kept_for, _SWEEP_EVERY).total_seconds(), 1))
-
-
 def _schedule(own: ScheduleSettings) -> schedules.Schedule:
     chat, _, channel = own.channel.partition(":")
     timing = f"{own.cron} {own.timezone}"
-    # The local chat's one channel has the chat's name, and may be left out.
+    # A chat with one channel may give it the chat's own name, which can then be left out.
     return schedules.Schedule(own.name, own.times, timing, chat, channel or chat, own.prompt)

@@ -15,9 +15,10 @@ from connector.cli.common import (
 )
 from connector.config.sources import Sources
 from connector.errors import NotRunning, UsageError
-from connector.ledger.database import NoLedger
-from connector.ledger.transaction import Topic
-from connector.pipeline import attached, operator
+from connector.ledger.engine.database import NoLedger
+from connector.ledger.engine.transaction import Topic
+from connector.pipeline import admin
+from connector.pipeline.turns import attached
 
 _CHECK_RUNNING_EVERY = 1.0  # seconds; new work wakes `watch` at once
 
@@ -34,12 +35,12 @@ def watch(config: Config = None, state_dir: StateDir = None) -> None:
         raise down from None
     with ledger:
         for _ in ledger.changes(Topic.TURNS, at_least_every=_CHECK_RUNNING_EVERY):
-            if not ledger.database.is_led():
+            if not ledger.database.has_leader():
                 raise down
             with ledger.read() as tx:
                 offered = attached.offered(tx)
             for request in offered:
-                show_json(request.line())
+                show_json(request.to_json())
             if offered:
                 return
 
@@ -48,7 +49,7 @@ def take(request_id: RequestId, config: Config = None, state_dir: StateDir = Non
     """Claim a request, once, and print its prompt."""
     folder = Sources(config, state_dir).locations().state_dir
     with open_ledger(config, state_dir) as ledger, ledger.write() as tx:
-        attempt = attached.take(tx, operator.find(tx, request_id), socket.gethostname(), folder)
+        attempt = attached.take(tx, admin.find(tx, request_id), socket.gethostname(), folder)
     show(attempt.prompt(remembers=False))
 
 
@@ -64,6 +65,8 @@ def reply(request_id: RequestId, config: Config = None, state_dir: StateDir = No
     folder = Sources(config, state_dir).locations().state_dir
     with open_ledger(config, state_dir) as ledger:
         with ledger.write() as tx:
-            attached.reply(tx, operator.find(tx, request_id), text, folder)
-        later = "" if ledger.database.is_led() else " It is posted once the connector runs again."
+            attached.reply(tx, admin.find(tx, request_id), text, folder)
+        later = (
+            "" if ledger.database.has_leader() else " It is posted once the connector runs again."
+        )
     show(f"Answered request {request_id}.{later}")

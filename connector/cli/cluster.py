@@ -14,7 +14,7 @@ from connector.clock import Clock
 from connector.config import loading
 from connector.config.sources import Sources
 from connector.errors import UsageError
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
 
 _COPYING_LEASE = 3600.0  # seconds
 
@@ -54,7 +54,7 @@ def migrate(
         open_ledger(config, state_dir) as source,
         Ledger.open(to.strip(), source.clock, lease=_COPYING_LEASE) as target,
     ):
-        from connector.ledger.copy import copy  # needs the `cluster` extra
+        from connector.ledger.maintenance.copy import copy  # needs the `cluster` extra
 
         counts = copy(source, target)
     show(

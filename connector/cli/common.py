@@ -10,7 +10,7 @@ import typer
 
 from connector.clock import Clock
 from connector.config.sources import Sources
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
 
 Config = Annotated[
     Path | None,

@@ -11,8 +11,8 @@ from connector.cli.common import Config, StateDir, open_ledger, show
 from connector.config.sources import Sources
 from connector.console import access
 from connector.errors import ConnectorError, NotRunning
-from connector.ledger import runs
-from connector.ledger.database import NoLedger
+from connector.ledger.engine.database import NoLedger
+from connector.ledger.tables import runs
 
 
 def console(
@@ -24,7 +24,7 @@ def console(
     down = NotRunning("The connector is not running. `connector run` serves the console.")
     try:
         with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
-            process = runs.latest_process(tx) if ledger.database.is_led() else None
+            process = runs.latest_process(tx) if ledger.database.has_leader() else None
     except NoLedger:
         raise down from None
     if process is None:

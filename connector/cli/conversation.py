@@ -9,9 +9,9 @@ from rich.live import Live
 from rich.text import Text
 
 from connector.cli.common import remark, show, strip_controls
-from connector.ledger import local, posts, requests
-from connector.ledger.store import Ledger
-from connector.ledger.transaction import Topic
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.engine.transaction import Topic
+from connector.ledger.tables import local, posts, requests
 from connector.rules import wording
 from connector.rules.post import Kind, Outgoing
 from connector.rules.request import Closing, Reason, Request, State
@@ -32,7 +32,7 @@ def follow(ledger: Ledger, message_id: int, *, live: bool) -> bool:
                     preview(post.text)
                 elif post.kind in (Kind.QUESTION, Kind.REMARK) and post.messages:
                     _tell_once(told, post.id, _with_hint(post, request))
-            if not ledger.database.is_led():
+            if not ledger.database.has_leader():
                 _tell_once(told, "down", "The connector has stopped. Waiting for it to return.")
     assert request is not None
     show(request.answer or "" if request.state is State.ANSWERED else _notice(request))

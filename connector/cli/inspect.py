@@ -16,10 +16,11 @@ from connector.cli.common import (
     strip_controls,
 )
 from connector.errors import NotRunning
-from connector.ledger.database import NoLedger
-from connector.ledger.overview import Overview, before_any_run, overview
-from connector.ledger.requests import listed
-from connector.pipeline import operator, story
+from connector.ledger.engine.database import NoLedger
+from connector.ledger.tables.requests import listed
+from connector.pipeline import admin
+from connector.reports import history
+from connector.reports.status import Status, before_any_run, status_of
 from connector.rules.request import State
 from connector.rules.units import iso
 
@@ -28,7 +29,7 @@ def status(as_json: Json = False, config: Config = None, state_dir: StateDir = N
     """Is it running, is each chat being read, and what is waiting? Exits 3 if it is not running."""
     try:
         with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
-            state = overview(tx, running=ledger.database.is_led())
+            state = status_of(tx, running=ledger.database.has_leader())
     except NoLedger:
         state = before_any_run()
     if as_json:
@@ -39,7 +40,7 @@ def status(as_json: Json = False, config: Config = None, state_dir: StateDir = N
         raise typer.Exit(NotRunning.exit_code)
 
 
-def _in_words(state: Overview) -> str:
+def _in_words(state: Status) -> str:
     rows = [("connector", "not running; start it with `connector run`")]
     if state.running:
         rows = [("connector", "running")]
@@ -78,7 +79,7 @@ def requests(
         with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
             for request in listed(tx, state):
                 if as_json:
-                    show_json(request.line())
+                    show_json(request.to_json())
                     continue
                 text = " ".join(request.text[:60].split())
                 fate = request.reason or request.state
@@ -95,8 +96,8 @@ def requests(
 def why(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
     """Tell one request's history in plain words."""
     with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
-        request = operator.find(tx, request_id)
-        told = story.of(tx, request)
+        request = admin.find(tx, request_id)
+        told = history.of(tx, request)
     lines = [
         f"Request {request.id}, from {request.sender_name} ({request.person})",
         f"in channel {request.channel}, thread {request.thread} {request.url}".rstrip(),

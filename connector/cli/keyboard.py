@@ -8,8 +8,8 @@ import threading
 from connector.cli.conversation import follow
 from connector.config.sources import own_name
 from connector.errors import LedgerError
-from connector.ledger import local
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import local
 
 
 def listen(ledger: Ledger) -> bool:

@@ -4,11 +4,11 @@ import os
 
 from connector.cli.common import Config, RequestId, StateDir, open_ledger, remark, show
 from connector.errors import ConnectorError, NotRunning, UsageError
-from connector.ledger import notes
-from connector.ledger.database import NoLedger
-from connector.ledger.store import Ledger
-from connector.ledger.transaction import Topic
-from connector.pipeline import operator
+from connector.ledger.engine.database import NoLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.engine.transaction import Topic
+from connector.ledger.tables import notes
+from connector.pipeline import admin
 from connector.rules.units import duration
 
 
@@ -16,7 +16,7 @@ def retry(request_id: RequestId, config: Config = None, state_dir: StateDir = No
     """Admit a closed request again, under today's allowlist and whatever its age."""
     with open_ledger(config, state_dir) as ledger:
         with ledger.write() as tx:
-            request = operator.retry(tx, operator.find(tx, request_id))
+            request = admin.retry(tx, admin.find(tx, request_id))
         if request.reason:
             raise ConnectorError(f"Request {request.id} closed again: {request.detail}.")
         show(f"Request {request.id} is {request.state}.")
@@ -26,7 +26,7 @@ def retry(request_id: RequestId, config: Config = None, state_dir: StateDir = No
 def hold(config: Config = None, state_dir: StateDir = None) -> None:
     """Hand no more requests to the agent. They are still read and admitted."""
     with open_ledger(config, state_dir, create=True) as ledger, ledger.write() as tx:
-        operator.hold(tx)
+        admin.hold(tx)
         grace = duration(tx.policy.grace)
     show(
         "On hold until `connector release`, across restarts too.\n"
@@ -39,7 +39,7 @@ def release(config: Config = None, state_dir: StateDir = None) -> None:
     """End a hold. Also tries an agent again at once that was held for its login or usage limit."""
     with open_ledger(config, state_dir, create=True) as ledger:
         with ledger.write() as tx:
-            operator.release(tx)
+            admin.release(tx)
         show("Released.")
         _mention_if_down(ledger)
 
@@ -57,11 +57,11 @@ def reload(config: Config = None, state_dir: StateDir = None) -> None:
     with ledger:
         with ledger.write() as tx:
             notes.put(tx, notes.RELOADS, ticket, {})
-            tx.ring(Topic.RELOAD)
+            tx.notify(Topic.RELOAD)
         for _ in ledger.changes(Topic.REPLIES, at_least_every=1):
             with ledger.read() as tx:
                 result = notes.get(tx, notes.RELOADS, ticket)
-            if result or not ledger.database.is_led():
+            if result or not ledger.database.has_leader():
                 break
         with ledger.write() as tx:
             notes.put(tx, notes.RELOADS, ticket, None)
@@ -73,5 +73,5 @@ def reload(config: Config = None, state_dir: StateDir = None) -> None:
 
 
 def _mention_if_down(ledger: Ledger) -> None:
-    if not ledger.database.is_led():
+    if not ledger.database.has_leader():
         remark("The connector is not running; this takes effect when it starts.")

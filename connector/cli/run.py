@@ -23,7 +23,7 @@ from connector.clock import Clock
 from connector.config import loading
 from connector.config.settings import Settings
 from connector.config.sources import Sources
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
 from connector.supervisor.loop import supervise as keep_alive
 
 

@@ -3,10 +3,9 @@ from typing import Annotated
 import typer
 
 from connector.cli.common import Config, StateDir, open_ledger, remark, standard_input
-from connector.cli.conversation import follow
 from connector.config.sources import own_name
 from connector.errors import NotRunning, UsageError
-from connector.ledger import local
+from connector.ledger.tables import local
 from connector.rules.request import SCHEDULE
 
 
@@ -30,7 +29,7 @@ def say(
     if not sender or sender.startswith(SCHEDULE):
         raise UsageError(f'--as needs a name, and one that does not start with "{SCHEDULE}".')
     with open_ledger(config, state_dir, create=True) as ledger:
-        running = ledger.database.is_led()
+        running = ledger.database.has_leader()
         with ledger.write() as tx:
             if running and tx.run.id and local.CHAT not in tx.policy.served:
                 raise UsageError("The local chat is off. Add [chat.local] to the configuration.")
@@ -42,5 +41,8 @@ def say(
             remark(stored)
         elif not running:
             raise NotRunning(stored)
-        elif not follow(ledger, said.id, live=True):
-            raise typer.Exit(1)
+        else:
+            from connector.cli.conversation import follow  # it loads `rich`, which takes a while
+
+            if not follow(ledger, said.id, live=True):
+                raise typer.Exit(1)

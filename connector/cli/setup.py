@@ -151,7 +151,7 @@ def backup(
 ) -> None:
     """Write a consistent copy of the ledger. The connector may be running."""
     from connector.clock import Clock
-    from connector.ledger.backup import back_up
+    from connector.ledger.maintenance.backup import back_up
 
     if path.is_dir():
         path /= f"ledger-{Clock().now():%Y%m%dT%H%M%SZ}.db"

@@ -1,6 +1,6 @@
-"""Procrastinate's worker, fetching jobs through the ledger's connection.
+"""Procrastinate's worker, with its queries sent through the ledger's connection.
 
-With a pool of its own it exits when the database stays away, and loses a job whose fetch was
+With a pool of its own it exits when the database stays down, and loses a job whose fetch was
 committed but not confirmed. Through the ledger it only sees a slow query.
 """
 
@@ -10,43 +10,72 @@ from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
 from typing import Any
 
-from procrastinate import App
+from procrastinate import App, JobContext
 from procrastinate.connector import BaseAsyncConnector, Notify
+from procrastinate.jobs import Job
+from procrastinate.manager import JobManager
 
-from connector.ledger import jobs
-from connector.ledger.threaded import ThreadedLedger
-from connector.ledger.transaction import Topic
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.transaction import Topic
+from connector.ledger.tables import jobs
+from connector.rules.ids import RequestId
 
-_POLL = 2.0  # seconds; only a job that was deferred for later waits for this
-# Our own roster decides who is lost. Procrastinate's must not drop a worker that may come back.
-_HEARTBEAT, _FORGET_AFTER = timedelta(hours=1), timedelta(days=30)
+_POLL = 2.0  # seconds; only a job deferred for later, or a worker short of memory, waits for this
+# A worker that was given up may come back, and can fetch only while its heartbeat's row exists.
+_KEEP_HEARTBEATS = timedelta(days=30).total_seconds()
 
 
 async def fetch_jobs(
-    ledger: ThreadedLedger, host: str, handle: Callable[[int], Awaitable[None]]
+    ledger: AsyncLedger,
+    host: str,
+    heartbeat: float,
+    may_fetch: Callable[[int], Awaitable[bool]],
+    on_job: Callable[[int, RequestId], Awaitable[None]],
+    concurrency: int,
 ) -> None:
-    """Until cancelled. The next job is fetched only when `handle` has returned."""
-    app = App(connector=_ThroughLedger(ledger))
+    """Send heartbeats and pass jobs to `on_job`, until cancelled.
 
-    @app.task(name=jobs.TASK, retry=False)
-    async def turn(request_id: int) -> None:
-        await handle(request_id)
+    `may_fetch` is asked before each fetch, and is given the id of this worker's heartbeat.
+    """
+    app = App(connector=_ThroughLedger(ledger))
+    app.job_manager = _Manager(app.connector, may_fetch)
+
+    @app.task(name=jobs.TASK, retry=False, pass_context=True)
+    async def turn(context: JobContext, request_id: RequestId) -> None:
+        assert context.job.id is not None
+        await on_job(context.job.id, request_id)
 
     await app.run_worker_async(
         queues=[jobs.queue_of(host), jobs.ANY_HOST],
-        concurrency=1,
-        delete_jobs="always",
+        concurrency=concurrency,
         fetch_job_polling_interval=_POLL,
-        abort_job_polling_interval=_HEARTBEAT.total_seconds(),  # a stop comes through the ledger
-        update_heartbeat_interval=_HEARTBEAT.total_seconds(),
-        stalled_worker_timeout=_FORGET_AFTER.total_seconds(),
+        abort_job_polling_interval=_KEEP_HEARTBEATS,  # never: a stop comes through the ledger
+        update_heartbeat_interval=heartbeat,
+        stalled_worker_timeout=_KEEP_HEARTBEATS,
         shutdown_graceful_timeout=0,
         install_signal_handlers=False,
     )
 
 
+class _Manager(JobManager):
+    def __init__(self, connector: Any, may_fetch: Callable[[int], Awaitable[bool]]) -> None:
+        super().__init__(connector)
+        self._may_fetch = may_fetch
+
+    async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
+        if not await self._may_fetch(worker_id):
+            return None
+        return await super().fetch_job(queues, worker_id)
+
+    async def finish_job(self, *args: Any, **more: Any) -> None:
+        """Do nothing: a job is deleted in the commit that ends its turn."""
+
+    async def unregister_worker(self, worker_id: int) -> None:
+        """Do nothing: the last heartbeat says how long the host keeps its threads."""
+
+
 class _ThroughLedger(BaseAsyncConnector):
-    def __init__(self, ledger: ThreadedLedger) -> None:
+    def __init__(self, ledger: AsyncLedger) -> None:
         self._ledger = ledger
         # Procrastinate forgets a notification that comes during a fetch, so none may.
         self._querying = asyncio.Lock()

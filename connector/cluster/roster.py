@@ -1,76 +1,73 @@
-"""The run's watch over the workers: a silent one loses its turns, and a lost job is replaced."""
+"""The leader's watch over the workers: one whose heartbeat has stopped loses its turns."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime
 from typing import NoReturn
 
 import structlog
 
-from connector.ledger import jobs, notes, requests, workers
-from connector.ledger.threaded import ThreadedLedger
-from connector.ledger.transaction import Topic, Tx
-from connector.pipeline import recovery
-from connector.rules.request import Place
-from connector.rules.units import iso
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.tables import jobs, notes, requests, workers
+from connector.pipeline.turns import recovery
+from connector.rules.request import Phase, Request
 
 log = structlog.get_logger()
 
 
-def beat_for(lost_after: float) -> float:
-    """Seconds between a worker's signs of life, and between the run's looks at them."""
+def heartbeat_interval(lost_after: float) -> float:
     return min(1.0, lost_after / 5)
 
 
-class Silence:
-    """Counts looks, not time: so no two clocks are compared, and an outage counts for nothing."""
-
-    def __init__(self, looks: int) -> None:
-        self._looks = looks
-        self._unchanged: dict[tuple[str, datetime], int] = {}
-
-    def too_long(self, last_seen: Mapping[str, datetime]) -> dict[str, datetime]:
-        self._unchanged = {sign: self._unchanged.get(sign, -1) + 1 for sign in last_seen.items()}
-        return dict(sign for sign, looks in self._unchanged.items() if looks >= self._looks)
-
-
-async def watch(ledger: ThreadedLedger, lost_after: float) -> NoReturn:
-    beat = beat_for(lost_after)
-    silence = Silence(round(lost_after / beat))
+async def watch(ledger: AsyncLedger, lost_after: float) -> NoReturn:
+    """Give up on silent workers, once they have had `lost_after` of a reachable database."""
+    clock = ledger.clock
+    looked_at = in_touch_since = clock.monotonic()
     while True:
-        for name, seen_at in silence.too_long(await ledger.write(_look)).items():
-            if await ledger.write(give_up_on, name, seen_at):
-                log.info("a worker is gone", worker=name, last_seen=iso(seen_at))
-        await ledger.clock.sleep(beat)
+        await clock.sleep(heartbeat_interval(lost_after))
+
+        def look(tx: Tx) -> list[str]:
+            nonlocal looked_at, in_touch_since
+            now = clock.monotonic()
+            if now - looked_at > lost_after / 2:  # an outage, in which no heartbeat could arrive
+                in_touch_since = now
+            looked_at = now
+            return give_up_on_silent(tx, lost_after) if now - in_touch_since > lost_after else []
+
+        for name in await ledger.write(look):
+            log.info("a worker is gone", worker=name)
 
 
-def _look(tx: Tx) -> dict[str, datetime]:
-    jobs.replace_lost(tx)
-    return workers.last_seen(tx)
+def give_up_on_silent(tx: Tx, lost_after: float) -> list[str]:
+    """Take silent workers off the roster, and resume their turns. Returns their names."""
+    roster, silent = workers.roster(tx), jobs.silent_workers(tx, lost_after)
+    for name in silent:
+        workers.remove(tx, name)
+        _release(tx, roster.pop(name))
+    jobs.end(tx, *jobs.stalled(tx, lost_after))
+    _take_back(tx, [each for each in _on_workers(tx) if each.worker not in roster], died=True)
+    return silent
 
 
-def give_up_on(tx: Tx, name: str, seen_at: datetime) -> bool:
-    """False if it has been seen since."""
-    if workers.last_seen(tx).get(name) != seen_at:
-        return False
-    host = workers.forget(tx, name)
-    _take_back(tx, name, host, died=True)
-    jobs.withdraw_from(tx, host)  # deferred anew, for any host if that was its last worker
-    jobs.replace_lost(tx)
-    return True
+def sign_off(tx: Tx, name: str) -> None:
+    """Hand back a worker's turns. It stays on the roster, so that a restart moves no thread."""
+    if worker := workers.roster(tx).get(name):
+        workers.mark_stopped(tx, name)
+        _release(tx, worker)
+    _take_back(tx, [each for each in _on_workers(tx) if each.worker == name], died=False)
 
 
-def sign_off(tx: Tx, name: str, host: str) -> None:
-    """It stays on the roster for `lost_after`, so that a restart moves no thread."""
-    workers.mark_stopped(tx, name)
-    _take_back(tx, name, host, died=False)
+def _release(tx: Tx, worker: workers.Enrolled) -> None:
+    jobs.end_those_of(tx, worker)
+    notes.put(tx, notes.PRESSURE, worker.host, None)
 
 
-def _take_back(tx: Tx, name: str, host: str, *, died: bool) -> None:
-    workers.leave_seats(tx, name)
-    notes.put(tx, notes.PRESSURE, host, None)
-    turns = [request for request in requests.placed(tx, Place.WORKING) if request.worker == name]
+def _on_workers(tx: Tx) -> list[Request]:
+    running = requests.in_phase(tx, Phase.WORKING)
+    return [each for each in running if each.worker and not each.deadline]
+
+
+def _take_back(tx: Tx, turns: list[Request], *, died: bool) -> None:
     for request in turns:
-        tx.note(request, "interrupted", f"the worker {name} {'was lost' if died else 'stopped'}")
-    recovery.resume_or_close(tx, [replace(each, deaths=each.deaths + died) for each in turns])
-    tx.ring(Topic.ATTEMPTS)
+        why = f"the worker {request.worker} {'was lost' if died else 'stopped'}"
+        tx.log(request, "interrupted", why)
+        tx.notify(Topic.ATTEMPTS)
+    recovery.resume_or_close(tx, turns, died=lambda _: died)

@@ -1,97 +1,111 @@
-"""One worker: starts a turn for each job that it has room for, and shows that it is alive."""
+"""One worker: runs a turn for each job that it has room for."""
 
 import asyncio
-from typing import NoReturn
+from dataclasses import replace
 
 import structlog
 
 from connector.cluster import engine, roster
-from connector.ledger import requests, workers
-from connector.ledger.threaded import ThreadedLedger, Wakeup
-from connector.ledger.transaction import Tx
-from connector.pipeline.turns import PRESSURE_POLL, Crew, Turns
-from connector.rules.request import Place, Request
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.tables import jobs, requests, threads, workers
+from connector.pipeline.turns import attempts
+from connector.pipeline.turns.attempts import Attempt, Site
+from connector.pipeline.turns.runner import Resources, Runner
+from connector.rules import wording
+from connector.rules.ids import RequestId
+from connector.rules.outcome import Answer, Outcome
 
 log = structlog.get_logger()
 
-_WAKE_ALL_EVERY = 30.0  # seconds
 
-
-class Member:
-    def __init__(self, ledger: ThreadedLedger, crew: Crew, lost_after: float) -> None:
-        assert crew.worker.name is not None
-        self.name = crew.worker.name
+class Worker:
+    def __init__(self, ledger: AsyncLedger, resources: Resources, lost_after: float) -> None:
+        assert resources.site.worker is not None
+        self.name = resources.site.worker
         self.running: set[asyncio.Task[None]] = set()
         self._ledger = ledger
-        self._crew = crew
-        self._beat = roster.beat_for(lost_after)
-        self._turns = Turns(ledger, crew)
+        self._site = resources.site
+        self._concurrency = resources.concurrency
+        self._heartbeat = roster.heartbeat_interval(lost_after)
+        self._runner = Runner(ledger, resources)
         self._tasks = asyncio.TaskGroup()
-        self._turn_ended = Wakeup(ledger.clock)
+        self._has_enrolled = False
         self._accepting = True
 
     async def run(self, stop: asyncio.Event, hurry: asyncio.Event) -> None:
-        """After `stop` it finishes what it has. After `hurry` it hands that back instead."""
-        await self._report()
+        """Work until `stop`, then finish the running turns. On `hurry`, hand those back instead."""
+        fetching = engine.fetch_jobs(
+            *(self._ledger, self._site.host, self._heartbeat),
+            *(self._may_fetch, self._on_job, self._concurrency),
+        )
         async with self._tasks as tasks:
-            fetching = tasks.create_task(
-                engine.fetch_jobs(self._ledger, self._crew.worker.host, self._on_job)
-            )
-            chores = [self._keep_reporting(), self._ledger.failure(), self._abandon_on(hurry)]
+            chores = [fetching, self._ledger.failure(), self._abandon_on(hurry)]
             in_background = [tasks.create_task(chore) for chore in chores]
-            log.info("connector: working", worker=self.name, concurrency=self._crew.concurrency)
             await stop.wait()
             log.info("connector: stopping", finishing=len(self.running))
             self._accepting = False
-            fetching.cancel()
-            await asyncio.wait([fetching, *self.running])
+            while self.running:  # Procrastinate stays up meanwhile, for its heartbeats
+                await asyncio.wait(self.running)
             for task in in_background:
                 task.cancel()
-        await self._ledger.write(roster.sign_off, self.name, self._crew.worker.host)
+        await self._ledger.write(roster.sign_off, self.name)
 
-    async def _on_job(self, request_id: int) -> None:
-        """A job that is dropped here is stale, or the run will replace it."""
-        request = await self._ledger.read(_if_due, request_id)
-        if request and await self._has_room() and self._accepting:
-            turn = self._tasks.create_task(self._turns.take(request))
+    async def _may_fetch(self, heartbeat_id: int) -> bool:
+        if self.name not in await self._ledger.read(workers.roster):
+            enrolled = workers.Enrolled(self.name, self._site.host, self._concurrency, heartbeat_id)
+            await self._ledger.write(workers.add, enrolled)
+            if self._has_enrolled:
+                log.warning("this worker was given up for lost; others have its turns")
+            else:
+                log.info("connector: working", worker=self.name, concurrency=self._concurrency)
+            self._has_enrolled = True
+        return self._accepting and await self._runner.may_start(1, len(self.running)) > 0
+
+    async def _on_job(self, job_id: int, request_id: RequestId) -> None:
+        if self._accepting:  # else `sign_off` ends the job
+            # In a task of ours, since Procrastinate would only log an error, and go on.
+            turn = self._tasks.create_task(self._run_turn(job_id, request_id))
             self.running.add(turn)
-            turn.add_done_callback(self._on_turn_ended)
-        while not await self._has_room():  # a full worker leaves the next job to the others
-            await self._turn_ended.wait(PRESSURE_POLL)
+            turn.add_done_callback(self.running.discard)
+            await asyncio.wait([turn])
 
-    def _on_turn_ended(self, turn: asyncio.Task[None]) -> None:
-        self.running.discard(turn)
-        self._turn_ended.ring()
-
-    async def _has_room(self) -> bool:
-        running = len(self.running)
-        return running < self._crew.concurrency and await self._turns.may_start(1, running) > 0
+    async def _run_turn(self, job_id: int, request_id: RequestId) -> None:
+        await self._runner.run_turn(
+            await self._ledger.read(requests.get, request_id),
+            lambda tx: _begin(tx, job_id, request_id, self._site),
+            lambda tx, attempt, outcome: _finish(tx, job_id, attempt, outcome),
+        )
 
     async def _abandon_on(self, hurry: asyncio.Event) -> None:
         await hurry.wait()
         for turn in self.running:
             turn.cancel()
 
-    async def _report(self) -> bool:
-        crew = self._crew
-        return await self._ledger.write(
-            workers.report, self.name, crew.worker.host, crew.concurrency
-        )
 
-    async def _keep_reporting(self) -> NoReturn:
-        clock = self._ledger.clock
-        woke_all = clock.monotonic()
-        while True:
-            await clock.sleep(self._beat)
-            known = await self._report()
-            if not known:
-                log.warning("this worker was given up for lost; others have its turns")
-            if not known or clock.monotonic() - woke_all >= _WAKE_ALL_EVERY:
-                self._ledger.wake_all()
-                woke_all = clock.monotonic()
+def _begin(tx: Tx, job_id: int, request_id: RequestId, site: Site) -> Attempt | None:
+    """Begin an attempt, unless the leader has given up on this worker since it fetched the job."""
+    still_ours = jobs.exists(tx, job_id) and site.worker in workers.roster(tx)
+    attempt = attempts.begin(tx, request_id, site) if still_ours else None
+    if attempt is None:
+        jobs.end(tx, job_id)
+    elif _has_moved(attempt):
+        tx.log(attempt.request, "moved", f"from {attempt.thread.host} to {site.host}")
+        threads.forget_transcript(tx, attempt.thread.id)  # it stayed on the other host
+        attempt = replace(attempt, thread=replace(attempt.thread, transcript_id=None))
+    return attempt
 
 
-def _if_due(tx: Tx, request_id: int) -> Request | None:
-    request = requests.get(tx, request_id)
-    ready = request and request.place is Place.READY and request.due_at and request.due_at <= tx.now
-    return request if ready else None
+def _finish(tx: Tx, job_id: int, attempt: Attempt, outcome: Outcome) -> bool:
+    if _has_moved(attempt) and isinstance(outcome, Answer):
+        text = outcome.text.removeprefix(wording.FRESH_TRANSCRIPT).lstrip("\n")
+        outcome = replace(outcome, text=f"{wording.MOVED}\n\n{text}")
+    is_latest = attempts.finish(tx, attempt, outcome)
+    jobs.end(tx, job_id)
+    tx.notify(Topic.TURNS)  # with this turn over, there may be memory for another
+    return is_latest
+
+
+def _has_moved(attempt: Attempt) -> bool:
+    """Did the thread's earlier turns run on another host?"""
+    return attempt.thread.host not in (None, attempt.site.host) and attempt.thread.turns > 0

@@ -1,23 +1,34 @@
+"""Picks out the settings that decide a request's fate."""
+
+from connector import plugins
 from connector.config.settings import Settings
+from connector.rules.ids import ChannelId, PersonId, person_id
 from connector.rules.policy import Policy
 from connector.rules.request import SCHEDULE
 
 
 def policy_of(settings: Settings) -> Policy:
     chats, channels, limits = settings.chats, settings.channels, settings.limits
+    kinds = {settings.agent.kind, *map(settings.kind_in, channels)}
     return Policy(
-        allow=frozenset(settings.allow or ()),
-        approvers=frozenset(settings.approvers),
-        with_credentials=frozenset(name for name, own in settings.people.items() if own.env),
+        allow=frozenset(map(PersonId, settings.allow or ())),
+        approvers=frozenset(map(PersonId, settings.approvers)),
+        with_credentials=frozenset(
+            PersonId(name) for name, own in settings.people.items() if own.env
+        ),
         schedules=frozenset(
-            f"{each.channel.partition(':')[0]}:{SCHEDULE}{each.name}" for each in settings.schedule
+            person_id(each.channel.partition(":")[0], SCHEDULE + each.name)
+            for each in settings.schedule
         ),
         served={name: list(chat.channels) for name, chat in chats.items()},
         channel_allow={
-            name: list(own.allow) for name, own in channels.items() if own.allow is not None
+            ChannelId(name): [*map(PersonId, own.allow)]
+            for name, own in channels.items()
+            if own.allow is not None
         },
         agent=settings.agent.kind,
-        channel_agent={name: settings.kind_in(name) for name in channels},
+        channel_agent={ChannelId(name): settings.kind_in(name) for name in channels},
+        pulling=frozenset(kind for kind in kinds if plugins.agents.load(kind).pulls_work),
         follow_ups=frozenset(n for n, c in chats.items() if settings.follow_ups and c.follow_ups),
         catch_up=settings.handoff.catch_up,
         grace=settings.handoff.grace,

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from connector.ledger import figures
-from connector.ledger.figures import Period
-from connector.ledger.transaction import Tx
+from connector.ledger.engine.transaction import Tx
+from connector.reports import metrics
+from connector.reports.metrics import Period
 from connector.rules.units import duration
 
 # The width of one bar, and how many there are.
@@ -46,7 +46,7 @@ class Charts:
 def draw(tx: Tx, span: str) -> Charts:
     step, count = SPANS[span]
     current = tx.now - (tx.now - _A_MIDNIGHT) % step
-    trend = figures.trend(tx, current - step * (count - 1), step, count)
+    trend = metrics.trend(tx, current - step * (count - 1), step, count)
     periods = trend.periods
 
     def chart(
@@ -73,7 +73,7 @@ def draw(tx: Tx, span: str) -> Charts:
         chart("waiting", "Wait for an answer", "on average", _mean_wait, _wait_in_words),
         chart("spend", "Spend", "in all", _cost, "${:,.2f}".format),
     ]
-    return Charts(each, None if trend.whole else figures.REACH)
+    return Charts(each, None if trend.whole else metrics.REACH)
 
 
 def _volume(periods: Sequence[Period]) -> float:

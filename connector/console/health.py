@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
-from connector.ledger import accounts, overview
-from connector.ledger.transaction import Tx
-from connector.pipeline.intake import Intake
+from connector.ledger.engine.transaction import Tx
+from connector.ledger.tables import accounts
+from connector.pipeline.intake.feed import ChatFeed
+from connector.reports import status
 from connector.rules import wording
 from connector.rules.units import duration
 
@@ -41,7 +42,7 @@ class Health:
         return {"ok": not self.problems, "chats": self.chats, "problems": [*self.problems.values()]}
 
 
-def reading_of(intake: Intake) -> Reading:
+def reading_of(intake: ChatFeed) -> Reading:
     if intake.stalled:
         return Reading.STALLED
     if intake.error:
@@ -54,7 +55,7 @@ def reading_of(intake: Intake) -> Reading:
 def judge(tx: Tx, chats: Mapping[str, Reading]) -> Health:
     """Find what keeps answers from going out. The operator's own hold does not count."""
     problems = {chat: _TROUBLE[how].format(chat) for chat, how in chats.items() if how in _TROUBLE}
-    _, oldest_unsent, _ = overview.backlog(tx)
+    _, oldest_unsent, _ = status.backlog(tx)
     outbox_age = tx.now - (oldest_unsent or tx.now)
     if outbox_age > OUTBOX_STUCK_AFTER:
         problems["outbox"] = f"A reply has waited {duration(outbox_age)} to be posted."

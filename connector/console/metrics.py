@@ -6,9 +6,9 @@ from prometheus_client import Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
 from connector.console.health import Health, Reading, judge
-from connector.ledger import figures
-from connector.ledger.overview import Overview, overview
-from connector.ledger.transaction import Tx
+from connector.ledger.engine.transaction import Tx
+from connector.reports import metrics
+from connector.reports.status import Status, status_of
 from connector.rules.request import Reason
 
 _BUCKETS = (0.1, 0.5, 1, 5, 15, 30, 60, 120, 300, 900, 3600, 4 * 3600)
@@ -28,17 +28,17 @@ class Metrics:
         self._gauges: list[Metric] = []
 
     def scrape(self, tx: Tx, chats: Mapping[str, Reading]) -> bytes:
-        times, self._last_event = figures.answer_times(tx, after=self._last_event)
+        times, self._last_event = metrics.answer_times(tx, after=self._last_event)
         for seconds in times:
             self._latency.observe(seconds)
-        self._gauges = [*_gauges(tx, overview(tx, running=True), judge(tx, chats))]
+        self._gauges = [*_gauges(tx, status_of(tx, running=True), judge(tx, chats))]
         return generate_latest(self)
 
     def collect(self) -> list[Metric]:
         return [*self._gauges, *self._latency.collect()]
 
 
-def _gauges(tx: Tx, state: Overview, health: Health) -> Iterator[Metric]:
+def _gauges(tx: Tx, state: Status, health: Health) -> Iterator[Metric]:
     reasons = {reason: state.reasons.get(reason, 0) for reason in Reason}
     lags = {
         feed.chat: (tx.now - (feed.polled_at or tx.run.started_at)).total_seconds()

@@ -11,11 +11,11 @@ from markupsafe import Markup, escape
 from connector.console import charts, health
 from connector.console.health import Reading
 from connector.console.view import View
-from connector.ledger import notes, requests, search
-from connector.ledger.overview import overview
-from connector.ledger.transaction import Tx
-from connector.pipeline import story
+from connector.ledger.engine.transaction import Tx
+from connector.ledger.tables import notes, requests
 from connector.ports import markup
+from connector.reports import history, search
+from connector.reports.status import status_of
 from connector.rules.request import Reason, Request, State
 from connector.rules.units import duration, iso
 
@@ -29,11 +29,11 @@ def home(tx: Tx, chats: Mapping[str, Reading], view: View) -> str:
         now=tx.now,
         on_hold=notes.on_hold(tx),
         grace=duration(tx.policy.grace),
-        state=overview(tx, running=True),
+        state=status_of(tx, running=True),
         health=health.judge(tx, chats),
         charts=charts.draw(tx, view.span),
         found=search.find(tx, view.search),
-        numbered=number and requests.get(tx, int(number[1])),
+        numbered=number and requests.find(tx, int(number[1])),
         view=view,
         link=lambda **changes: "/?" + urlencode(view.query(**changes)),
     )
@@ -41,7 +41,7 @@ def home(tx: Tx, chats: Mapping[str, Reading], view: View) -> str:
 
 def request(tx: Tx, found: Request) -> str:
     return _templates.get_template("request.html").render(
-        now=tx.now, on_hold=notes.on_hold(tx), request=found, story=story.of(tx, found)
+        now=tx.now, on_hold=notes.on_hold(tx), request=found, story=history.of(tx, found)
     )
 
 

@@ -16,11 +16,11 @@ from connector.console import guard, health, pages
 from connector.console.metrics import Metrics
 from connector.console.view import View
 from connector.errors import ConnectorError, LedgerError
-from connector.ledger import requests
-from connector.ledger.threaded import ThreadedLedger
-from connector.ledger.transaction import Tx
-from connector.pipeline import operator
-from connector.pipeline.intake import Intake
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.transaction import Tx
+from connector.ledger.tables import requests
+from connector.pipeline import admin
+from connector.pipeline.intake.feed import ChatFeed
 
 log = structlog.get_logger()
 
@@ -32,10 +32,10 @@ _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 async def serve(
-    listener: socket.socket, token: str, ledger: ThreadedLedger, intakes: Sequence[Intake]
+    listener: socket.socket, token: str, ledger: AsyncLedger, feeds: Sequence[ChatFeed]
 ) -> None:
     """Serve the console on `listener` until cancelled."""
-    routes = _Routes(ledger, intakes)
+    routes = _Routes(ledger, feeds)
     app = web.Application(middlewares=[guard.only_with(token), _explain_failures])
     app.on_response_prepare.append(guard.add_headers)
     app.add_routes(routes.table())
@@ -70,9 +70,9 @@ async def _explain_failures(request: web.Request, handler: Handler) -> web.Strea
 
 
 class _Routes:
-    def __init__(self, ledger: ThreadedLedger, intakes: Sequence[Intake]) -> None:
+    def __init__(self, ledger: AsyncLedger, feeds: Sequence[ChatFeed]) -> None:
         self._ledger = ledger
-        self._intakes = intakes
+        self._intakes = feeds
         self._metrics = Metrics()
         self._for_pages = ThreadPoolExecutor(1, "console")
         self._for_probes = ThreadPoolExecutor(1, "probes")  # a search must not fail a health check
@@ -114,7 +114,7 @@ class _Routes:
         request_id = int(request.match_info["id"])
 
         def render(tx: Tx) -> str:
-            if found := requests.get(tx, request_id):
+            if found := requests.find(tx, request_id):
                 return pages.request(tx, found)
             raise web.HTTPNotFound(text=f"There is no request {request_id}.")
 
@@ -122,12 +122,12 @@ class _Routes:
 
     async def _steer_request(self, request: web.Request) -> web.Response:
         request_id = int(request.match_info["id"])
-        act = operator.retry if request.match_info["action"] == "retry" else operator.stop
-        await self._ledger.write(lambda tx: act(tx, operator.find(tx, request_id)))
+        act = admin.retry if request.match_info["action"] == "retry" else admin.stop
+        await self._ledger.write(lambda tx: act(tx, admin.find(tx, request_id)))
         raise web.HTTPSeeOther(f"/requests/{request_id}")
 
     async def _steer_handoff(self, request: web.Request) -> web.Response:
-        act = operator.hold if request.match_info["action"] == "hold" else operator.release
+        act = admin.hold if request.match_info["action"] == "hold" else admin.release
         await self._ledger.write(act)
         raise web.HTTPSeeOther("/")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from connector.console.charts import SPANS
-from connector.ledger.search import Search
+from connector.reports.search import Search
 from connector.rules.request import Reason, State
 
 _DEFAULT_SPAN = "24h"

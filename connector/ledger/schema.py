@@ -1,16 +1,54 @@
 """The tables. A change here needs a migration, and a new `REVISION`."""
 
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
 
-from connector.ledger.columns import Json, Moment, Words, one_of
 from connector.rules.outcome import HoldCause
 from connector.rules.post import Kind
-from connector.rules.request import Place, Reason, State
+from connector.rules.request import Phase, Reason, State
 
-REVISION = "0001"
+REVISION = "0002"
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """Microseconds since 1970, in UTC."""
+
+    impl = sa.BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: sa.Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+class Words(sa.TypeDecorator[str]):
+    """Text from outside. JSON can carry a NUL or half a surrogate pair; a database cannot."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else storable(value)
+
+
+def storable(text: str) -> str:
+    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def one_of(names: type[StrEnum]) -> sa.Enum:
+    """Stored as its text, with no constraint, so that a new member needs no migration."""
+    return sa.Enum(names, native_enum=False, length=32, values_callable=lambda e: [*map(str, e)])
+
+
+Json = sa.JSON(none_as_null=True)
 metadata = sa.MetaData()
 
 
@@ -23,11 +61,24 @@ def _required(name: str, kind: Any, default: object = None, **more: Any) -> sa.C
 
 
 def _index_where(condition: str, name: str, *columns: str) -> sa.Index:
-    """An index of the few live rows, which stays small however long the ledger grows.
+    """A partial index of the few live rows, which stays small however long the ledger grows.
 
-    `postgres` adds its own `where`: naming that dialect here would slow every start on SQLite.
+    `engine.postgres` copies the condition, since naming its dialect here would import that.
     """
     return sa.Index(name, *columns, sqlite_where=sa.text(condition))
+
+
+def fair_rank(
+    rank: sa.ColumnElement[int], waiting: sa.ColumnElement[bool], *, own: sa.ColumnElement[bool]
+) -> sa.ColumnElement[int]:
+    """A round-robin rank for a new row: the current round, or the one after its sender's last.
+
+    Only the first row of each thread has a rank. So threads take turns, and so do people: someone
+    who asks once goes ahead of another's thousand.
+    """
+    after_own = sa.select(sa.func.max(rank) + 1).where(waiting, own).scalar_subquery()
+    current = sa.select(sa.func.min(rank)).where(waiting).scalar_subquery()
+    return sa.func.coalesce(after_own, current, 0)
 
 
 runs = sa.Table(
@@ -83,6 +134,7 @@ threads = sa.Table(
     sa.Column("new_at", Moment),
     _required("replied", sa.Boolean, False),
     _required("rally", sa.Integer, 0),
+    sa.Column("options", Json),
     sa.Index("threads_by_key", "chat", "channel", "key", unique=True),
     sa.Index("threads_by_activity", "chat", "asked_at"),
     sqlite_autoincrement=True,
@@ -116,10 +168,10 @@ requests = sa.Table(
     sa.Column("thread_id", sa.Integer),
     sa.Column("owner", Words),
     sa.Column("admitted_by", sa.Integer),
-    sa.Column("place", one_of(Place)),
+    sa.Column("place", one_of(Phase), key="phase"),
     _required("rank", sa.BigInteger, 0),
     sa.Column("due_at", Moment),
-    sa.Column("signal_at", Moment),
+    sa.Column("signal_at", Moment, key="react_at"),
     _required("look_ups", sa.Integer, 0),
     _required("attempt", sa.Integer, 0),
     _required("deaths", sa.Integer, 0),
@@ -130,6 +182,9 @@ requests = sa.Table(
     _required("purged", sa.Boolean, False),
     _required("text", Words, ""),
     sa.Column("answer", Words),
+    sa.Column("deadline", Moment),
+    sa.Column("look_up_at", Moment),
+    _required("from_stranger", sa.Boolean, server_default=sa.false()),
     # This is the handled-id record: a mention that is here is never taken in again.
     sa.Index("requests_by_message", "chat", "channel", "message_id", unique=True),
     sa.Index("requests_by_state", "state", "reason"),
@@ -137,9 +192,9 @@ requests = sa.Table(
     sa.Index("requests_by_thread", "thread_id", "state", "made_at"),
     _index_where("subject IS NOT NULL", "requests_by_subject", "chat", "channel", "subject"),
     _index_where("place IS NOT NULL", "fronts_by_thread", "thread_id"),
-    _index_where("place IS NOT NULL", "fronts_by_rank", "place", "rank"),
-    _index_where("place IS NOT NULL", "fronts_by_sender", "place", "sender", "rank"),
-    _index_where("signal_at IS NOT NULL", "requests_to_signal", "chat", "signal_at"),
+    _index_where("place IS NOT NULL", "fronts_by_rank", "phase", "rank"),
+    _index_where("place IS NOT NULL", "fronts_by_sender", "phase", "sender", "rank"),
+    _index_where("signal_at IS NOT NULL", "requests_to_signal", "chat", "react_at"),
     sa.Index("requests_by_age", "purged", "changed_at"),
     sqlite_autoincrement=True,
 )
@@ -249,16 +304,8 @@ workers = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     _required("host", sa.Text),
     _required("concurrency", sa.Integer),
-    _required("seen_at", Moment),
     _required("stopped", sa.Boolean, False),  # its host keeps its threads a little longer
-)
-
-# The worker that has an agent in a thread. After a stop, that outlasts the request by a moment.
-seats = sa.Table(
-    "seats",
-    metadata,
-    sa.Column("thread_id", sa.Integer, primary_key=True, autoincrement=False),
-    _required("worker", sa.Text),
+    _required("heartbeat_id", sa.BigInteger),  # its row in `procrastinate_workers`
 )
 
 # Each process's latest commit, for when the connection broke before the database confirmed it.

@@ -14,7 +14,7 @@ _LONGEST_RETRY_AFTER = 3600.0
 
 
 def as_chat_error(error: BaseException) -> ChatError:
-    """A fault that an adapter did not foresee is treated as passing, so that nothing is lost."""
+    """Classify an error. One that the adapter did not foresee is retried, so nothing is lost."""
     error = first_of(error)
     if isinstance(error, ChatError):
         return error

@@ -12,7 +12,6 @@ from connector.clock import Clock
 from connector.errors import UsageError, first_of
 from connector.ports.agent import Agent, TakesOptions, Turn
 from connector.ports.chat import (
-    Address,
     CarriesFiles,
     Chat,
     ChatError,
@@ -36,7 +35,7 @@ from connector.ports.chat import (
 from connector.ports.finding import Finding
 from connector.ports.heartbeat import HEARTBEAT, sleep_with_heartbeat
 from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Setup
-from connector.rules.message import Attachment, File, Message, Opaque, Withdrawal
+from connector.rules.message import Address, Attachment, File, Message, Opaque, Withdrawal
 from connector.rules.outcome import (
     Answer,
     Failure,

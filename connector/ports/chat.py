@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, Protocol, runtime_checkable
 
 from connector.ports.finding import Finding
-from connector.rules.message import Attachment, File, Message, Opaque, Withdrawal
+from connector.rules.message import Address, Attachment, File, Message, Opaque, Withdrawal
 
 
 class ChatError(Exception):
@@ -79,17 +79,6 @@ class Feed(Protocol):
 
     async def report_gap(self, what: str) -> None:
         """Tell the operator of a stretch of the feed that can no longer be read."""
-
-
-@dataclass(frozen=True, slots=True)
-class Address:
-    """The message that we respond to."""
-
-    channel: str
-    thread: str | None  # None for a scheduled prompt, which is answered in the channel itself
-    message_id: str
-    sender: str
-    ref: Opaque
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

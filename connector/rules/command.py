@@ -1,22 +1,54 @@
-"""Commands in chat."""
+"""The commands that people can give in chat: how each is written, and what `help` says of it."""
 
-from enum import StrEnum
+import re
+from dataclasses import dataclass
 
 from connector.rules.question import plain
 
 
-class Command(StrEnum):
-    HELP = "help"
-    STATUS = "status"
-    STOP = "stop"
-    NEW = "new"
-    LOCK = "1on1"
-    UNLOCK = "1on1 off"
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    summary: str
+    argument: str = ""  # a pattern for what may follow the name; it may always be left out
+    usage: str = ""  # that argument, as `help` shows it
+    read_only: bool = False  # so anyone may give it, even in a thread locked to someone else
+    expires: bool = True  # one from long before this run is closed, as a request would be
 
 
-_BY_NAME = {command.value: command for command in Command}
+COMMANDS = (
+    Command("status", "what I am doing in this thread", read_only=True),
+    # The turn that a stop refers to may be older still than the stop.
+    Command("stop", "end the work in progress here", expires=False),
+    Command("new", "forget this thread's conversation"),
+    Command(
+        "1on1",
+        "lock this thread to you, and work with your own credentials; `off` unlocks it",
+        argument="off",
+        usage="off",
+    ),
+    Command("help", "this list", read_only=True),
+)
 
 
-def read_command(text: str) -> Command | None:
-    """A command is the whole message: "stop using tabs" is a request."""
-    return _BY_NAME.get(plain(text).removeprefix("/"))
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    command: Command
+    argument: str
+
+
+def read_command(text: str) -> Invocation | None:
+    """The command that the whole message is, if any: "stop using tabs" is a request."""
+    name, _, argument = plain(text).removeprefix("/").partition(" ")
+    for command in COMMANDS:
+        if command.name == name and (not argument or re.fullmatch(command.argument, argument)):
+            return Invocation(command, argument)
+    return None
+
+
+def help_text() -> str:
+    lines = [f"- `{c.name}{c.usage and f' [{c.usage}]'}`: {c.summary}" for c in COMMANDS]
+    return (
+        "Mention me with a question or a task, and I answer in the thread. "
+        "Alone in a message, these are commands:\n\n" + "\n".join(lines)
+    )

@@ -1,14 +1,14 @@
-"""The last check before an agent starts, the same for fresh, waiting and resumed work."""
+"""Whether a request may go on. Each check gives the reason to close it, or None."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from connector.rules import admission
-from connector.rules.policy import Policy
+from connector.rules.ids import person_id
+from connector.rules.policy import Policy, Run
 from connector.rules.request import Closing, Reason, Request
 from connector.rules.thread import Thread
-from connector.rules.units import duration
+from connector.rules.units import duration, iso
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +20,35 @@ class Spent:
     today: float = 0.0
 
 
+def untrusted(request: Request, policy: Policy) -> Closing | None:
+    """Check who asks, and where. Closed by default, and keyed on ids, never names."""
+    if request.from_bot:
+        return Closing(Reason.FROM_BOT)
+    for sender in (request.sender, *(request.authors or ())):
+        if not policy.allows(request.chat, request.channel, sender):
+            return Closing(Reason.NOT_ALLOWED, person_id(request.chat, sender))
+    if not policy.serves(request.chat, request.channel):
+        return Closing(Reason.CHANNEL_NOT_SERVED, request.channel)
+    return None
+
+
+def too_early(request: Request, run: Run) -> Closing | None:
+    """Check that it was not made too long before this run began, unless the operator retried it.
+
+    One that an earlier run admitted gets the shorter window: that run's trust may be out of date.
+    """
+    window = run.policy.catch_up if request.admitted_by == run.id else run.policy.grace
+    cutoff = run.started_at - window
+    if request.made_at < cutoff and not request.retries:
+        return Closing(Reason.BEFORE_THIS_RUN, f"cutoff {iso(cutoff)}")
+    return None
+
+
 def refusal(
     request: Request, thread: Thread, spent: Spent, policy: Policy, now: datetime
 ) -> Closing | None:
-    if closing := admission.refusal(request, policy) or too_old(request, policy, now):
+    """The last check before an agent starts, the same for fresh, waiting and resumed work."""
+    if closing := untrusted(request, policy) or too_old(request, policy, now):
         return closing
     if thread.owner and {request.sender, *(request.authors or ())} != {thread.owner}:
         return Closing(Reason.THREAD_LOCKED, "it is locked to someone else")
@@ -65,8 +90,11 @@ def budget(spent: Spent, policy: Policy) -> Budget | None:
     return min(budgets, key=lambda each: each.dollars, default=None)
 
 
-def must_stand_aside(request: Request, running: Sequence[Request], policy: Policy) -> bool:
-    """A last try runs beside no other interrupted request, so a culprit takes none with it."""
+def must_be_isolated(request: Request, running: Sequence[Request], policy: Policy) -> bool:
+    """Must this interrupted request wait until the other interrupted ones have run?
+
+    One of them may be what crashes us. So a last try runs alone, and only that one is given up.
+    """
 
     def on_last_try(each: Request) -> bool:
         return 0 < each.deaths == policy.resume_attempts - 1

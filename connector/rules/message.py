@@ -55,6 +55,17 @@ class Withdrawal:
 
 
 @dataclass(frozen=True, slots=True)
+class Address:
+    """The message that we respond to."""
+
+    channel: str
+    thread: str | None  # None for a scheduled prompt, which is answered in the channel itself
+    message_id: str
+    sender: str
+    ref: Opaque
+
+
+@dataclass(frozen=True, slots=True)
 class File:
     name: str
     content: bytes

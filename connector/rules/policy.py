@@ -9,18 +9,20 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from connector.rules.ids import ChannelId, PersonId, RunId, channel_id, person_id
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Policy:
-    # People are "chat:id", and the keys of per-channel settings "chat:channel".
-    allow: frozenset[str] = frozenset()
-    approvers: frozenset[str] = frozenset()
-    with_credentials: frozenset[str] = frozenset()
-    schedules: frozenset[str] = frozenset()  # their senders
-    served: Mapping[str, Sequence[str]] = field(default_factory=dict)  # a chat's; empty is all
-    channel_allow: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    allow: frozenset[PersonId] = frozenset()
+    approvers: frozenset[PersonId] = frozenset()
+    with_credentials: frozenset[PersonId] = frozenset()
+    schedules: frozenset[PersonId] = frozenset()  # their senders
+    served: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by chat; empty means all
+    channel_allow: Mapping[ChannelId, Sequence[PersonId]] = field(default_factory=dict)
     agent: str = "echo"
-    channel_agent: Mapping[str, str] = field(default_factory=dict)
+    channel_agent: Mapping[ChannelId, str] = field(default_factory=dict)
+    pulling: frozenset[str] = frozenset({"attached"})  # agents that take their work themselves
 
     # What the chats can do, for processes that have no adapter to ask.
     edit_interval: Mapping[str, float] = field(default_factory=dict)
@@ -51,8 +53,8 @@ class Policy:
     cost_per_day: float | None = None
 
     def allows(self, chat: str, channel: str, sender: str) -> bool:
-        person = f"{chat}:{sender}"
-        narrowed = self.channel_allow.get(f"{chat}:{channel}", self.allow)
+        person = person_id(chat, sender)
+        narrowed = self.channel_allow.get(channel_id(chat, channel), self.allow)
         return person in self.schedules or (person in self.allow and person in narrowed)
 
     def serves(self, chat: str, channel: str) -> bool:
@@ -60,7 +62,7 @@ class Policy:
         return not channels or channel in channels
 
     def agent_for(self, chat: str, channel: str) -> str:
-        return self.channel_agent.get(f"{chat}:{channel}", self.agent)
+        return self.channel_agent.get(channel_id(chat, channel), self.agent)
 
     def to_json(self) -> dict[str, Any]:
         def plain(value: object) -> object:
@@ -83,6 +85,8 @@ class Policy:
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    id: int
+    """One life of the `connector run` process."""
+
+    id: RunId
     started_at: datetime
     policy: Policy

@@ -1,8 +1,10 @@
-"""A post that we owe a thread."""
+"""A post that we owe a thread: its states, and what to do next so that it appears exactly once."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
+
+from connector.rules.ids import PostId, RequestId, ThreadId
 
 
 class Kind(StrEnum):
@@ -21,19 +23,48 @@ PROGRESS = (Kind.DRAFT, Kind.STUB)  # these give way to all others, and hold non
 SETTLING = timedelta(seconds=2)
 
 
+class PostState(StrEnum):
+    UNSENT = "unsent"  # the chat does not have it, or lacks its later parts
+    IN_DOUBT = "in_doubt"  # the chat may have it
+    OUTDATED = "outdated"  # the chat has it, with earlier words
+    SENT = "sent"
+    ABANDONED = "abandoned"  # the chat refused it, or it is no longer to be shown
+
+
+POST_TRANSITIONS: dict[tuple[PostState, PostState], str] = {
+    (PostState.UNSENT, PostState.SENT): "send",
+    (PostState.UNSENT, PostState.IN_DOUBT): "no reply, or a restart",
+    (PostState.UNSENT, PostState.OUTDATED): "new words while sending",
+    (PostState.UNSENT, PostState.ABANDONED): "give up",
+    (PostState.IN_DOUBT, PostState.SENT): "look, then send if absent",
+    (PostState.IN_DOUBT, PostState.UNSENT): "parts are left",
+    (PostState.IN_DOUBT, PostState.OUTDATED): "new words while looking",
+    (PostState.IN_DOUBT, PostState.ABANDONED): "give up",
+    (PostState.OUTDATED, PostState.SENT): "edit",
+    (PostState.OUTDATED, PostState.UNSENT): "edit refused, or parts are left",
+    (PostState.OUTDATED, PostState.ABANDONED): "give up",
+    (PostState.SENT, PostState.OUTDATED): "new words",
+    (PostState.ABANDONED, PostState.UNSENT): "new words",
+    (PostState.ABANDONED, PostState.IN_DOUBT): "new words",
+    (PostState.ABANDONED, PostState.OUTDATED): "new words",
+}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Outgoing:
-    id: int
-    request_id: int
-    thread_id: int
+    """A row of the outbox. A long one goes out as several chat messages, its parts."""
+
+    id: PostId
+    request_id: RequestId
+    thread_id: ThreadId
     chat: str
     sender: str  # of the request
     kind: Kind
-    key: str
+    key: str  # the idempotency key
     text: str
     created_at: datetime
-    due_at: datetime | None  # None once it is posted or refused
-    rank: int | None = None  # only for the first one due in its thread
+    due_at: datetime | None  # the next try; None once there is nothing left to try
+    rank: int | None = None  # lower goes first; only a thread's first unsent post has one
     notify: bool = False
     revision: int = 0  # rises whenever the text is replaced
     parts: list[str] | None = None  # fixed before the first of several goes out
@@ -43,3 +74,59 @@ class Outgoing:
     tries: int = 0
     error: str | None = None
     made_at: datetime | None = None  # when it was posted: by the chat's clock, where it has told us
+
+    @property
+    def state(self) -> PostState:
+        if self.due_at is None:
+            return PostState.SENT if self.delivered and not self.error else PostState.ABANDONED
+        if self.messages and not self.delivered:
+            return PostState.OUTDATED
+        return PostState.IN_DOUBT if self.unsure else PostState.UNSENT
+
+
+class Step(Enum):
+    LOOK = auto()  # ask the chat whether it has the part
+    SEND = auto()
+    EDIT = auto()
+    DONE = auto()
+    GIVE_UP = auto()
+
+
+def next_step(
+    post: Outgoing, part: int, last: Step | None, *, in_chat: bool, forbidden: bool
+) -> Step:
+    """What to do with one part, after the step `last`.
+
+    `in_chat` says that we know its message's id, and `forbidden` that its asker has left the
+    allowlist. An answer whose first part is out is completed all the same.
+    """
+    in_doubt = post.state is PostState.IN_DOUBT and part == post.delivered
+    revised = post.revision > 0 and part == 0
+    if last is Step.SEND:
+        # A chat that knows the key returns the earlier message, which has the earlier words.
+        return Step.EDIT if revised and in_doubt else Step.DONE
+    if last is Step.EDIT or (in_chat and not revised):
+        return Step.DONE
+    if in_doubt and last is None:
+        return Step.LOOK
+    if (forbidden and part == 0) or (post.kind is Kind.STUB and not in_chat):
+        return Step.GIVE_UP
+    return Step.EDIT if in_chat else Step.SEND
+
+
+class Remedy(Enum):
+    WAIT = auto()  # and then try the same again
+    TRY_NEW_WORDS = auto()  # what was refused is not what the post says now
+    SEND_ANEW = auto()  # the draft cannot be edited, so its last words become a new message
+    GIVE_UP = auto()
+
+
+def after_failure(post: Outgoing, tried_revision: int, *, refused: bool) -> Remedy:
+    """What to do after a call to the chat failed. `refused` says that it would fail again."""
+    if not refused:
+        return Remedy.WAIT
+    if post.revision != tried_revision:
+        return Remedy.TRY_NEW_WORDS
+    if post.state is PostState.OUTDATED and post.kind not in PROGRESS:
+        return Remedy.SEND_ANEW
+    return Remedy.GIVE_UP

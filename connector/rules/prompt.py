@@ -45,7 +45,7 @@ def compose(
     out_folder: Path | None = None,
 ) -> str:
     """An agent that `remembers` is quoted only what its transcript lacks."""
-    if thread.outgrew(request):
+    if thread.predates_reset(request):
         thread = replace(thread, new_at=None)
     where = f"{request.chat}, channel {request.channel}, thread {request.thread}"
     paragraphs = [f"You were asked in {where}. Your answer is posted there, as Markdown."]

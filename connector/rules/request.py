@@ -5,11 +5,11 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from connector.rules.message import Opaque
+from connector.rules.ids import PersonId, RequestId, RunId, ThreadId, person_id
+from connector.rules.message import Address, Opaque
 from connector.rules.units import iso
 
-ATTACHED = "attached"  # the agent that we do not start, and the worker of a request that it took
-SCHEDULE = "schedule:"  # starts the sender of a scheduled prompt, and no chat's id for a person
+SCHEDULE = "schedule:"  # prefix of a scheduled prompt's sender; no person's id may start with it
 
 
 class State(StrEnum):
@@ -62,19 +62,39 @@ class Closing:
     detail: str = ""
 
 
-class Place(StrEnum):
-    """Where the one request at the front of a thread stands. Those behind it have no place."""
+class Phase(StrEnum):
+    """What the head of a thread's queue is doing. The requests behind it have no phase."""
 
     BRIEFING = "briefing"  # its context and files are being fetched
     READY = "ready"  # for an agent that we start
-    OFFERED = "offered"  # to the attached agent
-    ASIDE = "aside"  # until another interrupted request has had its try
+    OFFERED = "offered"  # to an agent that pulls its work
+    ISOLATED = "aside"  # until another interrupted request has had its try
     WORKING = "working"
+
+
+# None is any request that is not the head: it waits behind that, or has ended.
+PHASE_TRANSITIONS: dict[tuple[Phase | None, Phase | None], str] = {
+    (None, Phase.BRIEFING): "needs context or files",
+    (None, Phase.READY): "needs neither",
+    (None, Phase.OFFERED): "needs neither, and is pulled",
+    (Phase.BRIEFING, Phase.READY): "fetched",
+    (Phase.BRIEFING, Phase.OFFERED): "fetched, and is pulled",
+    (Phase.READY, Phase.WORKING): "begin",
+    (Phase.OFFERED, Phase.WORKING): "take",
+    (Phase.READY, Phase.ISOLATED): "a last try runs alone",
+    (Phase.ISOLATED, Phase.READY): "that try ended",
+    (Phase.WORKING, Phase.READY): "resume, or held",
+    **{(old, Phase.OFFERED): "agent changed" for old in (Phase.WORKING, Phase.ISOLATED)},
+    **{(old, Phase.BRIEFING): "restart" for old in (Phase.READY, Phase.OFFERED, Phase.ISOLATED)},
+    **{(old, None): "ended, or overtaken" for old in Phase},
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
-    id: int
+    """The ledger's record of one mention."""
+
+    id: RequestId
     chat: str
     channel: str
     thread: str
@@ -99,27 +119,37 @@ class Request:
     implied: bool = False  # it mentioned nobody: a follow-up, or an answer to a question
     opens_thread: bool = False
 
-    thread_id: int | None = None  # set by admission
-    owner: str | None = None  # to whom its thread was locked at that moment
-    admitted_by: int | None = None  # a run's id
-    place: Place | None = None
-    rank: int = 0  # lower goes first
-    due_at: datetime | None = None  # the next try; once taken by the attached agent, its deadline
-    signal_at: datetime | None = None  # when to show in chat that it waits or is worked on
+    # While only a pointer to its message is known.
+    look_up_at: datetime | None = None  # the next try at reading the message
     look_ups: int = 0
-    attempt: int = 0
+    from_stranger: bool = False  # these are read last, so that a flood of them delays nobody
+
+    thread_id: ThreadId | None = None  # set by admission
+    owner: str | None = None  # to whom its thread was locked at that moment
+    admitted_by: RunId | None = None
+    phase: Phase | None = None
+    rank: int = 0  # among the heads in the same phase, lower goes first
+    due_at: datetime | None = None  # a head is not briefed or started before this
+    deadline: datetime | None = None  # for the reply of an agent that has pulled it
+    react_at: datetime | None = None  # when to show in chat that it waits or is worked on
+    attempt: int = 0  # the fencing token: only the latest attempt may write
     deaths: int = 0  # attempts that ended uncleanly
     interrupted: bool = False
     retries: int = 0
-    run_id: int | None = None  # of the latest attempt
+    run_id: RunId | None = None  # of the latest attempt
     worker: str | None = None  # None where the run itself runs the agent
     answer: str | None = None
     purged: bool = False  # retention has removed its words
 
     @property
-    def person(self) -> str:
+    def person(self) -> PersonId:
         """The sender, as an allowlist names them."""
-        return f"{self.chat}:{self.sender}"
+        return person_id(self.chat, self.sender)
+
+    @property
+    def address(self) -> Address:
+        thread = None if self.scheduled else self.thread
+        return Address(self.channel, thread, self.message_id, self.sender, self.ref or {})
 
     @property
     def scheduled(self) -> bool:
@@ -129,7 +159,8 @@ class Request:
     def needs_brief(self) -> bool:
         return not self.opens_thread or bool(self.attachments)
 
-    def line(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
+        """The request line, which commands print and agents are given."""
         return {
             "type": "request",
             "id": self.id,

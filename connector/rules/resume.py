@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from connector.rules import admission, gate
+from connector.rules import gate
+from connector.rules.ids import RequestId
 from connector.rules.policy import Policy
 from connector.rules.request import Closing, Reason, Request
 
@@ -14,7 +15,7 @@ _LONGEST_WAIT_FOR_RESET = timedelta(minutes=30)  # a limit may be lifted before 
 
 def choose(
     interrupted: Sequence[Request], policy: Policy, now: datetime
-) -> dict[int, Closing | None]:
+) -> dict[RequestId, Closing | None]:
     """A verdict for each request's id: None to resume it. `deaths` includes the latest one."""
     verdicts = {request.id: _own_verdict(request, policy, now) for request in interrupted}
     hopeful = [request for request in interrupted if verdicts[request.id] is None]
@@ -25,7 +26,7 @@ def choose(
 
 
 def _own_verdict(request: Request, policy: Policy, now: datetime) -> Closing | None:
-    if closing := admission.refusal(request, policy):
+    if closing := gate.untrusted(request, policy):
         return closing
     if not policy.resume:
         return Closing(Reason.INTERRUPTED)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from connector.rules.ids import ThreadId
 from connector.rules.outcome import Transcript
 from connector.rules.request import Request
 
@@ -11,7 +12,7 @@ RALLY_PAUSE = timedelta(minutes=10)
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Thread:
-    id: int
+    id: ThreadId
     chat: str
     channel: str
     key: str  # the chat's name for it
@@ -20,7 +21,8 @@ class Thread:
     speaker: str | None = None  # the only person who has spoken in it; None once there are more
     owner: str | None = None  # the sender to whom `1on1` has locked it
     grants: list[str] | None = None  # rules that were answered with "always"
-    told_held: bool = False
+    options: dict[str, str] | None = None  # for an agent that `TakesOptions`
+    told_held: bool = False  # it has been told that the agent cannot work just now
 
     turns: int = 0  # attempts begun since it was opened or made `new`
     transcript_id: str | None = None
@@ -33,8 +35,8 @@ class Thread:
     replied: bool = False  # we have spoken since the latest request
     rally: int = 0
 
-    def outgrew(self, request: Request) -> bool:
-        """Was `new` said after the request was made?"""
+    def predates_reset(self, request: Request) -> bool:
+        """Was the request made before the thread's latest `new`?"""
         return self.new_at is not None and request.made_at < self.new_at
 
 
@@ -47,15 +49,13 @@ class Continuity:
     lost: bool = False  # the thread should hear that the agent's memory starts afresh
 
 
-def continuity(thread: Thread, agent: str, host: str) -> Continuity:
+def continuity(thread: Thread, agent: str) -> Continuity:
     if thread.turns == 0:
         return Continuity(None, "the thread's first turn")
     if thread.transcript_id is None:
         return Continuity(None, "no earlier turn saved one", lost=thread.seen_until is not None)
     if thread.transcript_agent != agent:
         return Continuity(None, f"it belongs to the {thread.transcript_agent} agent", lost=True)
-    if thread.host != host:
-        return Continuity(None, f"it is on the host {thread.host}", lost=True)
     return Continuity(Transcript(thread.transcript_id, thread.transcript_mark), "it goes on")
 
 

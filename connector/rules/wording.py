@@ -37,16 +37,6 @@ HELD_FOR = {
     HoldCause.OUTAGE: "the agent's model cannot be reached",
 }
 
-HELP = """\
-Mention me with a question or a task, and I answer in the thread. Alone in a message, these are \
-commands:
-
-- `status`: what I am doing in this thread
-- `stop`: end the work in progress here
-- `new`: forget this thread's conversation
-- `1on1`: lock this thread to you, and work with your own credentials; `1on1 off` unlocks it
-- `help`: this list"""
-
 FRESH_TRANSCRIPT = (
     "_I could not reopen our earlier conversation, so I started a new one from this thread._"
 )

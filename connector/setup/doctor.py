@@ -11,7 +11,7 @@ from connector.config import loading
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import ConnectorError, UsageError
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
 from connector.ports import ChatError, Finding, Inspects, SignInRefused
 from connector.rules.units import duration, iso, size
 from connector.setup import managers, service, state, trial

@@ -11,7 +11,7 @@ from connector import plugins
 from connector.clock import Clock
 from connector.config import loading
 from connector.errors import ConnectorError, UsageError
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
 from connector.ports import Chat, ChatError, Finding, Inspects, Person
 from connector.ports.settings import ChatSettings
 from connector.setup import report, trial

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from connector.clock import Clock
 from connector.errors import ConnectorError
-from connector.ledger.database import NoLedger
-from connector.ledger.overview import Overview, overview
-from connector.ledger.store import Ledger
+from connector.ledger.engine.database import NoLedger
+from connector.ledger.engine.ledger import Ledger
 from connector.ports import Finding
+from connector.reports.status import Status, status_of
 from connector.rules.units import iso, size
 from connector.setup.trial import failure
 
@@ -43,7 +43,7 @@ def check_ledger(
         if isinstance(where, Path) and (fault := _fault_in_file(ledger, where)):
             return None, [fault]
         with ledger.read() as tx:
-            state = overview(tx, running=ledger.database.is_led())
+            state = status_of(tx, running=ledger.database.has_leader())
     except NoLedger:
         return None, [Finding("ledger", True, "none yet; the first run will make it")]
     except ConnectorError as error:
@@ -62,7 +62,7 @@ def _fault_in_file(ledger: Ledger, file: Path) -> Finding | None:
     return None
 
 
-def _activity(state: Overview) -> list[Finding]:
+def _activity(state: Status) -> list[Finding]:
     running = "not running"
     if state.running and state.process:
         running = f"running as process {state.process.pid} on {state.process.host}"

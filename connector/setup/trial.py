@@ -16,8 +16,8 @@ from connector.clock import Clock
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import UsageError
-from connector.ledger import notes
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import notes
 from connector.pipeline.faults import as_chat_error
 from connector.ports import Chat, ChatContext, Checks, Finding, Launcher, Unavailable
 from connector.ports.settings import AgentSettings, ChatSettings

@@ -5,7 +5,7 @@ import asyncio
 import psutil
 import pytest
 
-from connector.ledger import local, requests
+from connector.ledger.tables import local, requests
 from connector.rules import wording
 from connector.testing import Orphans
 from tests.support.claude import KEY, bash, claude_table, signed_as, store_login, transcript_files

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from connector.ledger import requests
+from connector.ledger.tables import requests
 from connector.rules.request import State
 from tests.chaos import judge
 from tests.chaos.agents import Agents, Moments

@@ -7,8 +7,8 @@ from unittest.mock import patch
 from connector.chats.basecamp.chat import BasecampChat
 from connector.chats.matrix.chat import MatrixChat
 from connector.chats.slack.chat import SlackChat
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline import turn
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.pipeline.turns import runner
 
 PREFIX = "step: "
 
@@ -22,8 +22,8 @@ def wrap(fatal, *, drafts):
             os.kill(os.getpid(), signal.SIGKILL)
 
     # So that the steps are the same however slow the machine is.
-    patch.object(turn, "_FIRST_DRAFT_AFTER", 0 if drafts else 3600).start()
-    ThreadedLedger.write = _with_commit_steps(ThreadedLedger.write, step)
+    patch.object(runner, "_FIRST_DRAFT_AFTER", 0 if drafts else 3600).start()
+    AsyncLedger.write = _with_commit_steps(AsyncLedger.write, step)
     for chat in (MatrixChat, SlackChat, BasecampChat):
         for method in ("send", "edit", "react"):
             setattr(chat, method, _with_call_steps(getattr(chat, method), step))
@@ -53,9 +53,9 @@ def _commit_name(tx, change, args):
     if tx.events:
         return tx.events[-1].what
     name = f"{change.__module__.rpartition('.')[2]}.{change.__name__.lstrip('_')}"
-    if name == "outbox.record":
+    if name == "sender.record_sent":
         return f"{args[0].kind} posted"
-    return None if name == "intake.record" else name
+    return None if name == "feed.record" else name
 
 
 def _with_call_steps(call, step):

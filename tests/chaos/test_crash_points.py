@@ -35,7 +35,7 @@ QUICK = around(
 )
 STREAMED = around(
     "react",
-    "commit signals.done",
+    "commit reactions.done",
     "commit attempts.show",
     "send draft",
     "commit draft posted",
@@ -44,7 +44,7 @@ STREAMED = around(
 )
 # The agent of a streamed turn waits at each gate, which opens after these steps.
 GATES = {
-    "gate1": ["after commit draft posted", "after commit signals.done"],
+    "gate1": ["after commit draft posted", "after commit reactions.done"],
     "gate2": ["after edit draft"],
 }
 DONE_AND_OWED = """

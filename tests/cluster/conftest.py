@@ -4,22 +4,23 @@ import asyncio
 from contextlib import AsyncExitStack, closing
 
 import pytest
+import sqlalchemy as sa
 
 from connector.agents import SharedFolder
 from connector.clock import Clock
 from connector.cluster import roster
-from connector.cluster.worker import Member
-from connector.ledger import runs, workers
-from connector.ledger.store import Ledger
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline import recovery
-from connector.pipeline.attempts import Worker
-from connector.pipeline.stages import Stages, with_abilities
-from connector.pipeline.turns import Crew
+from connector.cluster.worker import Worker
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import runs
+from connector.pipeline.service import Service, with_abilities
+from connector.pipeline.turns import recovery
+from connector.pipeline.turns.attempts import Site
+from connector.pipeline.turns.runner import Resources
 from connector.rules.secrets import Secrets
 from connector.testing import FakeAgent, FakeChat
-from tests.support.desk import CHAT, POLICY, Desk
 from tests.support.process import eventually
+from tests.support.steps import CHAT, POLICY, Steps
 
 LOST_AFTER = 0.5
 
@@ -27,14 +28,14 @@ LOST_AFTER = 0.5
 class Hand:
     """One worker."""
 
-    def __init__(self, ledger, worker, concurrency):
-        self.name = worker.name
+    def __init__(self, ledger, site, concurrency):
+        self.name = site.worker
         self.agent = FakeAgent()
         self.pressure = None
         self.stop, self.hurry = asyncio.Event(), asyncio.Event()
-        at_work = self.agent, SharedFolder(worker.state_dir)
-        crew = Crew(worker, lambda _: at_work, {}.get, concurrency, lambda: self.pressure)
-        self.member = Member(ledger, crew, LOST_AFTER)
+        at_work = self.agent, SharedFolder(site.state_dir)
+        resources = Resources(site, lambda _: at_work, {}.get, concurrency, lambda: self.pressure)
+        self.worker = Worker(ledger, resources, LOST_AFTER)
 
     async def call(self, number=1):
         await eventually(lambda: len(self.agent.calls) >= number)
@@ -48,13 +49,13 @@ class Hand:
 class Cluster:
     def __init__(self, url, folder, opened):
         self._url, self._folder, self._opened = url, folder, opened
-        self.desk = Desk(self.open().blocking, folder)
+        self.steps = Steps(self.open().blocking, folder)
         self.chat = FakeChat(Clock())
         self.policy = with_abilities(POLICY, {CHAT: self.chat})
 
     def open(self, **options):
         blocking = self._opened.enter_context(Ledger.open(self._url, Clock(), **options))
-        return self._opened.enter_context(closing(ThreadedLedger(blocking)))
+        return self._opened.enter_context(closing(AsyncLedger(blocking)))
 
     def spawn(self, job):
         async def end():
@@ -69,25 +70,33 @@ class Cluster:
     async def run(self, lost_after=60):
         ledger = self.open()
         await ledger.write(recovery.start_run, Clock().now(), runs.Process("hub", 1), self.policy)
-        self.spawn(Stages(ledger, {CHAT: self.chat}, Secrets()).run(lambda stalled: None))
+        self.spawn(Service(ledger, {CHAT: self.chat}, Secrets()).run())
         self.spawn(roster.watch(ledger, lost_after))
 
     async def worker(self, name, host=None, concurrency=4):
-        hand = Hand(self.open(), Worker(host or name, self._folder / name, name), concurrency)
-        hand.task = self.spawn(hand.member.run(hand.stop, hand.hurry))
+        hand = Hand(self.open(), Site(host or name, self._folder / name, name), concurrency)
+        hand.task = self.spawn(hand.worker.run(hand.stop, hand.hurry))
         await eventually(lambda: name in self.loads())
         return hand
 
     def loads(self):
-        return {load.name: load.running for load in self.desk.do(workers.loads)}
+        return {
+            load.name: load.running for load in self.steps.do(lambda tx: tx.dispatcher.workers(tx))
+        }
 
     def lose(self, hand):
         """What the run does after `lost_after`."""
-        self.desk.do(lambda tx: roster.give_up_on(tx, hand.name, workers.last_seen(tx)[hand.name]))
+        silence = sa.text(
+            "UPDATE procrastinate_workers SET last_heartbeat = now() - interval '2 hours' "
+            "WHERE id = (SELECT heartbeat_id FROM workers WHERE name = :name)"
+        )
+        with self.steps.ledger.write() as tx:
+            tx.execute(silence, name=hand.name)
+            assert roster.give_up_on_silent(tx, lost_after=3600) == [hand.name]
 
     def say(self, text, thread=None, **more):
         opens = all(event.thread != thread for event in self.chat.events)
-        self.chat.add(self.desk.message(text, thread=thread, opens_thread=opens, **more))
+        self.chat.add(self.steps.message(text, thread=thread, opens_thread=opens, **more))
 
     async def shows(self, text):
         return await eventually(lambda: next((t for t in self.chat.texts() if text in t), None))

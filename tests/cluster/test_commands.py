@@ -15,7 +15,7 @@ from connector.clock import Clock
 from connector.config import loading
 from connector.config.sources import Sources
 from connector.errors import UsageError
-from connector.ledger import local, runs
+from connector.ledger.tables import local, runs
 from connector.rules.policy import Policy
 from connector.rules.wording import DRAFT_SUPERSEDED, MOVED
 from connector.system.pulse import read_pulse

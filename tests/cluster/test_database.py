@@ -9,11 +9,11 @@ from procrastinate.schema import SchemaManager
 
 from connector.clock import Clock
 from connector.errors import LedgerError, UsageError
-from connector.ledger import jobs, local, notes, runs
-from connector.ledger.database import Away, NoLedger
-from connector.ledger.patient import Deposed
-from connector.ledger.store import Ledger
-from connector.ledger.transaction import Topic
+from connector.ledger.engine.database import DatabaseDown, NoLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.engine.retrying import LostLeadership
+from connector.ledger.engine.transaction import Topic
+from connector.ledger.tables import jobs, local, notes, runs
 from connector.rules.policy import Policy
 from tests.support.postgres import PASSWORD
 from tests.support.process import PATIENCE, eventually
@@ -25,7 +25,7 @@ def said(tx):
 
 def start_run(tx):
     runs.start(tx, tx.now, runs.Process("there", 7), Policy())
-    return tx.run.id
+    return tx.run
 
 
 @pytest.mark.parametrize("arrives", [True, False])
@@ -56,13 +56,13 @@ async def test_a_listener_hears_on_after_its_connection_breaks(cluster, postgres
             postgres_url,
         )
         await asyncio.wait_for(missed.wait(), PATIENCE)
-        await other.write(lambda tx: tx.ring("other"))
+        await other.write(lambda tx: tx.notify("other"))
         await asyncio.wait_for(heard.wait(), PATIENCE)
 
 
 async def test_a_frozen_writer_loses_the_lock_and_its_changes(cluster):
     frozen, other = cluster.open(lease=0.3).blocking, cluster.open()
-    with pytest.raises(Away), frozen.write() as tx:
+    with pytest.raises(DatabaseDown), frozen.write() as tx:
         local.say(tx, "t", "ana", "frozen")
         await other.write(local.say, "t", "ben", "went on")
     assert await other.read(said) == ["went on"]
@@ -70,7 +70,7 @@ async def test_a_frozen_writer_loses_the_lock_and_its_changes(cluster):
 
 async def test_the_run_ends_a_writer_that_froze_inside_a_statement(cluster):
     frozen, leader = cluster.open(lease=600).blocking, cluster.open(lease=0.3)
-    with pytest.raises(Away), frozen.write() as tx:
+    with pytest.raises(DatabaseDown), frozen.write() as tx:
         wire = tx.connection.connection.driver_connection.pgconn
         wire.enter_pipeline_mode()
         wire.send_query_params(b"SELECT 1", None)
@@ -78,39 +78,41 @@ async def test_the_run_ends_a_writer_that_froze_inside_a_statement(cluster):
         wire.flush()
         writing = asyncio.create_task(leader.write(local.say, "t", "ben", "went on"))
         while not writing.done():
-            await leader.lead()
+            await leader.try_lead()
         wire.finish()
     assert await leader.read(said) == ["went on"]
 
 
 async def test_a_run_that_was_replaced_may_neither_send_nor_write(cluster):
     old, new = cluster.open(lease=0.3), cluster.open()
-    assert await old.lead()
-    old.lead_as(await old.write(start_run))
-    await eventually(new.lead)  # the old one says nothing for a lease
-    confirming = asyncio.create_task(old.confirm_lead())
+    assert await old.try_lead()
+    old.fence(await old.write(start_run))
+    await eventually(new.try_lead)  # the old one says nothing for a lease
+    confirming = asyncio.create_task(old.confirm_leadership())
     await new.write(start_run)
-    with pytest.raises(Deposed, match="process 7 on there"):
+    with pytest.raises(LostLeadership, match="process 7 on there"):
         await confirming
-    with pytest.raises(Deposed):
+    with pytest.raises(LostLeadership):
         await old.write(local.say, "t", "ana", "too late")
     assert await new.read(said) == []
 
 
 async def test_a_run_takes_back_a_lock_that_nobody_else_wanted(cluster):
     alone = cluster.open(lease=0.3)
-    assert await alone.lead()
-    alone.lead_as(await alone.write(start_run))
-    await eventually(lambda: not alone.blocking.database.is_led())
-    await alone.confirm_lead()
-    assert await alone.is_led()
+    assert await alone.try_lead()
+    alone.fence(await alone.write(start_run))
+    await eventually(lambda: not alone.blocking.database.has_leader())
+    await alone.confirm_leadership()
+    assert await alone.has_leader()
 
 
 def test_an_unreachable_database_is_named_without_its_password():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         place = f"127.0.0.1:{closed.getsockname()[1]}/db"
-        with pytest.raises(Away, match=f"Cannot reach the database postgresql://{place}") as error:
+        with pytest.raises(
+            DatabaseDown, match=f"Cannot reach the database postgresql://{place}"
+        ) as error:
             Ledger.open(f"postgresql://ana:{PASSWORD}@{place}", Clock())
     assert PASSWORD not in str(error.value)
 
@@ -130,7 +132,7 @@ def test_a_wrong_password_or_database_says_which(postgres):
 
 
 def test_a_missing_extra_says_what_to_install(postgres, monkeypatch):
-    monkeypatch.delitem(sys.modules, "connector.ledger.postgres", raising=False)
+    monkeypatch.delitem(sys.modules, "connector.ledger.engine.postgres", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(UsageError, match=r"chat-connector\[cluster\]"):
         Ledger.open(postgres.url(), Clock())

@@ -2,27 +2,28 @@ import pytest
 import sqlalchemy as sa
 
 from connector.errors import AlreadyRunning, ConnectorError
-from connector.ledger import briefs, jobs, local, notes, schema
-from connector.ledger.copy import copy
-from connector.ledger.store import Ledger
+from connector.ledger import schema
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.maintenance.copy import copy
+from connector.ledger.tables import briefs, jobs, local, notes
 from connector.ports import File
 from connector.rules.prompt import Brief
 from connector.testing import FakeClock
-from tests.support.desk import Desk
+from tests.support.steps import Steps
 
 
 @pytest.fixture
 def old(tmp_path):
     with Ledger.open(tmp_path / "ledger.db", FakeClock()) as ledger:
-        desk = Desk(ledger, tmp_path)
-        desk.start()
-        yield desk
+        steps = Steps(ledger, tmp_path)
+        steps.start()
+        yield steps
 
 
 @pytest.fixture
 def new(postgres_url, tmp_path):
     with Ledger.open(postgres_url, FakeClock()) as ledger:
-        yield Desk(ledger, tmp_path)
+        yield Steps(ledger, tmp_path)
 
 
 def everything(tx):
@@ -52,7 +53,9 @@ def test_every_row_arrives_and_work_goes_on(old, new):
     assert [request.id for request in new.requests()] == [1, 2, 3, 4]
     assert new.fate(running) == "queued"
     waiting = sa.text("SELECT queueing_lock FROM procrastinate_jobs ORDER BY 1")
-    assert new.do(lambda tx: tx.execute(waiting).scalars().all()) == ["2", "3", "4"]
+    assert new.do(lambda tx: tx.execute(waiting).scalars().all()) == [
+        f"thread-{n}" for n in (2, 3, 4)
+    ]
 
 
 def test_no_id_is_given_out_twice_though_its_row_was_deleted(old, new):
@@ -64,7 +67,7 @@ def test_no_id_is_given_out_twice_though_its_row_was_deleted(old, new):
 
 def test_a_ledger_that_is_in_use_or_a_database_that_is_not_empty_is_refused(old, new):
     with Ledger.open(old.ledger.database.path, FakeClock()) as running:
-        running.database.lead()
+        running.database.try_lead()
         with pytest.raises(AlreadyRunning):
             copy(old.ledger, new.ledger)
     new.do(local.say, "t", "ana", "already here")

@@ -12,10 +12,10 @@ from pathlib import Path
 import aiohttp
 
 from connector.console import server
-from connector.ledger import accounts, requests, runs
-from connector.ledger.store import Ledger
-from connector.ledger.threaded import ThreadedLedger
-from connector.pipeline.intake import Intake
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import accounts, requests, runs
+from connector.pipeline.intake.feed import ChatFeed
 from connector.rules.message import Message
 from connector.rules.outcome import Usage
 from connector.rules.policy import Policy
@@ -33,9 +33,9 @@ class Console:
 
     address: str
     ledger: Ledger
-    threaded: ThreadedLedger
+    threaded: AsyncLedger
     clock: FakeClock
-    intakes: dict[str, Intake]
+    feeds: dict[str, ChatFeed]
     http: aiohttp.ClientSession
 
     async def get(self, path, **query):
@@ -48,20 +48,20 @@ async def open_console(where):
     clock = FakeClock()
     with (
         Ledger.open(where, clock) as ledger,
-        contextlib.closing(ThreadedLedger(ledger)) as threaded,
+        contextlib.closing(AsyncLedger(ledger)) as threaded,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         with ledger.write() as tx:
             policy = Policy(served=dict.fromkeys(CHATS, ()), agent="claude")
             runs.start(tx, tx.now, runs.Process("example-host", 1), policy)
-        intakes = {name: Intake(threaded, name, None) for name in CHATS}
-        for intake in intakes.values():
+        feeds = {name: ChatFeed(threaded, name, None) for name in CHATS}
+        for intake in feeds.values():
             await intake.deliver([], {})
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        serving = asyncio.create_task(server.serve(listener, TOKEN, threaded, [*intakes.values()]))
+        serving = asyncio.create_task(server.serve(listener, TOKEN, threaded, [*feeds.values()]))
         try:
             async with aiohttp.ClientSession() as http:
-                yield Console(address, ledger, threaded, clock, intakes, http)
+                yield Console(address, ledger, threaded, clock, feeds, http)
         finally:
             serving.cancel()
             await asyncio.wait([serving])
@@ -81,10 +81,15 @@ def add(tx, text, fate=State.ANSWERED, *, chat="slack", name="Ana", wait=0, cost
         **more,
     )
     request = requests.add(tx, chat, message)
+    state, ending = fate, {"answer": answer} if fate is State.ANSWERED else {}
     if isinstance(fate, Reason):
-        return requests.move(tx, request, State.CLOSED, fate, reason=fate, detail=request.person)
-    for state in [*State][1 : [*State].index(fate) + 1]:
-        request = requests.move(tx, request, state, answer=answer if state == "answered" else None)
+        state, ending = State.CLOSED, {"reason": fate, "detail": request.person}
+    request = requests.reposition(tx, request.id, state, None, ending)
+    if state is State.CLOSED:
+        tx.log(request, state, fate)
+        return request
+    for passed in [*State][1 : [*State].index(state) + 1]:
+        tx.log(request, passed)
     if cost:
         accounts.record(tx, request, Usage(9000, 700, cost))
     return request
@@ -122,7 +127,7 @@ async def fill(console):
         console.clock.advance(170)
         with console.ledger.write() as tx:
             add(tx, text, fate, chat=chat, name=name, wait=40, cost=0.08, answer=_ANSWER)
-    for intake in console.intakes.values():
+    for intake in console.feeds.values():
         await intake.deliver([], {})
 
 

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from connector.ledger import figures, runs, search
-from connector.ledger.search import Search
+from connector.ledger.tables import runs
+from connector.reports import metrics, search
+from connector.reports.search import Search
 from connector.rules.policy import Policy
 from connector.rules.request import Reason, State
 from tests.console.example import add
@@ -74,9 +75,9 @@ def test_a_trend_puts_each_request_in_the_period_that_saw_it(ledger, monkeypatch
         add(tx, "c", Reason.STOPPED, wait=500)
         add(tx, "d", State.QUEUED)
     with ledger.read() as tx:
-        trend = figures.trend(tx, start, HOUR, 3)
-        monkeypatch.setattr(figures, "REACH", 3)
-        cut = figures.trend(tx, start, HOUR, 3)
+        trend = metrics.trend(tx, start, HOUR, 3)
+        monkeypatch.setattr(metrics, "REACH", 3)
+        cut = metrics.trend(tx, start, HOUR, 3)
     totals = [(p.requests, p.answered, p.closed, p.waited, p.cost) for p in trend.periods]
     assert totals == [(2, 2, 0, 9, 0.75), (2, 0, 1, 0, 0), (0, 0, 0, 0, 0)]
     assert trend.whole
@@ -92,6 +93,6 @@ def test_each_of_this_runs_answers_is_timed_once(ledger):
         add(tx, "a", wait=2.5)
         add(tx, "b", State.RUNNING, wait=7)
     with ledger.read() as tx:
-        times, last = figures.answer_times(tx, after=0)
+        times, last = metrics.answer_times(tx, after=0)
         assert times == [pytest.approx(2.5)]
-        assert figures.answer_times(tx, after=last) == ([], last)
+        assert metrics.answer_times(tx, after=last) == ([], last)

@@ -5,7 +5,7 @@ import json
 import socket
 import stat
 
-from connector.ledger import local
+from connector.ledger.tables import local
 from tests.support.browser import needs_chromium, open_page
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script> & {{ 7 * 7 }}'

@@ -7,8 +7,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from connector.console import pages
-from connector.ledger import accounts, feeds, notes, posts, requests, workers
-from connector.ledger.accounts import AgentHold
+from connector.ledger.engine.sqlite import InProcess
+from connector.ledger.engine.transaction import WorkerStatus
+from connector.ledger.tables import accounts, feeds, notes, posts, requests
+from connector.ledger.tables.accounts import AgentHold
 from connector.ports import Unavailable
 from connector.rules.outcome import HoldCause
 from connector.rules.post import Kind
@@ -26,13 +28,13 @@ async def status_of(console, method, path, **headers):
 
 def owe(console, kind):
     with console.ledger.write() as tx:
-        request = requests.update(tx, add(tx, SECRET), thread_id=1)
+        request = requests.update(tx, add(tx, SECRET).id, thread_id=1)
         posts.update(tx, posts.add(tx, request, kind, SECRET), error=SECRET)
 
 
 async def pass_time(console, seconds):
     console.clock.advance(seconds)
-    for intake in console.intakes.values():
+    for intake in console.feeds.values():
         intake.turning()
 
 
@@ -91,11 +93,12 @@ async def test_a_page_for_a_missing_or_a_huge_request(console):
     assert "<code>connector why 1</code> prints all of it" in page
 
 
-async def test_the_page_names_failing_chats_and_workers(console):
-    console.intakes["slack"].error = Unavailable("no route")
+async def test_the_page_names_failing_chats_and_workers(console, monkeypatch):
+    builder = WorkerStatus("builder", "rack-2", 0, 4, console.clock.now())
+    monkeypatch.setattr(InProcess, "workers", lambda *_: [builder])
+    console.feeds["slack"].error = Unavailable("no route")
     with console.ledger.write() as tx:
         feeds.update(tx, "slack", error="no route")
-        workers.report(tx, "builder", "rack-2", 4)
     _, page = await console.get("/")
     for words in ("Needs attention", "slack cannot be read.", "no route", "0 of 4 busy on rack-2"):
         assert words in page
@@ -103,14 +106,14 @@ async def test_the_page_names_failing_chats_and_workers(console):
 
 async def test_health_follows_each_feed(console):
     assert await problems(console) == []
-    console.intakes["slack"].error = Unavailable(SECRET)
+    console.feeds["slack"].error = Unavailable(SECRET)
     assert await problems(console) == ["slack cannot be read."]
-    await console.intakes["slack"].deliver([], {})
+    await console.feeds["slack"].deliver([], {})
     assert await problems(console) == []
 
     console.clock.advance(181)
     for name in ("basecamp", "slack"):
-        console.intakes[name].turning()
+        console.feeds[name].turning()
     assert await problems(console) == ["The loop that reads matrix has stopped turning."]
 
 

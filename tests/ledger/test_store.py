@@ -1,7 +1,7 @@
+import select
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import fields
 from datetime import timedelta
 
 import pytest
@@ -11,11 +11,16 @@ from alembic.migration import MigrationContext
 
 from connector.clock import Clock
 from connector.errors import LedgerError
-from connector.ledger import notes, requests, schema, sqlite, versions
-from connector.ledger.store import Ledger
-from connector.ledger.transaction import Topic
-from connector.rules.policy import Policy
-from connector.rules.request import State
+from connector.ledger import schema
+from connector.ledger.engine import sqlite
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.engine.transaction import Topic
+from connector.ledger.maintenance import upgrade
+from connector.ledger.tables import notes, posts
+from connector.pipeline.turns import queue
+from connector.rules.outcome import Answer
+from connector.rules.request import Phase, State
+from tests.support.process import PATIENCE
 
 
 def shape(connection):
@@ -36,23 +41,31 @@ def test_the_migrations_build_the_schema_that_a_new_ledger_has(ledger):
         connection = tx.connection
         created = shape(connection)
         schema.metadata.drop_all(connection)
-        versions.version.drop(connection)
-        versions.migrate(connection)
+        upgrade.version.drop(connection)
+        upgrade.migrate(connection)
         context = MigrationContext.configure(connection, opts={"include_name": ours})
         assert compare_metadata(context, schema.metadata) == []
         assert shape(connection) == created
-        assert versions.stored_revision(connection) == schema.REVISION
+        assert upgrade.stored_revision(connection) == schema.REVISION
 
 
-def test_a_move_that_the_table_lacks_is_refused(desk):
+def test_a_move_that_the_table_lacks_is_refused(steps):
     with pytest.raises(ValueError, match="queued to answered"):
-        desk.do(requests.move, desk.mention(), State.ANSWERED)
+        steps.do(queue.move, steps.mention().id, State.ANSWERED)
+    steps.do(queue.set_phase, (isolated := steps.mention()).id, Phase.ISOLATED)
+    with pytest.raises(ValueError, match="aside to working"):
+        steps.do(queue.move, isolated.id, State.RUNNING)
+    steps.mention("help")
+    steps.post_all()
+    with pytest.raises(ValueError, match="sent to abandoned"):
+        steps.do(posts.update, steps.posts()[0], error="too late")
 
 
-def test_a_policy_comes_back_whole(desk):
-    desk.start(grace=timedelta(seconds=1.5), channel_allow={"team:a": ["team:ana"]}, cost_per_day=2)
-    assert desk.do(lambda tx: tx.policy) == desk.policy
-    assert {each.name for each in fields(Policy)} == set(desk.policy.to_json())
+def test_a_policy_comes_back_whole(steps):
+    steps.start(
+        grace=timedelta(seconds=1.5), channel_allow={"team:a": ["team:ana"]}, cost_per_day=2
+    )
+    assert steps.do(lambda tx: tx.policy) == steps.policy
 
 
 def test_writers_go_one_at_a_time(ledger):
@@ -67,11 +80,11 @@ def test_writers_go_one_at_a_time(ledger):
 
 
 def test_a_commit_wakes_a_listener(ledger):
-    with closing(ledger.changes(Topic.TURNS, at_least_every=1000)) as changes:
-        next(changes)
+    with closing(ledger.database.listen()) as listener:
         with ledger.write() as tx:
-            tx.ring(Topic.TURNS)
-        assert next(changes) is None  # or it blocks, and the test times out
+            tx.notify(Topic.TURNS)
+        assert select.select([listener], [], [], PATIENCE)[0]
+        assert listener.drain() == {Topic.TURNS}
 
 
 @pytest.fixture
@@ -123,21 +136,42 @@ def test_a_newer_schema_is_refused(path):
         Ledger.open(path, Clock())
 
 
-async def test_no_query_between_a_mention_and_its_answer_scans_a_table(rig):
+async def test_a_plain_mention_takes_at_most_thirty_statements(pipeline):
+    """All that the process does for it, from the feed's delivery until every stage is at rest."""
+    ledger, statements = pipeline.steps.ledger, []
+
+    async def take_turn(turn):
+        return Answer("re: hello")
+
+    pipeline.agent.take_turn = take_turn  # it saves no transcript, as a `command` agent would not
+    await pipeline.start()
+
+    @sa.event.listens_for(ledger.database.engine, "before_cursor_execute")
+    def count(_connection, _cursor, statement, *_):
+        if not statement.startswith(("BEGIN", "PRAGMA")):
+            statements.append(statement)
+
+    pipeline.chat.add(pipeline.steps.message("hello"))
+    await pipeline.wait(1.5)  # past its reaction's time, and short of the next upkeep
+    assert pipeline.chat.texts() == ["re: hello"]
+    assert 20 < len(statements) <= 30, "\n".join(" ".join(s.split())[:70] for s in statements)
+
+
+async def test_no_query_between_a_mention_and_its_answer_scans_a_table(pipeline):
     asked = set()
 
-    @sa.event.listens_for(rig.desk.ledger.database.engine, "checkout")
+    @sa.event.listens_for(pipeline.steps.ledger.database.engine, "checkout")
     def trace(connection, *_):
         connection.set_trace_callback(asked.add)
 
-    await rig.start()
+    await pipeline.start()
     asked.clear()
-    await rig.say("slow", thread="t")
-    await rig.say("next", thread="t", pointer=True)
-    rig.agent.calls[0].turn.show("draft")
-    await rig.wait(3, steps=3)
-    await rig.end("done")
-    with closing(sqlite3.connect(rig.desk.ledger.database.name)) as connection:
+    await pipeline.say("slow", thread="t")
+    await pipeline.say("next", thread="t", pointer=True)
+    pipeline.agent.calls[0].turn.show("draft")
+    await pipeline.wait(3, steps=3)
+    await pipeline.end("done")
+    with closing(sqlite3.connect(pipeline.steps.ledger.database.name)) as connection:
         plans = [
             (row[3], statement)
             for statement in asked

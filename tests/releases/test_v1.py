@@ -16,14 +16,15 @@ import pytest
 
 from connector import ports
 from connector.agents import open_workspaces
-from connector.ledger import accounts, feeds, questions, threads
-from connector.ledger.store import Ledger
-from connector.pipeline import attached, operator
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import accounts, feeds, questions, threads
+from connector.pipeline import admin
+from connector.pipeline.turns import attached
 from connector.rules.message import Message
 from connector.rules.question import Option, Question
 from connector.testing import FakeChat, FakeClock, FakeTurn, Shown
 from tests.support.agents import agent_settings, make_launcher, open_agent
-from tests.support.rig import Rig
+from tests.support.pipeline import Pipeline
 
 V1 = Path(__file__).with_name("v1")
 CHECKPOINTS = json.loads((V1 / "checkpoints.json").read_text())
@@ -44,14 +45,14 @@ def stored(request, tmp_path):
 
 
 @pytest.fixture
-async def rig(stored, tmp_path):
+async def pipeline(stored, tmp_path):
     with Ledger.open(stored[1], FakeClock()) as ledger:
-        async with aclosing(Rig(ledger, tmp_path)) as made:
+        async with aclosing(Pipeline(ledger, tmp_path)) as made:
             yield made
 
 
-def by_text(rig):
-    return {request.text: request for request in rig.desk.requests()}
+def by_text(pipeline):
+    return {request.text: request for request in pipeline.steps.requests()}
 
 
 def covers(today, released):
@@ -72,15 +73,15 @@ async def test_it_prints_the_same_json_lines(stored, operator, command):
     assert [old for new, old in zip(today, released, strict=True) if not covers(new, old)] == []
 
 
-async def test_it_opens_whole(rig):
-    do, found = rig.desk.do, by_text(rig)
+async def test_it_opens_whole(pipeline):
+    do, found = pipeline.steps.do, by_text(pipeline)
     policy = do(lambda tx: tx.policy)
     assert (policy.grace, policy.max_files, policy.cost_per_day) == (timedelta(minutes=10), 3, 100)
     assert policy.allows("slack", "private", "ana") and not policy.allows("slack", "private", "ben")
     assert {chat: do(feeds.get, chat).checkpoint for chat in CHECKPOINTS} == CHECKPOINTS
 
     asking = found["has an open question"]
-    asked, locked = do(questions.latest, asking), do(threads.of, asking)
+    asked, locked = do(questions.latest, asking), do(threads.as_seen_by, asking)
     options = (Option("Red", "warm"), Option("Blue"))
     assert asked.question == Question("Which?", options=options, multiple=True)
     assert asked.decision is None
@@ -108,27 +109,29 @@ class Resumed(FakeChat):
         self.shown.append(Shown(post, [post.text]))
 
 
-async def test_its_work_is_finished_once(rig):
-    rig.chats = {name: Resumed(rig.clock) for name in CHECKPOINTS}
-    rig.policy = rig.desk.do(lambda tx: tx.policy)
-    rig.credentials = {"slack:ana": {"TOKEN": "dummy"}}
-    slack, matrix = rig.chats["slack"], rig.chats["matrix"]
+async def test_its_work_is_finished_once(pipeline):
+    pipeline.chats = {name: Resumed(pipeline.clock) for name in CHECKPOINTS}
+    pipeline.policy = pipeline.steps.do(lambda tx: tx.policy)
+    pipeline.credentials = {"slack:ana": {"TOKEN": "dummy"}}
+    slack, matrix = pipeline.chats["slack"], pipeline.chats["matrix"]
     slack.files["notes.txt"] = b"notes"
-    [doubted] = [post for post in rig.desk.posts() if post.unsure]
+    [doubted] = [post for post in pipeline.steps.posts() if post.unsure]
     to = ports.Address("general", "thread", "message", "ana", {})
-    arrived = ports.Post(to=to, key=f"{doubted.key}-0", text="", created_at=rig.clock.now())
+    arrived = ports.Post(to=to, key=f"{doubted.key}-0", text="", created_at=pipeline.clock.now())
     slack.shown.append(Shown(arrived, [doubted.text]))
-    before = by_text(rig)
+    before = by_text(pipeline)
     before.pop("on a worker", None)  # that one takes a cluster: tests/cluster has it
 
-    await rig.start()
-    await rig.do(operator.release)
-    await rig.wait(20, steps=10)
-    await rig.do(attached.reply, by_text(rig)["taken"], "by hand", rig.desk.worker.state_dir)
+    await pipeline.start()
+    await pipeline.do(admin.release)
+    await pipeline.wait(20, steps=10)
+    await pipeline.do(
+        attached.reply, by_text(pipeline)["taken"], "by hand", pipeline.steps.site.state_dir
+    )
 
-    assert {name: chat.checkpoint for name, chat in rig.chats.items()} == CHECKPOINTS
-    after = by_text(rig)
-    assert {text: rig.fate(after[text]) for text in before if not after[text].answer} == {
+    assert {name: chat.checkpoint for name, chat in pipeline.chats.items()} == CHECKPOINTS
+    after = by_text(pipeline)
+    assert {text: pipeline.fate(after[text]) for text in before if not after[text].answer} == {
         "from a stranger": "not_allowed",
         "a stranger's pointer": "not_allowed",
         "failed": "agent_failed",
@@ -137,27 +140,27 @@ async def test_its_work_is_finished_once(rig):
     }
     worked_on = ["has an open question", "waits its turn", "isolated", "resumed", "on hold"]
     worked_on += ["held for a login", "to be briefed", "ready", "a pointer"]
-    calls = {call.text: call for call in rig.agent.calls}
-    assert Counter(call.text for call in rig.agent.calls) == Counter(worked_on)
+    calls = {call.text: call for call in pipeline.agent.calls}
+    assert Counter(call.text for call in pipeline.agent.calls) == Counter(worked_on)
     assert calls["to be briefed"].transcript == ports.Transcript("of answered", "mark")
     assert calls["has an open question"].turn.credentials == {"TOKEN": "dummy"}
-    shown = Counter(text for chat in rig.chats.values() for text in chat.texts())
+    shown = Counter(text for chat in pipeline.chats.values() for text in chat.texts())
     once = [f"re: {text}" for text in worked_on]
     once += ["perhaps posted", "second part", "with a file", "by hand"]
     assert {text: shown[text] for text in once} == dict.fromkeys(once, 1)
     assert shown["first part"] == shown["posted long ago"] == 0
     assert [each.post.file.content for each in matrix.shown if each.post.file] == [b"\x00report"]
-    assert [request.text for request in rig.desk.do(attached.offered)] == ["offered"]
+    assert [request.text for request in pipeline.steps.do(attached.offered)] == ["offered"]
 
 
-async def test_a_taken_request_keeps_its_deadline(rig):
-    taken = by_text(rig)["taken"]
-    rig.clock.advance(3599)
-    rig.desk.do(attached.expire)
-    assert rig.fate(taken) == "running"
-    rig.clock.advance(2)
-    rig.desk.do(attached.expire)
-    assert rig.fate(taken) == "timed_out"
+async def test_a_taken_request_keeps_its_deadline(pipeline):
+    taken = by_text(pipeline)["taken"]
+    pipeline.clock.advance(3599)
+    pipeline.steps.do(attached.expire)
+    assert pipeline.fate(taken) == "running"
+    pipeline.clock.advance(2)
+    pipeline.steps.do(attached.expire)
+    assert pipeline.fate(taken) == "timed_out"
 
 
 async def test_a_thread_goes_on_in_its_worktree(tmp_path):

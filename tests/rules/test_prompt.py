@@ -74,10 +74,9 @@ def test_neither_a_name_nor_a_line_break_can_forge_an_author():
         ({}, True, False),
         ({"turns": 0}, False, False),
         ({"transcript_agent": "acp"}, False, True),
-        ({"host": "there"}, False, True),
     ],
 )
 def test_when_a_transcript_is_resumed(changes, resumes, lost):
-    thread = replace(THREAD, turns=1, transcript_id="x", transcript_agent="claude", host="here")
-    choice = continuity(replace(thread, **changes), "claude", "here")
+    thread = replace(THREAD, turns=1, transcript_id="x", transcript_agent="claude")
+    choice = continuity(replace(thread, **changes), "claude")
     assert (choice.transcript is not None, choice.lost) == (resumes, lost)

@@ -2,10 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from connector.pipeline.story import CLOSED
+from connector.pipeline.conversation.commands import HANDLERS
 from connector.ports.markup import to_html
+from connector.reports.history import CLOSED
 from connector.rules import wording
-from connector.rules.command import Command, read_command
+from connector.rules.command import COMMANDS, help_text, read_command
 from connector.rules.question import Decision, Option, Question, read_reply
 from connector.rules.request import Closing, Reason
 from connector.rules.units import parse_duration, parse_size
@@ -34,16 +35,24 @@ def test_sizes():
 @pytest.mark.parametrize(
     ("text", "command"),
     [
-        ("/1on1", Command.LOCK),
-        ("1ON1  off", Command.UNLOCK),
-        ("`new`", Command.NEW),
+        ("/1on1", ("1on1", "")),
+        ("1ON1  off", ("1on1", "off")),
+        ("`new`", ("new", "")),
         ("new feature", None),
+        ("1on1 with me", None),
         ("please stop", None),
         ("/model opus", None),
     ],
 )
 def test_a_command_is_the_whole_message(text, command):
-    assert read_command(text) is command
+    given = read_command(text)
+    assert (given and (given.command.name, given.argument)) == command
+
+
+def test_each_command_has_a_handler_and_a_line_in_the_help():
+    assert HANDLERS.keys() == {command.name for command in COMMANDS}
+    assert "- `1on1 [off]`: lock this thread" in help_text()
+    assert help_text().count("\n- ") == len(COMMANDS)
 
 
 @pytest.mark.parametrize(

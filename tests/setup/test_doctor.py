@@ -5,7 +5,7 @@ import pytest
 
 from connector.clock import Clock
 from connector.config.sources import Sources
-from connector.ledger import local, workers
+from connector.ledger.tables import local, workers
 from connector.setup.doctor import examine
 
 CHATS = ["matrix", "slack", "basecamp"]
@@ -131,7 +131,8 @@ async def test_a_chat_with_nobody_allowed_fails(operator, doctor, open_world):
 async def test_postgresql_and_its_workers_are_seen(operator, doctor, postgres_url):
     operator.configure(database=postgres_url)
     with operator.ledger() as ledger, ledger.write() as tx:
-        workers.report(tx, "w1", "attic", 3)
+        tx.connection.exec_driver_sql("SELECT procrastinate_register_worker_v1()")
+        workers.add(tx, workers.Enrolled("w1", "attic", 3, heartbeat_id=1))
     assert await doctor() == {}
     assert doctor.all["worker"].detail.startswith("w1 on attic: 0 of 3 busy")
     operator.configure(database=postgres_url.rpartition("/")[0] + "/no_such_database")

@@ -1,13 +1,13 @@
-"""Fixtures for a ledger. Whatever uses `desk` runs on both databases."""
+"""Fixtures for a ledger. Whatever uses `steps` runs on both databases."""
 
 import contextlib
 
 import pytest
 
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
 from connector.testing import FakeClock
-from tests.support.desk import Desk
-from tests.support.rig import Rig
+from tests.support.pipeline import Pipeline
+from tests.support.steps import Steps
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -19,14 +19,14 @@ def ledger(request, tmp_path):
 
 
 @pytest.fixture
-def desk(ledger, tmp_path):
-    made = Desk(ledger, tmp_path)
+def steps(ledger, tmp_path):
+    made = Steps(ledger, tmp_path)
     made.start()
     return made
 
 
 @pytest.fixture
-async def rig(tmp_path):
+async def pipeline(tmp_path):
     with Ledger.open(tmp_path / "ledger.db", FakeClock()) as ledger:
-        async with contextlib.aclosing(Rig(ledger, tmp_path)) as made:
+        async with contextlib.aclosing(Pipeline(ledger, tmp_path)) as made:
             yield made

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from connector.chats.local.chat import LocalChat
 from connector.clock import Clock
-from connector.ledger import local
-from connector.ledger.store import Ledger
-from connector.ledger.threaded import ThreadedLedger
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import local
 from connector.testing import BotPost, Said
 
 
@@ -38,6 +38,6 @@ async def local_world(where=None):
     with (
         tempfile.TemporaryDirectory() as folder,
         Ledger.open(where or Path(folder, "ledger.db"), Clock()) as ledger,
-        closing(ThreadedLedger(ledger)) as threaded,
+        closing(AsyncLedger(ledger)) as threaded,
     ):
         yield LocalWorld(threaded)

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from connector.clock import Clock
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
 from tests.support.shared import shared
 
 USER, PASSWORD = "connector", "pg-s3cret-word"

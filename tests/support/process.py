@@ -12,8 +12,8 @@ import pytest
 
 from connector.clock import Clock
 from connector.config.sources import Sources
-from connector.ledger import requests
-from connector.ledger.store import Ledger
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import requests
 
 PATIENCE = 60  # seconds; only a failing test waits this long
 

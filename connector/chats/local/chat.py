@@ -1,9 +1,9 @@
 from typing import NoReturn
 
-from connector.ledger import local
-from connector.ledger.local import LocalMessage
-from connector.ledger.threaded import ThreadedLedger
-from connector.ledger.transaction import Topic, Tx
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.tables import local
+from connector.ledger.tables.local import LocalMessage
 from connector.ports import Address, Feed, Message, Post, Sent
 
 _PAGE = 250
@@ -14,7 +14,7 @@ class LocalChat:
     follow_ups = False  # every line here is a mention
     edit_interval = 0.2
 
-    def __init__(self, ledger: ThreadedLedger) -> None:
+    def __init__(self, ledger: AsyncLedger) -> None:
         self._ledger = ledger
 
     async def listen(self, feed: Feed) -> NoReturn:

@@ -5,14 +5,14 @@ from connector.ports import Chat, ChatContext, ChatPlugin, IdShape
 from connector.ports.settings import ChatSettings
 
 if TYPE_CHECKING:
-    from connector.ledger.threaded import ThreadedLedger
+    from connector.ledger.engine.async_ledger import AsyncLedger
 
 
 @dataclass(frozen=True)
 class LedgerContext(ChatContext):
     """The context that a run gives its chats. The ledger is private: only this chat uses it."""
 
-    ledger: "ThreadedLedger"
+    ledger: "AsyncLedger"
 
 
 def _open(settings: ChatSettings, context: ChatContext) -> Chat:

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `versions.migrate` supplies the connection, inside its transaction."""
+"""Alembic's entry point. `upgrade.migrate` supplies the connection, inside its transaction."""
 
 from alembic import context
 

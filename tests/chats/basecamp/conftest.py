@@ -82,16 +82,16 @@ async def start(tmp_path, monkeypatch):
         async def start(sign_in="agent", *, first_run=True):
             clock = WatchedClock()
             opened = basecamp_world(sign_in=sign_in, clock=clock, lag=30, poll=30)
-            rig = Rig(await stack.enter_async_context(opened), clock, tmp_path, stack)
+            pipeline = Rig(await stack.enter_async_context(opened), clock, tmp_path, stack)
             if first_run:
-                await rig.catch_up()
-            return rig
+                await pipeline.catch_up()
+            return pipeline
 
         yield start
 
 
 @pytest.fixture
-async def rig(start):
+async def pipeline(start):
     """An agent, which reads its inbox, past its first run."""
     return await start()
 

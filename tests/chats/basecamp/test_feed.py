@@ -37,14 +37,14 @@ async def test_a_refused_position_resumes_after_the_last_polled_row(either):
 
 @pytest.mark.parametrize("status", [400, 409])
 async def test_with_no_polled_row_it_replays_all_since_the_first_run(start, status):
-    rig = await start("token", first_run=False)
-    for _ in range(2 * rig.lanes.window):
-        rig.mention("from before the install")
-    await rig.catch_up()
-    missed = rig.mention()
-    rig.server.fail("position=", status)
+    pipeline = await start("token", first_run=False)
+    for _ in range(2 * pipeline.lanes.window):
+        pipeline.mention("from before the install")
+    await pipeline.catch_up()
+    missed = pipeline.mention()
+    pipeline.server.fail("position=", status)
 
-    assert ids(await rig.catch_up()) == ids([missed])
+    assert ids(await pipeline.catch_up()) == ids([missed])
 
 
 async def test_a_position_that_is_gone_is_reported_and_the_rest_is_read(either):
@@ -57,12 +57,12 @@ async def test_a_position_that_is_gone_is_reported_and_the_rest_is_read(either):
     assert "after 2026-01-05 09:30 UTC may be missing" in gap
 
 
-async def test_switching_from_the_inbox_to_the_feed_loses_nothing(rig):
-    missed = rig.mention()
-    rig.chat = rig.open(feed="events")
+async def test_switching_from_the_inbox_to_the_feed_loses_nothing(pipeline):
+    missed = pipeline.mention()
+    pipeline.chat = pipeline.open(feed="events")
 
-    assert ids(await rig.catch_up()) == ids([missed])
-    assert rig.feed.checkpoint["source"].startswith("events")
+    assert ids(await pipeline.catch_up()) == ids([missed])
+    assert pipeline.feed.checkpoint["source"].startswith("events")
 
 
 @pytest.mark.parametrize(
@@ -103,43 +103,43 @@ async def test_a_bad_row_is_reported_and_spoils_no_other(user):
     assert len(user.feed.gaps) == 2
 
 
-async def test_what_is_said_while_basecamp_is_away_arrives_when_it_is_back(rig):
-    await rig.world.go_away()
-    asked = rig.mention()
+async def test_what_is_said_while_basecamp_is_away_arrives_when_it_is_back(pipeline):
+    await pipeline.world.go_away()
+    asked = pipeline.mention()
     with pytest.raises(Unavailable):
-        await rig.chat.listen(rig.feed)
-    await rig.world.come_back()
+        await pipeline.chat.listen(pipeline.feed)
+    await pipeline.world.come_back()
 
-    assert ids(await rig.catch_up()) == ids([asked])
+    assert ids(await pipeline.catch_up()) == ids([asked])
 
 
 async def test_a_pushed_mention_comes_at_once_and_only_its_poll_moves_the_checkpoint(start):
-    rig = await start(first_run=False)
-    async with rig.live():
-        checkpoint = rig.feed.checkpoint
-        asked = rig.mention()
-        await rig.feed.until(lambda: rig.feed.messages)
-        assert rig.feed.checkpoint == checkpoint
+    pipeline = await start(first_run=False)
+    async with pipeline.live():
+        checkpoint = pipeline.feed.checkpoint
+        asked = pipeline.mention()
+        await pipeline.feed.until(lambda: pipeline.feed.messages)
+        assert pipeline.feed.checkpoint == checkpoint
 
-        rig.clock.advance(30)
-        await rig.feed.until(lambda: rig.feed.checkpoint != checkpoint)
+        pipeline.clock.advance(30)
+        await pipeline.feed.until(lambda: pipeline.feed.checkpoint != checkpoint)
 
-    assert [m.message_id for m in rig.feed.messages] == [str(asked.id)] * 2
+    assert [m.message_id for m in pipeline.feed.messages] == [str(asked.id)] * 2
 
 
-async def next_backoff(rig):
-    while (seconds := await rig.clock.sleeps.get()) == 30:  # that one is the poll's rest
+async def next_backoff(pipeline):
+    while (seconds := await pipeline.clock.sleeps.get()) == 30:  # that one is the poll's rest
         pass
     return seconds
 
 
 @pytest.mark.parametrize("fault", ["drop", "disconnect", "silence", "nonsense"])
 async def test_a_broken_socket_is_replaced(start, fault):
-    rig = await start("token", first_run=False)
-    async with rig.live() as stream:
+    pipeline = await start("token", first_run=False)
+    async with pipeline.live() as stream:
         stream.frames.put_nowait({"identifier": stream.identifier, "message": {"id": "?"}})
-        first = rig.mention()
-        await rig.feed.until(lambda: rig.feed.messages)
+        first = pipeline.mention()
+        await pipeline.feed.until(lambda: pipeline.feed.messages)
         match fault:
             case "drop":
                 stream.frames.put_nowait(None)
@@ -147,37 +147,37 @@ async def test_a_broken_socket_is_replaced(start, fault):
                 stream.disconnect("unauthorized")
             case "silence":
                 stream.silent = True
-                rig.clock.advance(7.5)
+                pipeline.clock.advance(7.5)
             case "nonsense":
                 stream.frames.put_nowait(["?"])
-        rig.clock.advance(await next_backoff(rig))
-        await rig.lanes.subscribed.get()
+        pipeline.clock.advance(await next_backoff(pipeline))
+        await pipeline.lanes.subscribed.get()
 
-        second = rig.mention()
-        await rig.feed.until(lambda: len(rig.feed.messages) == 2)
+        second = pipeline.mention()
+        await pipeline.feed.until(lambda: len(pipeline.feed.messages) == 2)
 
-    assert ids(rig.feed.messages) == ids([first, second])
+    assert ids(pipeline.feed.messages) == ids([first, second])
 
 
 async def test_with_no_socket_polling_alone_works_and_tries_grow_rarer(start):
-    rig = await start("token", first_run=False)
-    rig.lanes.offers_streams = False
-    async with rig.feed.listening_to(rig.chat):
-        asked, waits = rig.mention(), []
+    pipeline = await start("token", first_run=False)
+    pipeline.lanes.offers_streams = False
+    async with pipeline.feed.listening_to(pipeline.chat):
+        asked, waits = pipeline.mention(), []
         for _ in range(4):
-            waits.append(await next_backoff(rig))
-            rig.clock.advance(waits[-1])
-        rig.clock.advance(30)
-        await rig.feed.until(lambda: rig.feed.messages)
+            waits.append(await next_backoff(pipeline))
+            pipeline.clock.advance(waits[-1])
+        pipeline.clock.advance(30)
+        await pipeline.feed.until(lambda: pipeline.feed.messages)
 
-    assert ids(rig.feed.messages) == ids([asked])
+    assert ids(pipeline.feed.messages) == ids([asked])
     assert waits[0] <= 1 < 4 <= waits[3]
 
 
 async def test_a_rejected_subscription_is_not_tried_again_and_no_ticket_is_logged(start):
-    rig = await start("token", first_run=False)
-    rig.lanes.rejects_subscriptions = True
-    rig.server.fail("GET /cable", 503)
+    pipeline = await start("token", first_run=False)
+    pipeline.lanes.rejects_subscriptions = True
+    pipeline.server.fail("GET /cable", 503)
     warned = asyncio.Event()
 
     def watch(logger, level, entry):
@@ -186,12 +186,12 @@ async def test_a_rejected_subscription_is_not_tried_again_and_no_ticket_is_logge
         return entry
 
     with capture_logs(processors=[watch]) as logs:
-        async with rig.feed.listening_to(rig.chat):
-            rig.clock.advance(await next_backoff(rig))
+        async with pipeline.feed.listening_to(pipeline.chat):
+            pipeline.clock.advance(await next_backoff(pipeline))
             await warned.wait()
-            rig.mention()
-            rig.clock.advance(120)
-            await rig.feed.until(lambda: rig.feed.messages)
+            pipeline.mention()
+            pipeline.clock.advance(120)
+            await pipeline.feed.until(lambda: pipeline.feed.messages)
 
-    assert sum("stream_ticket" in line for line in rig.server.requests) == 2
+    assert sum("stream_ticket" in line for line in pipeline.server.requests) == 2
     assert "ticket-" not in str(logs)

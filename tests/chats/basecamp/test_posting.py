@@ -12,12 +12,12 @@ from connector.ports import File, Refused, Signal, SignInRefused, Throttled, Una
 from connector.testing import FakeClock, address_of
 
 
-async def ask(rig, where="comment"):
+async def ask(pipeline, where="comment"):
     if where == "comment":
-        rig.mention()
+        pipeline.mention()
     else:
-        rig.account.line(rig.project, rig.ana, rig.bot.tag)
-    (asked,) = await rig.requests()
+        pipeline.account.line(pipeline.project, pipeline.ana, pipeline.bot.tag)
+    (asked,) = await pipeline.requests()
     return asked
 
 
@@ -76,37 +76,37 @@ async def test_our_comment_is_found_in_a_long_thread_though_our_clock_is_ahead(u
     assert await user.open(clock=ahead).find(replace(post, created_at=ahead.now())) == sent
 
 
-async def test_a_campfire_answer_quotes_the_question_unless_that_is_gone(rig):
-    asked = await ask(rig, "campfire")
-    (question,) = rig.account.replies_to(rig.project.campfire)
-    await rig.chat.send(rig.post(asked, "First"))
+async def test_a_campfire_answer_quotes_the_question_unless_that_is_gone(pipeline):
+    asked = await ask(pipeline, "campfire")
+    (question,) = pipeline.account.replies_to(pipeline.project.campfire)
+    await pipeline.chat.send(pipeline.post(asked, "First"))
     question.status = "trashed"
-    second = await rig.chat.send(rig.post(asked, "Second"))
-    await rig.chat.edit(rig.post(asked, "Second, edited"), second.message_id)
+    second = await pipeline.chat.send(pipeline.post(asked, "Second"))
+    await pipeline.chat.edit(pipeline.post(asked, "Second, edited"), second.message_id)
 
-    lines = rig.account.replies_to(rig.project.campfire)
+    lines = pipeline.account.replies_to(pipeline.project.campfire)
     assert [line.original_id for line in lines] == [question.id, None]
-    assert [p.text for p in await rig.world.posts()] == ["First", "Second, edited"]
+    assert [p.text for p in await pipeline.world.posts()] == ["First", "Second, edited"]
 
 
-async def test_a_refused_line_may_be_in_flight_at_first_and_is_then_refused_for_good(rig):
-    post = rig.post(await ask(rig, "campfire"), "Done")
-    rig.server.fail("POST .*lines", 422, times=4)
+async def test_a_refused_line_may_be_in_flight_at_first_and_is_then_refused_for_good(pipeline):
+    post = pipeline.post(await ask(pipeline, "campfire"), "Done")
+    pipeline.server.fail("POST .*lines", 422, times=4)
 
     with pytest.raises(Unavailable):
-        await rig.chat.send(post)
-    rig.clock.advance(IN_FLIGHT)
+        await pipeline.chat.send(post)
+    pipeline.clock.advance(IN_FLIGHT)
     with pytest.raises(Refused):
-        await rig.chat.send(post)
+        await pipeline.chat.send(post)
 
 
 @pytest.mark.parametrize("where", ["comment", "campfire"])
-async def test_where_an_agent_may_not_mention_the_words_go_without(rig, where):
-    rig.server.resources.agents_may_mention = False
+async def test_where_an_agent_may_not_mention_the_words_go_without(pipeline, where):
+    pipeline.server.resources.agents_may_mention = False
 
-    await rig.chat.send(rig.post(await ask(rig, where), "Finished", notify=True))
+    await pipeline.chat.send(pipeline.post(await ask(pipeline, where), "Finished", notify=True))
 
-    assert [(p.text, p.pings) for p in await rig.world.posts()] == [("Finished", ())]
+    assert [(p.text, p.pings) for p in await pipeline.world.posts()] == [("Finished", ())]
 
 
 async def test_markup_in_an_answer_is_only_text(user):
@@ -140,30 +140,30 @@ async def test_each_failure_of_a_send_is_one_try_and_names_its_kind(user):
 
 
 async def test_a_read_only_agent_is_told_so_and_its_answer_is_not_given_up(start):
-    rig = await start(first_run=False)
-    rig.server.logins.scope = "read"
-    await rig.catch_up()
+    pipeline = await start(first_run=False)
+    pipeline.server.logins.scope = "read"
+    await pipeline.catch_up()
 
     with pytest.raises(SignInRefused, match="may only read"):
-        await rig.chat.send(rig.post(await ask(rig), "Done"))
-    assert [f.check for f in await rig.chat.check() if not f.ok] == ["scope"]
+        await pipeline.chat.send(pipeline.post(await ask(pipeline), "Done"))
+    assert [f.check for f in await pipeline.chat.check() if not f.ok] == ["scope"]
 
 
-async def test_one_boost_shows_waiting_and_then_working(rig):
-    event = rig.mention()
-    (asked,) = await rig.requests()
-    event.recording.boosts.append({"id": 1, "content": "👀", "booster": rig.ben})
+async def test_one_boost_shows_waiting_and_then_working(pipeline):
+    event = pipeline.mention()
+    (asked,) = await pipeline.requests()
+    event.recording.boosts.append({"id": 1, "content": "👀", "booster": pipeline.ben})
 
-    await rig.chat.react(address_of(asked), Signal.WAITING)
+    await pipeline.chat.react(address_of(asked), Signal.WAITING)
     assert [boost["content"] for boost in event.recording.boosts] == ["👀", "⏳"]
-    await rig.chat.react(address_of(asked), Signal.WORKING)
+    await pipeline.chat.react(address_of(asked), Signal.WORKING)
     assert [boost["content"] for boost in event.recording.boosts] == ["👀", "👀"]
 
 
-async def test_a_page_in_place_of_a_file_is_not_passed_off_as_it(rig):
-    await rig.world.say("Read this", file=("notes.txt", b"notes"))
-    (asked,) = await rig.requests()
-    rig.server.fail("/storage/", 200, text="<html>Sign in</html>")
+async def test_a_page_in_place_of_a_file_is_not_passed_off_as_it(pipeline):
+    await pipeline.world.say("Read this", file=("notes.txt", b"notes"))
+    (asked,) = await pipeline.requests()
+    pipeline.server.fail("/storage/", 200, text="<html>Sign in</html>")
 
     with pytest.raises(Refused):
-        await rig.chat.download(asked.attachments[0], 1000)
+        await pipeline.chat.download(asked.attachments[0], 1000)

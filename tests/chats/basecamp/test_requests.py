@@ -47,24 +47,24 @@ async def test_what_only_looks_like_a_mention_is_not_one(either):
     assert (asked.message_id, asked.text) == (str(real.id), "> Ask @Ben\n\nok")
 
 
-async def test_a_stray_closing_tag_does_not_end_a_quotation(rig):
-    bot, tag = str(rig.bot.id), rig.bot.tag
+async def test_a_stray_closing_tag_does_not_end_a_quotation(pipeline):
+    bot, tag = str(pipeline.bot.id), pipeline.bot.tag
     assert richtext.addresses(f"</q><q>Hi</q>{tag}", bot)
     assert not richtext.addresses(f'</q><q><a title="</q>"></a>{tag}</q>', bot)
 
 
-async def test_an_agent_hears_plain_replies_only_where_it_has_been_drawn_in(rig):
-    ours, theirs = rig.mention().recording, rig.message().recording
-    rig.account.comment(theirs, rig.ana, "no")
-    rig.account.comment(ours, rig.ana, "yes")
+async def test_an_agent_hears_plain_replies_only_where_it_has_been_drawn_in(pipeline):
+    ours, theirs = pipeline.mention().recording, pipeline.message().recording
+    pipeline.account.comment(theirs, pipeline.ana, "no")
+    pipeline.account.comment(ours, pipeline.ana, "yes")
 
-    assert [(m.text, m.addressed) for m in await rig.read()] == [("go", True), ("yes", False)]
+    assert [(m.text, m.addressed) for m in await pipeline.read()] == [("go", True), ("yes", False)]
 
 
-async def test_an_agent_is_also_addressed_by_its_name_in_a_title(rig):
-    rig.message(title="@bot tidy the logs")
+async def test_an_agent_is_also_addressed_by_its_name_in_a_title(pipeline):
+    pipeline.message(title="@bot tidy the logs")
 
-    assert [m.text for m in await rig.requests()] == ["@bot tidy the logs"]
+    assert [m.text for m in await pipeline.requests()] == ["@bot tidy the logs"]
 
 
 async def test_each_line_of_a_direct_ping_is_a_request_but_a_group_needs_a_mention(either):
@@ -86,19 +86,21 @@ async def test_each_line_of_a_direct_ping_is_a_request_but_a_group_needs_a_menti
     assert await r.chat.download(heard[1].attachments[0], 100) == b"boom"
 
 
-async def test_a_draft_asks_nothing_until_it_is_published(rig):
-    draft = rig.account.draft("Message", rig.project, rig.ana, "Soon", rig.bot.tag)
-    assert await rig.requests() == []
-    published = rig.account.publish(draft)
+async def test_a_draft_asks_nothing_until_it_is_published(pipeline):
+    draft = pipeline.account.draft(
+        "Message", pipeline.project, pipeline.ana, "Soon", pipeline.bot.tag
+    )
+    assert await pipeline.requests() == []
+    published = pipeline.account.publish(draft)
 
-    assert [m.made_at for m in await rig.requests()] == [published.at]
+    assert [m.made_at for m in await pipeline.requests()] == [published.at]
 
 
-async def test_a_recording_that_was_trashed_or_made_a_draft_again_is_dropped(rig):
-    rig.mention().recording.status = "trashed"
-    rig.mention().recording.status = "drafted"
+async def test_a_recording_that_was_trashed_or_made_a_draft_again_is_dropped(pipeline):
+    pipeline.mention().recording.status = "trashed"
+    pipeline.mention().recording.status = "drafted"
 
-    assert await rig.read() == []
+    assert await pipeline.read() == []
 
 
 async def test_a_mention_added_by_an_edit_is_one_request_made_at_that_edit(either):
@@ -143,11 +145,13 @@ async def test_only_an_assignment_that_still_stands_is_a_request_and_only_once(e
     assert [m.message_id for m in await r.requests()] == [str(at_creation.id), str(later.id)]
 
 
-async def test_a_mention_and_an_assignment_in_one_save_are_one_request(rig):
-    task = rig.account.create("Todo", rig.project, rig.ana, "Fix", rig.bot.tag).recording
-    rig.account.assign(task, rig.ana, rig.bot)
+async def test_a_mention_and_an_assignment_in_one_save_are_one_request(pipeline):
+    task = pipeline.account.create(
+        "Todo", pipeline.project, pipeline.ana, "Fix", pipeline.bot.tag
+    ).recording
+    pipeline.account.assign(task, pipeline.ana, pipeline.bot)
 
-    mention, assignment = await rig.requests()
+    mention, assignment = await pipeline.requests()
 
     assert mention.subject == assignment.subject is not None
 
@@ -185,56 +189,60 @@ async def test_agents_chatbots_and_acts_in_a_persons_name_are_from_a_bot(either)
     assert [m.from_bot for m in await r.requests()] == [True, True, True, False]
 
 
-async def test_a_recording_that_cannot_be_read_is_tried_again_until_it_is_plainly_gone(rig):
-    line = rig.account.line(rig.project, rig.ana, rig.bot.tag).recording
-    late = rig.mention().recording
-    gone, slow = await rig.catch_up()
-    del rig.account.recordings[line.id]
-    rig.server.fail(f"messages/{late.id}", 404)
+async def test_a_recording_that_cannot_be_read_is_tried_again_until_it_is_plainly_gone(pipeline):
+    line = pipeline.account.line(pipeline.project, pipeline.ana, pipeline.bot.tag).recording
+    late = pipeline.mention().recording
+    gone, slow = await pipeline.catch_up()
+    del pipeline.account.recordings[line.id]
+    pipeline.server.fail(f"messages/{late.id}", 404)
 
     for pointer in (gone, slow):
         with pytest.raises(Unavailable):
-            await rig.chat.look_up(pointer)
-    assert (await rig.chat.look_up(slow)).addressed
+            await pipeline.chat.look_up(pointer)
+    assert (await pipeline.chat.look_up(slow)).addressed
 
-    rig.clock.advance(NOT_FOUND_TIMEOUT.total_seconds())
+    pipeline.clock.advance(NOT_FOUND_TIMEOUT.total_seconds())
     with pytest.raises(Refused):
-        await rig.chat.look_up(gone)
-    rig.server.fail("messages", 500)
+        await pipeline.chat.look_up(gone)
+    pipeline.server.fail("messages", 500)
     with pytest.raises(Unavailable):
-        await rig.chat.look_up(slow)
+        await pipeline.chat.look_up(slow)
 
 
-async def test_the_context_of_an_assignment_is_the_comments_made_before_it(rig):
-    task = rig.account.create("Todo", rig.project, rig.ana, "Fix login").recording
-    rig.account.comment(task, rig.ben, "Only on Safari")
-    rig.account.assign(task, rig.ana, rig.bot)
-    rig.clock.advance(1)
-    rig.account.comment(task, rig.ben, "Thanks")
-    (asked,) = await rig.requests()
+async def test_the_context_of_an_assignment_is_the_comments_made_before_it(pipeline):
+    task = pipeline.account.create("Todo", pipeline.project, pipeline.ana, "Fix login").recording
+    pipeline.account.comment(task, pipeline.ben, "Only on Safari")
+    pipeline.account.assign(task, pipeline.ana, pipeline.bot)
+    pipeline.clock.advance(1)
+    pipeline.account.comment(task, pipeline.ben, "Thanks")
+    (asked,) = await pipeline.requests()
 
     assert not asked.opens_thread
-    assert [m.text for m in await rig.chat.history(address_of(asked), 50)] == ["Only on Safari"]
+    assert [m.text for m in await pipeline.chat.history(address_of(asked), 50)] == [
+        "Only on Safari"
+    ]
 
 
-async def test_a_comment_on_any_kind_of_recording_has_it_as_context(rig):
-    entry = rig.account.draft("Schedule::Entry", rig.project, rig.ben, "Retro", "Bring notes")
-    rig.account.comment(entry, rig.ana, rig.bot.tag)
-    (asked,) = await rig.requests()
+async def test_a_comment_on_any_kind_of_recording_has_it_as_context(pipeline):
+    entry = pipeline.account.draft(
+        "Schedule::Entry", pipeline.project, pipeline.ben, "Retro", "Bring notes"
+    )
+    pipeline.account.comment(entry, pipeline.ana, pipeline.bot.tag)
+    (asked,) = await pipeline.requests()
 
-    assert [m.text for m in await rig.chat.history(address_of(asked), 50)] == [
+    assert [m.text for m in await pipeline.chat.history(address_of(asked), 50)] == [
         "Retro\n\nBring notes"
     ]
 
 
-async def test_the_context_in_a_campfire_is_the_lines_just_before_however_many_followed(rig):
+async def test_the_context_in_a_campfire_is_the_lines_just_before_however_many_followed(pipeline):
     for number in range(10):
-        rig.account.line(rig.project, rig.ben, f"before {number}", type="Text")
-    rig.account.line(rig.project, rig.ana, rig.bot.tag)
-    (asked,) = await rig.requests()
+        pipeline.account.line(pipeline.project, pipeline.ben, f"before {number}", type="Text")
+    pipeline.account.line(pipeline.project, pipeline.ana, pipeline.bot.tag)
+    (asked,) = await pipeline.requests()
     for number in range(14):
-        rig.account.line(rig.project, rig.ben, f"after {number}", type="Text")
+        pipeline.account.line(pipeline.project, pipeline.ben, f"after {number}", type="Text")
 
-    earlier = await rig.chat.history(address_of(asked), 3)
+    earlier = await pipeline.chat.history(address_of(asked), 3)
 
     assert [m.text for m in earlier] == ["before 7", "before 8", "before 9"]

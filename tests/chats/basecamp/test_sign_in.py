@@ -16,48 +16,51 @@ from connector.testing import FakeClock
 
 
 async def test_an_agent_shares_one_token_and_renews_it_ahead_of_expiry(start):
-    rig = await start(first_run=False)
-    await asyncio.gather(*(rig.chat.server_time() for _ in range(3)))
-    rig.clock.advance(50 * 60)
-    await rig.chat.server_time()
-    assert rig.server.logins.grants == 1
+    pipeline = await start(first_run=False)
+    await asyncio.gather(*(pipeline.chat.server_time() for _ in range(3)))
+    pipeline.clock.advance(50 * 60)
+    await pipeline.chat.server_time()
+    assert pipeline.server.logins.grants == 1
 
-    rig.clock.suspend(6 * 60)
-    await rig.chat.server_time()
-    assert rig.server.logins.grants == 2
+    pipeline.clock.suspend(6 * 60)
+    await pipeline.chat.server_time()
+    assert pipeline.server.logins.grants == 2
 
 
 @pytest.mark.parametrize("sign_in", ["agent", "refresh_token"])
 async def test_a_token_that_ends_early_is_replaced_unnoticed(start, sign_in):
-    rig = await start(sign_in, first_run=False)
-    await rig.chat.server_time()
-    rig.server.logins.tokens.clear()
+    pipeline = await start(sign_in, first_run=False)
+    await pipeline.chat.server_time()
+    pipeline.server.logins.tokens.clear()
 
-    assert await rig.chat.server_time()
+    assert await pipeline.chat.server_time()
 
 
 @pytest.mark.parametrize("sign_in", ["agent", "refresh_token", "token"])
 async def test_a_revoked_sign_in_names_the_fix_and_a_new_one_catches_up(start, sign_in):
-    rig = await start(sign_in)
-    logins = rig.server.logins
+    pipeline = await start(sign_in)
+    logins = pipeline.server.logins
     for issued in (logins.tokens, logins.clients, logins.refresh_tokens):
         issued.clear()
-    rig.mention()
+    pipeline.mention()
 
     with pytest.raises(SignInRefused, match="restart") as raised:
-        await rig.chat.listen(rig.feed)
+        await pipeline.chat.listen(pipeline.feed)
     assert "bc_" not in str(raised.value)
 
-    rig.chat = rig.open(**rig.world.credentials(sign_in))
-    assert len(await rig.requests()) == 1
+    pipeline.chat = pipeline.open(**pipeline.world.credentials(sign_in))
+    assert len(await pipeline.requests()) == 1
 
 
 async def test_a_sign_in_server_that_is_down_is_no_refusal_and_no_redirect_is_followed(start):
-    rig = await start(first_run=False)
+    pipeline = await start(first_run=False)
     faults = [
         (httpx.Response(429, headers={"Retry-After": "5"}, json={"error": "slow"}), Throttled),
         (httpx.Response(502, text="<h1>401</h1>"), Unavailable),
-        (httpx.Response(307, headers={"Location": f"{rig.server.url}/elsewhere"}), Unavailable),
+        (
+            httpx.Response(307, headers={"Location": f"{pipeline.server.url}/elsewhere"}),
+            Unavailable,
+        ),
         (httpx.Response(200, json={"refresh_token": "bc_rt_secret"}), Unavailable),
         (httpx.ConnectError("down"), Unavailable),
     ]
@@ -65,36 +68,36 @@ async def test_a_sign_in_server_that_is_down_is_no_refusal_and_no_redirect_is_fo
         http.post(path="/oauth/tokens").mock(side_effect=[fault for fault, _ in faults])
         for _, kind in faults:
             with pytest.raises(kind) as raised:
-                await rig.chat.whoami()
+                await pipeline.chat.whoami()
             assert "bc_" not in str(raised.value)
 
-    assert (await rig.chat.whoami()).name == "Bot"
+    assert (await pipeline.chat.whoami()).name == "Bot"
 
 
 async def test_a_rotated_refresh_token_outlasts_restarts_and_is_spent_once_by_two(start):
-    rig = await start("refresh_token", first_run=False)
-    run = rig.chat
+    pipeline = await start("refresh_token", first_run=False)
+    run = pipeline.chat
     for rounds in (1, 2, 3):
-        doctor = rig.open()
+        doctor = pipeline.open()
         assert all(await asyncio.gather(run.server_time(), doctor.server_time()))
-        assert rig.server.logins.grants == rounds
-        rig.clock.advance(3600)
+        assert pipeline.server.logins.grants == rounds
+        pipeline.clock.advance(3600)
 
 
 async def test_a_new_refresh_token_wins_and_does_not_disturb_a_run_on_the_old_one(start):
-    rig = await start("refresh_token", first_run=False)
-    await rig.chat.whoami()
+    pipeline = await start("refresh_token", first_run=False)
+    await pipeline.chat.whoami()
 
-    newer = rig.open(refresh_token=rig.server.logins.refresh_token(rig.ben))
+    newer = pipeline.open(refresh_token=pipeline.server.logins.refresh_token(pipeline.ben))
 
     assert (await newer.whoami()).name == "Ben Okafor"
-    rig.clock.advance(3600)
-    assert await rig.chat.server_time()
+    pipeline.clock.advance(3600)
+    assert await pipeline.chat.server_time()
 
 
 async def test_a_rotated_token_survives_a_cancelled_call_and_a_failed_write(start, monkeypatch):
-    rig = await start("refresh_token", first_run=False)
-    put = rig.notes.put
+    pipeline = await start("refresh_token", first_run=False)
+    put = pipeline.notes.put
 
     async def fail(key, value):
         raise LedgerError("the disk is full")
@@ -104,22 +107,25 @@ async def test_a_rotated_token_survives_a_cancelled_call_and_a_failed_write(star
         await asyncio.sleep(0)
         await put(key, value)
 
-    monkeypatch.setattr(rig.notes, "put", fail)
+    monkeypatch.setattr(pipeline.notes, "put", fail)
     with pytest.raises(LedgerError):
-        await rig.chat.whoami()
-    monkeypatch.setattr(rig.notes, "put", cancel_the_caller)
-    call = asyncio.create_task(rig.chat.whoami())
+        await pipeline.chat.whoami()
+    monkeypatch.setattr(pipeline.notes, "put", cancel_the_caller)
+    call = asyncio.create_task(pipeline.chat.whoami())
     await asyncio.wait([call])
-    await rig.chat.aclose()
+    await pipeline.chat.aclose()
 
-    assert (await rig.open().whoami()).name == "Bot"
+    assert (await pipeline.open().whoami()).name == "Bot"
 
 
 async def test_launchpad_is_refreshed_in_its_own_dialect(start):
-    rig = await start("refresh_token", first_run=False)
+    pipeline = await start("refresh_token", first_run=False)
     client = {"client_id": "app", "client_secret": "s"}
-    chat = rig.open(issuer="https://launchpad.37signals.com", refresh_token="r", **client)
-    reply = {"access_token": rig.server.logins.access_token(rig.bot), "expires_in": 1209600}
+    chat = pipeline.open(issuer="https://launchpad.37signals.com", refresh_token="r", **client)
+    reply = {
+        "access_token": pipeline.server.logins.access_token(pipeline.bot),
+        "expires_in": 1209600,
+    }
 
     with respx.mock() as http:
         http.post(
@@ -155,26 +161,26 @@ class HastyClock(FakeClock):
 
 
 async def test_connecting_an_agent_waits_for_approval_and_gives_a_working_secret(start):
-    rig, clock, shown = await start(first_run=False), HastyClock(), []
-    rig.server.logins.approvals = ["authorization_pending", "slow_down", rig.bot]
+    pipeline, clock, shown = await start(first_run=False), HastyClock(), []
+    pipeline.server.logins.approvals = ["authorization_pending", "slow_down", pipeline.bot]
 
-    login = await connect_agent(rig.server.url, lambda *pair: shown.append(pair), clock)
+    login = await connect_agent(pipeline.server.url, lambda *pair: shown.append(pair), clock)
 
-    assert shown == [(f"{rig.server.url}/connect?user_code=WDJB-MJHT", "WDJB-MJHT")]
+    assert shown == [(f"{pipeline.server.url}/connect?user_code=WDJB-MJHT", "WDJB-MJHT")]
     assert clock.monotonic() == 1 + 1 + 6
     assert login.client_secret not in repr(login)
-    assert (await rig.open(**asdict(login)).whoami()).name == "Bot"
+    assert (await pipeline.open(**asdict(login)).whoami()).name == "Bot"
 
 
 @pytest.mark.parametrize(
     ("outcome", "complaint"), [("access_denied", "not approved"), ("expired_token", "expired")]
 )
 async def test_a_connection_that_is_not_approved_says_so(start, outcome, complaint):
-    rig = await start(first_run=False)
-    rig.server.logins.approvals = [outcome]
+    pipeline = await start(first_run=False)
+    pipeline.server.logins.approvals = [outcome]
 
     with pytest.raises(SignInRefused, match=complaint):
-        await connect_agent(rig.server.url, print, HastyClock())
+        await connect_agent(pipeline.server.url, print, HastyClock())
 
 
 async def test_the_device_code_goes_to_the_issuer_alone():

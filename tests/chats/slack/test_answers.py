@@ -2,17 +2,17 @@
 
 import pytest
 
-from tests.support.desk import CHAT, allow
 from tests.support.process import eventually
 from tests.support.slack.workspace import BOT
+from tests.support.steps import CHAT, allow
 
 
 @pytest.fixture
-async def connector(chat, rig, world, server):
-    rig.chats = {CHAT: chat}
-    await rig.start(allow=allow(world.people["ana"]))
+async def connector(chat, pipeline, world, server):
+    pipeline.chats = {CHAT: chat}
+    await pipeline.start(allow=allow(world.people["ana"]))
     await server.until(lambda: server.sockets.open)
-    return rig
+    return pipeline
 
 
 async def shown(world, count):
@@ -49,7 +49,7 @@ async def test_edits_repeats_and_a_restart_bring_no_second_answer(connector, wor
     for event in list(server.sockets.events):
         server.sockets.publish(event, first_attempt=2)
     await server.until(lambda: len(server.sockets.acknowledged) == len(server.sockets.events))
-    await eventually(lambda: connector.desk.posts()[0].due_at is None)
+    await eventually(lambda: connector.steps.posts()[0].due_at is None)
     await connector.crash()
     await server.until(lambda: not server.sockets.open)
     await world.say("Swept")  # the sweep that finds this reads the first again
@@ -57,4 +57,4 @@ async def test_edits_repeats_and_a_restart_bring_no_second_answer(connector, wor
 
     assert await shown(world, 2) == ["re: Look", "re: Swept"]
     assert (await world.posts())[0].thread == said.thread
-    assert (len(connector.desk.requests()), len(connector.agent.calls)) == (2, 2)
+    assert (len(connector.steps.requests()), len(connector.agent.calls)) == (2, 2)

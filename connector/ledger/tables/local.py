@@ -1,0 +1,77 @@
+"""The local chat's messages."""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.schema import local_messages as messages
+
+CHAT = CHANNEL = "local"
+
+c = messages.c
+
+
+@dataclass(frozen=True, slots=True)
+class LocalMessage:
+    id: int
+    thread: str
+    sender: str
+    made_at: datetime
+    key: str | None  # only our own posts have one
+    reply_to: int | None
+    text: str
+
+
+def new_thread() -> str:
+    return os.urandom(4).hex()
+
+
+def say(tx: Tx, thread: str, sender: str, text: str) -> LocalMessage:
+    tx.notify(Topic.LOCAL_MENTIONS)
+    return _add(tx, thread=thread, sender=sender, text=text, key=None, reply_to=None)
+
+
+def post(tx: Tx, thread: str, key: str, reply_to: int | None, text: str) -> LocalMessage:
+    tx.notify(Topic.REPLIES)
+    return _add(tx, thread=thread, sender="connector", text=text, key=key, reply_to=reply_to)
+
+
+def _add(tx: Tx, **values: Any) -> LocalMessage:
+    values["made_at"] = tx.now
+    return LocalMessage(
+        id=tx.execute(sa.insert(messages).returning(c.id), **values).scalar_one(), **values
+    )
+
+
+def edit(tx: Tx, message_id: int, text: str) -> None:
+    tx.execute(sa.update(messages).where(c.id == message_id), text=text)
+    tx.notify(Topic.REPLIES)
+
+
+def by_key(tx: Tx, key: str) -> LocalMessage | None:
+    return tx.first(LocalMessage, sa.select(messages).where(c.key == key))
+
+
+def after(tx: Tx, message_id: int, most: int) -> list[LocalMessage]:
+    return tx.all(
+        LocalMessage, sa.select(messages).where(c.id > message_id).order_by(c.id).limit(most)
+    )
+
+
+def opener(tx: Tx, thread: str, before: int) -> LocalMessage | None:
+    return tx.first(LocalMessage, _earlier(thread, before).order_by(c.id).limit(1))
+
+
+def history(tx: Tx, thread: str, before: int, most: int) -> list[LocalMessage]:
+    """The latest messages, with the thread's first in place of the oldest of them."""
+    latest = tx.all(LocalMessage, _earlier(thread, before).order_by(c.id.desc()).limit(most))[::-1]
+    first = opener(tx, thread, before)
+    return [first, *latest[1:]] if first and latest else []
+
+
+def _earlier(thread: str, before: int) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(messages).where(c.thread == thread, c.id < before)

@@ -1,0 +1,146 @@
+"""The transactional outbox: a post commits with whatever it tells of, and goes out afterwards.
+
+A thread's posts go out in order, because only the first unsent one has a rank.
+"""
+
+import hashlib
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypedDict, Unpack
+
+import sqlalchemy as sa
+
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.schema import fair_rank, posts
+from connector.ledger.tables import threads
+from connector.rules.ids import PostId, ThreadId
+from connector.rules.post import POST_TRANSITIONS, PROGRESS, SETTLING, Kind, Outgoing
+from connector.rules.request import Request
+
+c = posts.c
+_others = posts.alias("others").c
+
+
+class Changes(TypedDict, total=False):
+    """What a step may change. `Outgoing` says what each means."""
+
+    kind: Kind
+    key: str
+    text: str
+    due_at: datetime | None
+    rank: None
+    revision: int
+    parts: list[str] | None
+    delivered: int
+    messages: list[str] | None
+    unsure: bool
+    tries: int
+    error: str | None
+    made_at: datetime
+
+
+def get(tx: Tx, post_id: PostId) -> Outgoing:
+    return tx.all(Outgoing, sa.select(posts).where(c.id == post_id))[0]
+
+
+def of_request(tx: Tx, request: Request) -> list[Outgoing]:
+    return tx.all(Outgoing, sa.select(posts).where(c.request_id == request.id).order_by(c.id))
+
+
+def draft_of(tx: Tx, request: Request) -> Outgoing | None:
+    draft = sa.select(posts).where(c.request_id == request.id, c.kind == Kind.DRAFT)
+    return tx.first(Outgoing, draft)
+
+
+def latest(tx: Tx, thread_id: ThreadId) -> Outgoing | None:
+    newest_first = sa.select(posts).where(c.thread_id == thread_id).order_by(c.id.desc())
+    return tx.first(Outgoing, newest_first.limit(1))
+
+
+def claimed_messages(tx: Tx, thread_id: ThreadId) -> frozenset[str]:
+    """The chat's ids for the thread's recent posts."""
+    recent = sa.select(c.messages).where(c.thread_id == thread_id).order_by(c.id.desc()).limit(1000)
+    return frozenset(each for messages in tx.execute(recent).scalars() for each in messages or ())
+
+
+def add(
+    tx: Tx, request: Request, kind: Kind, text: str, notify: bool = False, number: int | None = None
+) -> Outgoing:
+    """Add a post. `number` is how many the request has, for a caller that has just read them."""
+    if number is None:
+        count = sa.select(sa.func.count()).where(c.request_id == request.id)
+        number = tx.execute(count).scalar_one()
+    # The key comes from the mention, so a ledger restored from a backup makes the same ones.
+    source = (request.chat, request.channel, request.message_id, request.retries, kind.value)
+    values: dict[str, Any] = {
+        "request_id": request.id,
+        "thread_id": threads.id_of(request),
+        "chat": request.chat,
+        "sender": request.sender,
+        "kind": kind,
+        "key": hashlib.sha256(ascii((*source, number)).encode()).hexdigest()[:32],
+        "text": text,
+        "notify": notify,
+        "created_at": tx.now,
+        "due_at": tx.now,
+    }
+    insert = sa.insert(posts).returning(c.id, c.rank)
+    if kind not in PROGRESS:
+        is_first = ~sa.exists().where(
+            _others.thread_id == values["thread_id"],
+            _others.due_at.is_not(None),
+            _others.rank.is_not(None),
+        )
+        insert = insert.values(rank=sa.case((is_first, _rank(request.chat, request.sender))))
+    tx.notify(Topic.OUTBOX)
+    return Outgoing(**tx.execute(insert, **values).one()._asdict(), **values)
+
+
+def update(tx: Tx, post: Outgoing, /, **changes: Unpack[Changes]) -> Outgoing:
+    """Change a post that was read in this transaction. Its state changes only here."""
+    changed = replace(post, **changes)
+    if changed.state is not post.state and (post.state, changed.state) not in POST_TRANSITIONS:
+        raise ValueError(f"post {post.id} cannot go from {post.state} to {changed.state}")
+    tx.execute(sa.update(posts).where(c.id == post.id), **changes)
+    if changed.due_at:
+        tx.notify(Topic.OUTBOX)
+    return changed
+
+
+def revise(tx: Tx, post: Outgoing, kind: Kind, text: str) -> Outgoing:
+    """Give a post new words. If the chat has it already, it will be edited."""
+    due_at, revision = post.due_at or tx.now, post.revision + 1
+    revised = update(tx, post, kind=kind, text=text, revision=revision, delivered=0, due_at=due_at)
+    _rank_first_unsent(tx, post.thread_id)
+    return revised
+
+
+def settle(tx: Tx, post: Outgoing, /, **changes: Unpack[Changes]) -> None:
+    """Record that it is sent or abandoned, and let the thread's next post go."""
+    update(tx, post, **changes | Changes(due_at=None, rank=None, parts=None))
+    _rank_first_unsent(tx, post.thread_id)
+
+
+def doubt_unsent(tx: Tx) -> None:
+    """Put every unsent post in doubt: it may have gone out just as an earlier run died."""
+    unsent = sa.update(posts).where(c.due_at.is_not(None))
+    tx.execute(unsent, unsure=True, due_at=tx.now + SETTLING, tries=0)
+
+
+def _rank_first_unsent(tx: Tx, thread_id: ThreadId) -> None:
+    unsent = sa.select(c.id, c.chat, c.sender, c.kind, c.rank).order_by(c.id)
+    with tx.execute(unsent.where(c.thread_id == thread_id, c.due_at.is_not(None))) as rows:
+        for first in rows:
+            tx.notify(Topic.OUTBOX)
+            if first.kind not in PROGRESS:
+                break
+        else:
+            return
+    if first.rank is None:
+        ranking = sa.update(posts).where(c.id == first.id)
+        tx.execute(ranking.values(rank=_rank(first.chat, first.sender)))
+
+
+def _rank(chat: str, sender: str) -> sa.ColumnElement[int]:
+    ranked = sa.and_(_others.chat == chat, _others.rank.is_not(None))
+    return fair_rank(_others.rank, ranked, own=_others.sender == sender)

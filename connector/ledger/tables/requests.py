@@ -1,0 +1,215 @@
+"""Requests, and their history. Only `pipeline.turns.queue` changes one's state or phase."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any, TypedDict, Unpack
+
+import sqlalchemy as sa
+
+from connector.ledger.engine.transaction import Tx
+from connector.ledger.schema import events, fair_rank, requests, threads
+from connector.rules.ids import RequestId, RunId, ThreadId
+from connector.rules.message import Message
+from connector.rules.request import Phase, Reason, Request, State
+from connector.rules.thread import Thread
+
+c = requests.c
+
+
+class Changes(TypedDict, total=False):
+    """What a step may change. `Request` says what each means."""
+
+    reason: Reason | None
+    detail: str
+    age_from: datetime
+    implied: bool
+    look_up_at: datetime | None
+    look_ups: int
+    thread_id: ThreadId
+    owner: str | None
+    admitted_by: RunId
+    due_at: datetime | None
+    deadline: datetime | None
+    react_at: datetime | None
+    attempt: int
+    deaths: int
+    interrupted: bool
+    retries: int
+    run_id: RunId
+    worker: str | None
+    answer: str
+
+
+def find(tx: Tx, request_id: int) -> Request | None:
+    """The request with that number, if there is one. Its thread is read with it."""
+    if request_id not in tx.requests and abs(request_id) < 2**31:
+        both = sa.select(requests, threads).outerjoin(threads, threads.c.id == c.thread_id)
+        if row := tx.execute(both.where(c.id == request_id)).first():
+            request = _remember(tx, Request(**dict(zip(c.keys(), row, strict=False))))
+            if request.thread_id:
+                columns = zip(threads.c.keys(), row[len(c) :], strict=True)
+                tx.threads[request.thread_id] = Thread(**dict(columns))
+    return tx.requests.get(RequestId(request_id))
+
+
+def get(tx: Tx, request_id: RequestId) -> Request:
+    """The request as it is now."""
+    request = find(tx, request_id)
+    assert request is not None, "only a pointer is ever deleted"
+    return request
+
+
+def still_running(tx: Tx, attempt: Request) -> Request | None:
+    """The request as it is now, or None if that attempt is outdated and may write nothing."""
+    request = get(tx, attempt.id)
+    current = request.state is State.RUNNING and request.attempt == attempt.attempt
+    return request if current else None
+
+
+def by_message(tx: Tx, chat: str, channel: str, message_id: str) -> Request | None:
+    return _first(tx, c.chat == chat, c.channel == channel, c.message_id == message_id)
+
+
+def by_subject(tx: Tx, chat: str, channel: str, subject: str) -> Request | None:
+    return _first(tx, c.chat == chat, c.channel == channel, c.subject == subject)
+
+
+def head(tx: Tx, thread_id: ThreadId) -> Request | None:
+    """The one request of the thread that runs, or is the next to."""
+    if thread_id in tx.new_threads:  # all of its requests are in memory
+        return next((r for r in tx.requests.values() if r.phase and r.thread_id == thread_id), None)
+    return _first(tx, c.thread_id == thread_id, c.phase.is_not(None))
+
+
+def in_thread(tx: Tx, thread_id: ThreadId, state: State, most: int | None = None) -> list[Request]:
+    """Those of the thread in that state, oldest first."""
+    rows = sa.select(requests).where(c.thread_id == thread_id, c.state == state)
+    return _all(tx, rows.order_by(c.made_at, c.id).limit(most))
+
+
+def in_phase(tx: Tx, phase: Phase) -> list[Request]:
+    return _all(tx, sa.select(requests).where(c.phase == phase).order_by(c.rank, c.id))
+
+
+def in_state(tx: Tx, *states: State) -> Iterator[Request]:
+    """Oldest first. Each is read when it is reached, so the caller may change any of them."""
+    ids = sa.select(c.id).where(c.state.in_(states)).order_by(c.made_at, c.id)
+    for request_id in tx.execute(ids).scalars().all():
+        if (request := find(tx, request_id)) and request.state in states:
+            yield request
+
+
+def listed(tx: Tx, state: State | None = None) -> Iterator[Request]:
+    """The whole ledger in little memory, for reading only."""
+    rows = sa.select(requests).order_by(c.id).execution_options(yield_per=500)
+    for row in tx.execute(rows.where(c.state == state) if state else rows):
+        yield Request(**dict(zip(c.keys(), row, strict=True)))
+
+
+def count_waiting(tx: Tx, request: Request) -> int:
+    """How many of its sender's requests, this one too, have not had their turn."""
+    own = sa.select(sa.func.count()).where(c.sender == request.sender, c.chat == request.chat)
+    return tx.execute(own.where(c.state.in_([State.ADMITTED, State.QUEUED]))).scalar() or 0
+
+
+def add(tx: Tx, chat: str, message: Message, *, from_stranger: bool = False) -> Request:
+    values = _content(message)
+    values |= {"chat": chat, "channel": message.channel}
+    values |= {"message_id": message.message_id, "seen_at": tx.now, "changed_at": tx.now}
+    values |= {"state": State.SEEN, "from_stranger": from_stranger}
+    if message.pointer:  # its subject counts as handled only once the message has been read
+        values |= {"subject": None, "look_up_at": tx.now}
+    request_id = tx.execute(sa.insert(requests).returning(c.id), **values).scalar_one()
+    return _remember(tx, Request(id=request_id, **values))
+
+
+def fill_in(tx: Tx, request_id: RequestId, message: Message) -> Request:
+    """Replace a pointer's content with the whole message's."""
+    return _write(tx, request_id, _content(message))
+
+
+def discard(tx: Tx, request_id: RequestId) -> None:
+    """Delete a pointer that led to no mention."""
+    tx.execute(sa.delete(requests).where(c.id == request_id))
+    tx.requests.pop(request_id, None)
+
+
+def update(tx: Tx, request_id: RequestId, /, **changes: Unpack[Changes]) -> Request:
+    return _write(tx, request_id, dict(changes))
+
+
+def reposition(
+    tx: Tx, request_id: RequestId, state: State, phase: Phase | None, changes: Changes
+) -> Request:
+    """Store a state and a phase. A head that is due gets a fair rank among those in its phase."""
+    request = get(tx, request_id)
+    values: dict[str, Any] = {**changes, "state": state, "phase": phase}
+    if state is not request.state:
+        values["changed_at"] = tx.now
+    if not (phase and changes.get("due_at")):
+        return _write(tx, request_id, values)
+    others = requests.alias().c
+    rank = fair_rank(others.rank, others.phase == phase, own=others.sender == request.sender)
+    ranking = sa.update(requests).where(c.id == request_id).values(rank=rank).returning(c.rank)
+    values["rank"] = tx.execute(ranking, **values).scalar_one()
+    return _remember(tx, replace(request, **values))
+
+
+def pause_age(tx: Tx, thread_id: ThreadId, span: timedelta) -> None:
+    """Let that much time not count towards the age of a thread's queued requests."""
+    later = sa.type_coerce(c.age_from, sa.BigInteger) + span // timedelta(microseconds=1)
+    queued = sa.update(requests).where(c.thread_id == thread_id, c.state == State.QUEUED)
+    for request_id in tx.execute(queued.values(age_from=later).returning(c.id)).scalars():
+        tx.requests.pop(request_id, None)
+
+
+@dataclass(frozen=True, slots=True)
+class PastEvent:
+    at: datetime
+    what: str
+    detail: str
+
+
+def history(tx: Tx, request: Request) -> list[PastEvent]:
+    past = sa.select(events.c.at, events.c.what, events.c.detail).order_by(events.c.id)
+    return tx.all(PastEvent, past.where(events.c.request_id == request.id))
+
+
+def _content(message: Message) -> dict[str, Any]:
+    """The columns that come from the chat."""
+    return {
+        "thread": message.thread,
+        "sender": message.sender,
+        "sender_name": message.sender_name,
+        "text": message.text,
+        "url": message.url,
+        "made_at": message.made_at,
+        "age_from": message.made_at,
+        "ref": dict(message.ref),
+        "attachments": [asdict(attachment) for attachment in message.attachments] or None,
+        "subject": message.subject,
+        "authors": list(message.authors) or None,
+        "from_bot": message.from_bot,
+        "implied": not message.addressed,
+        "opens_thread": message.opens_thread,
+    }
+
+
+def _write(tx: Tx, request_id: RequestId, values: dict[str, Any]) -> Request:
+    request = get(tx, request_id)
+    tx.execute(sa.update(requests).where(c.id == request_id), **values)
+    return _remember(tx, replace(request, **values))
+
+
+def _first(tx: Tx, *where: sa.ColumnElement[bool]) -> Request | None:
+    return next(iter(_all(tx, sa.select(requests).where(*where))), None)
+
+
+def _all(tx: Tx, query: sa.Select[*tuple[Any, ...]]) -> list[Request]:
+    return [_remember(tx, request) for request in tx.all(Request, query)]
+
+
+def _remember(tx: Tx, request: Request) -> Request:
+    tx.requests[request.id] = request
+    return request

@@ -1,0 +1,93 @@
+"""The threads in which a request was admitted."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypedDict, Unpack
+
+import sqlalchemy as sa
+
+from connector.ledger.engine.transaction import Tx
+from connector.ledger.schema import threads
+from connector.rules.ids import ThreadId
+from connector.rules.request import Request
+from connector.rules.thread import Thread
+
+c = threads.c
+
+
+class Changes(TypedDict, total=False):
+    """What a step may change. `Thread` says what each means."""
+
+    asked_at: datetime
+    speaker: str | None
+    owner: str | None
+    grants: list[str] | None
+    options: dict[str, str] | None
+    told_held: bool
+    turns: int
+    transcript_id: str | None
+    transcript_mark: str | None
+    transcript_agent: str
+    host: str
+    seen_until: datetime | None
+    new_at: datetime
+    replied: bool
+    rally: int
+
+
+def id_of(request: Request) -> ThreadId:
+    assert request.thread_id is not None, "only an admitted request has a thread"
+    return request.thread_id
+
+
+def get(tx: Tx, thread_id: ThreadId) -> Thread:
+    if thread_id not in tx.threads:
+        [tx.threads[thread_id]] = tx.all(Thread, sa.select(threads).where(c.id == thread_id))
+    return tx.threads[thread_id]
+
+
+def as_seen_by(tx: Tx, request: Request) -> Thread:
+    """The request's thread, with the `owner` whose credentials its turn runs with.
+
+    A request made in a 1on1 thread keeps that owner even if the thread has been unlocked since.
+    """
+    thread = get(tx, id_of(request))
+    return replace(thread, owner=thread.owner or request.owner)
+
+
+def find(tx: Tx, chat: str, channel: str, key: str) -> Thread | None:
+    named = sa.select(threads).where(c.chat == chat, c.channel == channel, c.key == key)
+    thread = tx.first(Thread, named)
+    return thread and tx.threads.setdefault(thread.id, thread)
+
+
+def open_for(tx: Tx, request: Request) -> Thread:
+    values: dict[str, Any] = {
+        "chat": request.chat,
+        "channel": request.channel,
+        "key": request.thread,
+        "opened_at": request.made_at,
+        "asked_at": tx.now,
+        "speaker": request.sender,
+    }
+    thread_id = tx.execute(sa.insert(threads).returning(c.id), **values).scalar_one()
+    tx.new_threads.add(thread_id)
+    return tx.threads.setdefault(thread_id, Thread(id=thread_id, **values))
+
+
+def update(tx: Tx, thread_id: ThreadId, /, **changes: Unpack[Changes]) -> Thread:
+    """Write the changes, unless the thread is like that already."""
+    thread = get(tx, thread_id)
+    if (changed := replace(thread, **changes)) != thread:
+        tx.execute(sa.update(threads).where(c.id == thread_id), **changes)
+        tx.threads[thread_id] = changed
+    return changed
+
+
+def forget_transcript(tx: Tx, thread_id: ThreadId) -> Thread:
+    return update(tx, thread_id, transcript_id=None, transcript_mark=None)
+
+
+def asked_since(tx: Tx, chat: str, since: datetime) -> list[tuple[str, str]]:
+    recent = sa.select(c.channel, c.key).where(c.chat == chat, c.asked_at >= since)
+    return [(row.channel, row.key) for row in tx.execute(recent)]

@@ -1,0 +1,75 @@
+"""What the operator can do to requests, from the command line or the console."""
+
+from connector.errors import ConnectorError
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.tables import accounts, notes, posts, requests, runs, threads
+from connector.pipeline.intake import admission
+from connector.pipeline.turns import queue
+from connector.rules.gate import untrusted
+from connector.rules.policy import Policy
+from connector.rules.post import Kind
+from connector.rules.request import Closing, Phase, Reason, Request, State
+
+
+def find(tx: Tx, request_id: int) -> Request:
+    request = requests.find(tx, request_id)
+    if request is None:
+        raise ConnectorError(f"There is no request {request_id}. `connector requests` lists them.")
+    return request
+
+
+def hold(tx: Tx) -> None:
+    notes.set_hold(tx, True)
+
+
+def release(tx: Tx) -> None:
+    """End the operator's hold, and try a held agent again at once."""
+    notes.set_hold(tx, False)
+    tx.notify(Topic.HANDOFF)
+    if accounts.holds(tx):
+        accounts.lift_holds(tx)
+        for request in requests.in_phase(tx, Phase.READY):
+            queue.make_ready(tx, request.id)
+
+
+def stop(tx: Tx, request: Request) -> None:
+    if request.state not in (State.ADMITTED, State.QUEUED, State.RUNNING):
+        raise ConnectorError(f"Request {request.id} is {request.state}: there is nothing to stop.")
+    queue.close(tx, request.id, Closing(Reason.STOPPED, "by the operator"))
+
+
+def retry(tx: Tx, request: Request) -> Request:
+    """Admit a closed request again, under today's allowlist and whatever its age."""
+    if obstacle := _obstacle(tx, request):
+        raise ConnectorError(f"Request {request.id} cannot be retried: {obstacle}.")
+    afresh = requests.Changes(retries=request.retries + 1, age_from=tx.now)
+    if request.reason is Reason.UNDELIVERABLE and request.answer:
+        answered = queue.move(tx, request.id, State.ANSWERED, "to be sent again", **afresh)
+        posts.add(tx, answered, Kind.ANSWER, request.answer)
+        return answered
+    thread = threads.find(tx, request.chat, request.channel, request.thread)
+    thread = thread or threads.open_for(tx, request)
+    afresh |= {"thread_id": thread.id, "owner": thread.owner, "admitted_by": tx.run.id}
+    afresh |= {"deaths": 0, "interrupted": False, "implied": False}
+    admitted = queue.move(tx, request.id, State.ADMITTED, "retried by the operator", **afresh)
+    admission.route(tx, admitted)
+    return find(tx, request.id)
+
+
+def _obstacle(tx: Tx, request: Request) -> str | None:
+    if request.state is not State.CLOSED:
+        return f"it is {request.state}, and only a closed request can be"
+    if request.purged:
+        return "its text is past retention; ask again in the chat"
+    if request.reason is Reason.UNREADABLE:
+        return "its message was never read; ask again in the chat"
+    closing = untrusted(request, tx.policy)
+    if closing and closing.reason is Reason.NOT_ALLOWED:
+        return f"not_allowed; run the connector with {closing.detail} allowed first"
+    return closing.reason if closing else None
+
+
+def apply(tx: Tx, policy: Policy) -> None:
+    """Change the live run's policy. Whoever it no longer allows is stopped."""
+    runs.set_policy(tx, policy)
+    admission.enforce(tx)

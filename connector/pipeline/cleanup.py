@@ -1,0 +1,53 @@
+"""Removes what is past retention: words from the ledger, and requests' folders from the disk."""
+
+import asyncio
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+import structlog
+
+from connector.errors import LedgerError
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.maintenance import retention
+from connector.pipeline.turns.files import folder_for
+
+log = structlog.get_logger()
+
+_BATCH = 100  # requests in one transaction, so that no mention waits behind a month's worth
+
+
+async def purge(ledger: AsyncLedger, kept_for: timedelta) -> None:
+    before, total = ledger.clock.now() - kept_for, 0
+    while count := await ledger.write(retention.purge, before, _BATCH):
+        total += count
+    try:
+        await asyncio.to_thread(retention.scrub, ledger.blocking.database, rewrite=total > 0)
+    except LedgerError as error:  # it needs room on the disk that answering does not
+        log.warning("cannot scrub the ledger's file", why=str(error))
+    if total:
+        log.info("removed words past retention", requests=total)
+
+
+async def remove_folders(ledger: AsyncLedger, state_dir: Path) -> None:
+    """Remove purged requests' folders. It goes by what is on the disk, so it serves any host."""
+    ids = await asyncio.to_thread(_ids_with_folders, state_dir)
+    for start in range(0, len(ids), _BATCH):
+        for request_id in await ledger.read(retention.purged_among, ids[start : start + _BATCH]):
+            folder = folder_for(state_dir, request_id)
+            try:
+                await asyncio.to_thread(_remove, folder)
+            except OSError as error:
+                log.warning("cannot remove an old folder", path=str(folder), why=error.strerror)
+
+
+def _ids_with_folders(state_dir: Path) -> list[int]:
+    names = (path.name for path in folder_for(state_dir, 0).parent.glob("*"))
+    return [int(name) for name in names if name.isdecimal() and len(name) < 10]
+
+
+def _remove(folder: Path) -> None:
+    if folder.is_symlink() or not folder.is_dir():  # the agent may have put anything in its place
+        folder.unlink(missing_ok=True)
+    else:
+        shutil.rmtree(folder)

@@ -1,0 +1,99 @@
+"""What each chat command does. It is an admitted request that the connector answers by itself."""
+
+from collections.abc import Callable
+
+from connector.ledger.engine.transaction import Tx
+from connector.ledger.tables import accounts, notes, requests, threads
+from connector.pipeline.turns import queue
+from connector.rules import gate, wording
+from connector.rules.command import Invocation, help_text
+from connector.rules.request import Closing, Reason, Request, State
+from connector.rules.thread import Thread
+from connector.rules.units import duration
+
+# Takes the command's argument last. Returns its answer, or None if it has answered by itself.
+Handler = Callable[[Tx, Request, Thread, str], str | None]
+
+
+def run_command(tx: Tx, request: Request, invocation: Invocation) -> None:
+    command, thread = invocation.command, threads.get(tx, threads.id_of(request))
+    if command.expires and (closing := gate.too_early(request, tx.run)):
+        queue.close(tx, request.id, closing)
+    elif not command.read_only and _locked_against(tx, request, thread):
+        queue.answer(tx, request.id, "This thread is locked to someone else, so nothing changed.")
+    elif reply := HANDLERS[command.name](tx, request, thread, invocation.argument):
+        queue.answer(tx, request.id, reply)
+
+
+def _locked_against(tx: Tx, request: Request, thread: Thread) -> bool:
+    """Is the thread someone else's? An owner who has left the allowlist does not count."""
+    owner = thread.owner or request.sender
+    return owner != request.sender and tx.policy.allows(thread.chat, thread.channel, owner)
+
+
+def _status(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
+    head = requests.head(tx, thread.id)
+    waiting = sum(len(requests.in_thread(tx, thread.id, s)) for s in (State.ADMITTED, State.QUEUED))
+    waiting -= 1  # this command
+    sentences = ["I am not working on anything in this thread."]
+    if head and head.state is State.RUNNING:
+        sentences = [f"I have been working here for {duration(tx.now - head.changed_at)}."]
+    if waiting:
+        sentences.append(f"{waiting} waiting.")
+    if notes.on_hold(tx):
+        sentences.append("My operator has put new work on hold.")
+    if hold := accounts.hold_on(tx, accounts.name_for(tx, thread)):
+        sentences.append(f"Work is held: {wording.HELD_FOR[hold.cause]}.")
+    if thread.owner:
+        sentences.append("This is a 1on1 thread.")
+    return " ".join(sentences)
+
+
+def _stop(tx: Tx, request: Request, thread: Thread, argument: str) -> str | None:
+    held = [r for r in requests.in_thread(tx, thread.id, State.ADMITTED) if r.id != request.id]
+    target = requests.head(tx, thread.id) or next(iter(held), None)
+    if target is None or target.made_at > request.made_at:
+        return "There is nothing to stop here."
+    stopped = Closing(Reason.STOPPED, f"by {request.person}")
+    queue.close(tx, target.id, stopped)
+    # The stopped request's notice is this one's answer too.
+    queue.move(tx, request.id, State.ANSWERED, answer=wording.closed(stopped))
+    return None
+
+
+def _new(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
+    threads.forget_transcript(tx, thread.id)
+    threads.update(tx, thread.id, seen_until=None, turns=0, new_at=request.made_at)
+    return "The next request here starts a new conversation."
+
+
+def _one_on_one(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
+    if argument == "off":
+        return _unlock(tx, thread)
+    if request.person not in tx.policy.with_credentials:
+        return (
+            "I cannot make this a 1on1 thread: you have no credentials of your own here. "
+            f"My operator can add them under {wording.code(f'[people.{request.person!r}]')}."
+        )
+    if thread.owner != request.sender:  # what guests allowed must not hold for the owner's tokens
+        threads.update(tx, thread.id, owner=request.sender, grants=None)
+    head = requests.head(tx, thread.id)
+    if head and head.state is State.RUNNING and head.sender != request.sender:
+        queue.close(tx, head.id, Closing(Reason.THREAD_LOCKED, "it is locked to someone else"))
+    return "This thread is now yours alone, and I work in it with your credentials."
+
+
+def _unlock(tx: Tx, thread: Thread) -> str:
+    if thread.owner is None:
+        return "This is not a 1on1 thread."
+    threads.update(tx, thread.id, owner=None, grants=None)
+    return "This thread is open again, and I work in it with the shared credentials."
+
+
+HANDLERS: dict[str, Handler] = {
+    "status": _status,
+    "stop": _stop,
+    "new": _new,
+    "1on1": _one_on_one,
+    "help": lambda *_: help_text(),
+}

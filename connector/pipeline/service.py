@@ -1,0 +1,104 @@
+"""Runs every stage that talks to a chat. Turns run apart from these, here or on workers."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import NoReturn
+
+import structlog
+
+from connector.errors import UsageError
+from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.transaction import Topic
+from connector.pipeline.intake import admission, look_ups
+from connector.pipeline.intake.feed import ChatFeed
+from connector.pipeline.outbox import reactions
+from connector.pipeline.outbox.sender import Outbox
+from connector.pipeline.turns import attached
+from connector.pipeline.turns.briefing import Briefing
+from connector.ports import CarriesFiles, Chat, Edits, LooksUp, Reacts
+from connector.rules.policy import Policy
+from connector.rules.secrets import Secrets
+from connector.rules.units import duration
+
+log = structlog.get_logger()
+
+_SLEPT = timedelta(seconds=10)  # a smaller step of the date is taken for an adjusted clock
+
+
+def with_abilities(policy: Policy, chats: Mapping[str, Chat]) -> Policy:
+    """Add what the chats can do. `policy.follow_ups` names those where the operator wants them."""
+
+    def those_that(ability: type) -> frozenset[str]:
+        return frozenset(name for name, chat in chats.items() if isinstance(chat, ability))
+
+    return replace(
+        policy,
+        edit_interval={n: c.edit_interval for n, c in chats.items() if isinstance(c, Edits)},
+        reacts=those_that(Reacts),
+        carries_files=those_that(CarriesFiles),
+        follow_ups=policy.follow_ups & {name for name, chat in chats.items() if chat.follow_ups},
+    )
+
+
+class Service:
+    def __init__(self, ledger: AsyncLedger, chats: Mapping[str, Chat], secrets: Secrets) -> None:
+        self.feeds = [ChatFeed(ledger, name, chat) for name, chat in chats.items()]
+        self._ledger = ledger
+        self._chats = chats
+        self._secrets = secrets
+        self._last_upkeep = ledger.clock.now(), ledger.clock.monotonic()
+
+    async def run(self) -> NoReturn:
+        ledger = self._ledger
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._hand_off_on_release())
+            tasks.create_task(self._until_all_refuse())
+            for feed in self.feeds:
+                name, chat = feed.name, self._chats[feed.name]
+                outbox = Outbox(ledger, name, chat, self._secrets)
+                tasks.create_task(feed.run())
+                tasks.create_task(Briefing(ledger, name, chat).run(feed.caught_up))
+                tasks.create_task(outbox.run())
+                if isinstance(chat, LooksUp):
+                    tasks.create_task(look_ups.run(ledger, name, chat))
+                if isinstance(chat, Reacts):
+                    tasks.create_task(reactions.run(ledger, name, chat, outbox))
+            await ledger.failure()
+
+    async def ready(self) -> None:
+        """Wait until no mention in any chat can be missed any more."""
+        for feed in self.feeds:
+            await feed.has_checkpoint.wait()
+
+    def stalled_chats(self) -> list[str]:
+        return [feed.name for feed in self.feeds if feed.stalled]
+
+    async def upkeep(self) -> None:
+        """Notice that the machine has slept, and enforce deadlines. Call it every few seconds."""
+        ledger, (date, awake) = self._ledger, self._last_upkeep
+        self._last_upkeep = ledger.clock.now(), ledger.clock.monotonic()
+        asleep = self._last_upkeep[0] - date - timedelta(seconds=self._last_upkeep[1] - awake)
+        if asleep > _SLEPT:
+            log.info("woke from sleep; reconnecting", asleep=duration(asleep))
+            await ledger.write(attached.extend, asleep)
+            for feed in self.feeds:
+                feed.reconnect()
+            await ledger.wake_all()
+        if await ledger.read(attached.is_overdue):
+            await ledger.write(attached.expire)
+
+    async def _hand_off_on_release(self) -> NoReturn:
+        """`connector release` leaves this to us, since the cutoff must come from a live run."""
+        with self._ledger.wakeup(Topic.HANDOFF) as wakeup:
+            while True:
+                await self._ledger.write(admission.hand_off_admitted)
+                await wakeup.wait()
+
+    async def _until_all_refuse(self) -> NoReturn:
+        """End the run if every chat refuses our sign-in. While one lets us in, it goes on."""
+        while not all(feed.turned_away.is_set() for feed in self.feeds):
+            for feed in self.feeds:
+                await feed.turned_away.wait()
+        raise UsageError("\n".join(f"chat.{feed.name}: {feed.error}" for feed in self.feeds))

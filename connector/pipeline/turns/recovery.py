@@ -1,0 +1,49 @@
+"""Picking up after a stop. The ledger is the journal: a turn still running was interrupted."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from connector.ledger.engine.transaction import Tx
+from connector.ledger.tables import accounts, notes, posts, requests, runs
+from connector.ledger.tables.runs import Process
+from connector.pipeline.intake import admission
+from connector.pipeline.turns import queue
+from connector.rules import resume, wording
+from connector.rules.policy import Policy, Run
+from connector.rules.post import Kind
+from connector.rules.request import Phase, Request, State
+
+
+def start_run(tx: Tx, started_at: datetime, process: Process, policy: Policy) -> Run:
+    """Record a new run, and take up what earlier ones left. Their processes must be gone."""
+    runs.start(tx, started_at, process, policy)
+    posts.doubt_unsent(tx)
+    accounts.lift_holds(tx)  # a restart is how an operator says "try now"
+    notes.put(tx, notes.PRESSURE, process.host, None)
+    admission.enforce(tx)
+    # A worker's turn, and one that an agent has pulled, outlive the run.
+    ours = [request for request in requests.in_phase(tx, Phase.WORKING) if request.worker is None]
+    resume_or_close(tx, ours, died=lambda request: not runs.ended_cleanly(tx, request.run_id))
+    for phase in (Phase.READY, Phase.OFFERED, Phase.ISOLATED):
+        for request in requests.in_phase(tx, phase):
+            queue.set_phase(tx, request.id, Phase.BRIEFING)
+    admission.hand_off_admitted(tx)
+    return tx.run
+
+
+def resume_or_close(tx: Tx, running: Sequence[Request], died: Callable[[Request], bool]) -> None:
+    """Queue interrupted requests again, or give up. `died` says whose attempt ended uncleanly."""
+    counted = [requests.update(tx, each.id, deaths=each.deaths + died(each)) for each in running]
+    verdicts = resume.choose(counted, tx.policy, tx.now)
+    for request in counted:
+        if closing := verdicts[request.id]:
+            queue.close(tx, request.id, closing)
+        else:
+            put_back(tx, request, "to resume after an interruption", tx.now)
+
+
+def put_back(tx: Tx, request: Request, why: str, due_at: datetime) -> None:
+    """Move a running request back to queued. It stays the head of its thread's queue."""
+    if draft := posts.draft_of(tx, request):
+        posts.revise(tx, draft, Kind.DRAFT, wording.DRAFT_PAUSED)
+    queue.move(tx, request.id, State.QUEUED, why, interrupted=True, due_at=due_at)

@@ -1,0 +1,226 @@
+"""Runs turns: one at a time in a thread, several at once across threads."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+from weakref import WeakValueDictionary
+
+import structlog
+
+from connector.errors import LedgerError
+from connector.ledger import worklists
+from connector.ledger.engine.async_ledger import AsyncLedger, Wakeup
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.tables import notes, requests, threads
+from connector.ledger.worklists import Batch, run_worklist
+from connector.pipeline.conversation import approvals
+from connector.pipeline.turns import attempts, files
+from connector.pipeline.turns.attempts import Attempt, Site
+from connector.ports import Agent, LaunchFailed, Workspace
+from connector.ports.agent import WorkspaceProvider
+from connector.rules import wording
+from connector.rules.ids import ThreadId
+from connector.rules.outcome import (
+    Answer,
+    Failure,
+    Interruption,
+    Limit,
+    Outcome,
+    OverLimit,
+    TimedOut,
+    Transcript,
+    TranscriptLost,
+    Usage,
+)
+from connector.rules.question import Decision, Question
+from connector.rules.request import Request
+from connector.rules.thread import Continuity, continuity
+
+log = structlog.get_logger()
+
+_PRESSURE_POLL = 2.0  # seconds
+_FIRST_DRAFT_AFTER = 1.0  # seconds; a quicker answer needs no preview
+
+
+@dataclass(frozen=True, slots=True)
+class Resources:
+    """What one process has for running turns: its agents, credentials and memory."""
+
+    site: Site
+    agent_for: Callable[[Request], tuple[Agent, WorkspaceProvider]]
+    credentials_of: Callable[[str], Mapping[str, str] | None]
+    concurrency: int
+    memory_pressure: Callable[[], str | None]
+
+
+class Runner:
+    def __init__(self, ledger: AsyncLedger, resources: Resources) -> None:
+        self._ledger = ledger
+        self._resources = resources
+        self._pressure: str | None = None
+        self._in_thread: WeakValueDictionary[ThreadId, asyncio.Lock] = WeakValueDictionary()
+
+    async def run(self) -> NoReturn:
+        """Run the ledger's ready requests, on a single host. A worker calls `run_turn` instead."""
+
+        async def work(request: Request) -> None:
+            site = self._resources.site
+            await self.run_turn(request, lambda tx: attempts.begin(tx, request.id, site))
+
+        with self._ledger.wakeup(Topic.TURNS) as wakeup:
+            await run_worklist(wakeup, self._next, work, at_once=self._resources.concurrency)
+
+    async def _next(self, busy: frozenset[int], room: int) -> Batch[Request]:
+        ready = await self._ledger.read(worklists.turns.next, busy, room)
+        allowed = await self.may_start(len(ready.items), running=len(busy))
+        if self._pressure:
+            return Batch(ready.items[:allowed], _PRESSURE_POLL, more=True)
+        return ready
+
+    async def may_start(self, wanted: int, running: int) -> int:
+        """How many more agents memory allows. One may always run."""
+        pressure = self._resources.memory_pressure() if wanted and wanted + running > 1 else None
+        if bool(pressure) != bool(self._pressure):
+            self._pressure = pressure
+            await self._ledger.write(notes.put, notes.PRESSURE, self._resources.site.host, pressure)
+            if pressure:
+                log.warning("starting no further agents", why=pressure)
+        return int(not running) if pressure else wanted
+
+    async def run_turn(
+        self,
+        request: Request,
+        begin: Callable[[Tx], Attempt | None],
+        finish: Callable[[Tx, Attempt, Outcome], bool] = attempts.finish,
+    ) -> None:
+        """Commit `begin`, run the agent, commit `finish`. Cancelling leaves it to be resumed."""
+        # A stopped request frees its thread at once, a moment before its agent is gone.
+        async with self._in_thread.setdefault(threads.id_of(request), asyncio.Lock()):
+            with self._ledger.wakeup(Topic.ATTEMPTS) as changed:
+                if not (attempt := await self._ledger.write(begin)):
+                    return
+                owner = attempt.thread.owner
+                credentials = self._resources.credentials_of(request.person) if owner else None
+                outcome: Outcome = Failure("this host lacks the 1on1 credentials")
+                if credentials or not owner:
+                    turn = LiveTurn(self._ledger, attempt, credentials)
+                    outcome = await turn.run(*self._resources.agent_for(request), changed)
+            if await self._ledger.write(finish, attempt, outcome):
+                files.tidy(attempt.folder)
+
+
+class LiveTurn:
+    """The `Turn` that an agent is given. All streaming state is here, and ends with the attempt."""
+
+    workspace: Workspace  # set before the agent is called
+
+    def __init__(
+        self, ledger: AsyncLedger, attempt: Attempt, credentials: Mapping[str, str] | None
+    ) -> None:
+        self.prompt = ""
+        self.transcript: Transcript | None = None
+        self.line: Mapping[str, Any] = attempt.request.to_json()
+        self.thread_id = attempt.thread.id
+        self.credentials = credentials
+        self.folder = attempt.folder
+        self.options: Mapping[str, str] = attempt.thread.options or {}
+        self.max_output = attempt.policy.max_output
+        self.max_cost = attempt.budget.dollars if attempt.budget else None
+        self._ledger = ledger
+        self._attempt = attempt
+        self._draft: tuple[str, str | None] = ("", None)
+        self._draft_changed = asyncio.Event()
+        self._usage: Usage | None = None
+        self._one_question = asyncio.Lock()
+
+    async def run(self, agent: Agent, workspaces: WorkspaceProvider, changed: Wakeup) -> Outcome:
+        """Run the agent. It is ended early if the request is closed or given to another attempt."""
+        async with asyncio.TaskGroup() as tasks:
+            work = tasks.create_task(self._work(agent, workspaces))
+            watch = tasks.create_task(self._until_outdated(changed))
+            drafts = tasks.create_task(self._publish_drafts())
+            await asyncio.wait([work, watch], return_when=asyncio.FIRST_COMPLETED)
+            for task in (work, watch, drafts):
+                task.cancel()
+        return Interruption("outdated", self._usage) if work.cancelled() else work.result()
+
+    async def _work(self, agent: Agent, workspaces: WorkspaceProvider) -> Outcome:
+        attempt = self._attempt
+        try:
+            async with (
+                self._ledger.clock.timeout(attempt.policy.timeout.total_seconds()) as limit,
+                workspaces.enter(self) as self.workspace,
+            ):
+                if not agent.keeps_transcripts:
+                    self.prompt = attempt.prompt(remembers=False)
+                    return await self._call(agent)
+                choice = continuity(attempt.thread, attempt.agent)
+                outcome = await self._converse(agent, choice)
+                if isinstance(outcome, TranscriptLost) and choice.transcript:
+                    outcome = await self._converse(agent, Continuity(None, outcome.why, lost=True))
+                return outcome
+        except LaunchFailed as failed:
+            return failed.outcome
+        except LedgerError:
+            raise
+        except Exception as error:
+            if limit.expired():
+                return TimedOut(self._usage)
+            log.debug("unexpected fault in an agent adapter", exc_info=error)
+            return Failure(f"{type(error).__name__}: {error}")
+
+    async def _converse(self, agent: Agent, choice: Continuity) -> Outcome:
+        resumes = choice.transcript is not None
+        log.info("transcript", request=self._attempt.request.id, resume=resumes, why=choice.why)
+        self.transcript = choice.transcript
+        self.prompt = self._attempt.prompt(remembers=resumes)
+        outcome = await self._call(agent)
+        if choice.lost and isinstance(outcome, Answer):
+            return replace(outcome, text=f"{wording.FRESH_TRANSCRIPT}\n\n{outcome.text}")
+        return outcome
+
+    async def _call(self, agent: Agent) -> Outcome:
+        """Have the agent work, and hold it to the limit on output even if it ignores that."""
+        outcome = await agent.take_turn(self)
+        if (
+            isinstance(outcome, Answer)
+            and len(outcome.text.encode(errors="replace")) > self.max_output
+        ):
+            return OverLimit(Limit.OUTPUT, outcome.usage)
+        return outcome
+
+    async def _until_outdated(self, changed: Wakeup) -> None:
+        await changed.wait()
+        while await self._ledger.read(requests.still_running, self._attempt.request):
+            await changed.wait()
+
+    async def _publish_drafts(self) -> None:
+        request = self._attempt.request
+        interval = self._attempt.policy.edit_interval.get(request.chat)
+        if interval is not None and not request.scheduled:
+            await self._ledger.clock.sleep(_FIRST_DRAFT_AFTER)
+            await self._publish_every(interval)
+
+    async def _publish_every(self, interval: float) -> NoReturn:
+        while True:
+            await self._draft_changed.wait()
+            self._draft_changed.clear()
+            await self._ledger.write(attempts.show, self._attempt, wording.draft(*self._draft))
+            await self._ledger.clock.sleep(interval)
+
+    async def remember(self, transcript: Transcript) -> None:
+        await self._ledger.write(attempts.remember, self._attempt, transcript)
+
+    def show(self, text: str, tool: str | None = None) -> None:
+        if (text, tool) != self._draft:
+            self._draft = (text, tool)
+            self._draft_changed.set()
+
+    def spent(self, usage: Usage) -> None:
+        self._usage = usage
+
+    async def ask(self, question: Question) -> Decision:
+        wait = self._attempt.policy.approval_timeout.total_seconds()
+        async with self._one_question:  # or a "yes" could mean either
+            return await approvals.ask(self._ledger, self._attempt.request, question, wait)

@@ -1,0 +1,1 @@
+"""What the commands and the console show of the ledger. Nothing here writes to it."""

@@ -1,0 +1,100 @@
+"""One request's history in plain words, for `why` and the console."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from connector.ledger.engine.transaction import Tx
+from connector.ledger.schema import spend
+from connector.ledger.tables import accounts, posts, requests
+from connector.rules.post import Kind
+from connector.rules.request import Phase, Reason, Request, State
+from connector.rules.units import iso
+
+_STEPS = {
+    "admitted": "Admitted",
+    "queued": "Queued",
+    "running": "The agent started",
+    "answered": "Answered",
+    "closed": "Closed",
+    "asked": "The agent asked",
+    "granted": "Granted",
+    "denied": "Denied",
+    "unanswered": "Taken as a no",
+    "interrupted": "Interrupted",
+    "moved": "Its thread moved",
+}
+
+_RETRY = "`connector retry {id}` runs it again."
+CLOSED = {
+    Reason.NOT_ALLOWED: "The allowlist lacks {detail}. Add that id to `allow` (and to the "
+    "channel's own list, if it has one), run `connector reload`, then `connector retry {id}`.",
+    Reason.FROM_BOT: "It came from a bot, and bots are never served.",
+    Reason.CHANNEL_NOT_SERVED: "`chat.{chat}.channels` does not list {detail}.",
+    Reason.UNREADABLE: "The chat would not let us read the message.",
+    Reason.BEFORE_THIS_RUN: f"It was made too long before the run began ({{detail}}). {_RETRY}",
+    Reason.TOO_OLD: f"It waited longer than `resume.window`. {_RETRY}",
+    Reason.OVER_LIMIT: f"It is over a limit: {{detail}}. Once that is raised, {_RETRY}",
+    Reason.THREAD_LOCKED: "Its thread is a 1on1 thread, in which it may not run.",
+    Reason.INTERRUPTED: f"It was interrupted, and `resume.enabled` is false. {_RETRY}",
+    Reason.OVER_RESUME_LIMIT: f"More than `resume.limit` were interrupted at once. {_RETRY}",
+    Reason.TOO_MANY_ATTEMPTS: f"The agent or the connector died at each attempt. {_RETRY}",
+    Reason.AGENT_FAILED: f"The agent failed. {_RETRY}",
+    Reason.TIMED_OUT: f"The agent took longer than `agent.timeout`. {_RETRY}",
+    Reason.STOPPED: f"It was stopped {{detail}}. {_RETRY}",
+    Reason.WITHDRAWN: "It was withdrawn: {detail}.",
+    Reason.UNDELIVERABLE: "The chat refused the answer. `connector retry {id}` sends it again.",
+}
+
+_WAITS_FOR = {
+    None: "an earlier request in its thread",
+    Phase.BRIEFING: "its thread to be read from the chat",
+    Phase.READY: "a free agent",
+    Phase.OFFERED: "the attached agent to take it",
+    Phase.ISOLATED: "another interrupted request to have its try",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    steps: list[tuple[datetime, str]]
+    now: str  # where it stands, and what the operator can do
+
+
+def of(tx: Tx, request: Request) -> History:
+    steps = [(request.made_at, f"Made in {request.chat}"), (request.seen_at, "Seen")]
+    for step in requests.history(tx, request):
+        said = _STEPS.get(step.what, step.what)
+        steps.append((step.at, f"{said}: {step.detail}" if step.detail else said))
+    sentences = [_standing(tx, request)]
+    used = accounts.total(tx, spend.c.request_id == request.id)
+    if used.input_tokens or used.output_tokens:
+        tokens = f"{used.input_tokens:,} tokens in and {used.output_tokens:,} out"
+        sentences.append(f"It used {tokens}, for ${used.cost:.4f}.")
+    if request.purged:
+        sentences.append("Its words are past retention, and were removed.")
+    return History(steps, " ".join(sentences))
+
+
+def _standing(tx: Tx, request: Request) -> str:
+    match request.state:
+        case State.SEEN:
+            return f"Its message has yet to be read from the chat. {request.detail}".rstrip()
+        case State.ADMITTED:
+            return "It waits for `connector release`."
+        case State.QUEUED if request.due_at and request.due_at > tx.now:
+            return f"The agent cannot work just now. The next try is at {iso(request.due_at)}."
+        case State.QUEUED:
+            return f"It waits for {_WAITS_FOR[request.phase]}."
+        case State.RUNNING if request.deadline:
+            return f"The attached agent has taken it, and owes a `connector reply {request.id}`."
+        case State.RUNNING:
+            return "The agent is working on it, or it will be resumed when the connector starts."
+        case State.ANSWERED:
+            for post in posts.of_request(tx, request):
+                if post.kind is Kind.ANSWER and post.due_at:
+                    return f"The answer has yet to be posted. {post.error or ''}".rstrip()
+            return "The answer was posted."
+        case State.CLOSED:
+            assert request.reason is not None
+            facts = {"id": request.id, "chat": request.chat, "detail": request.detail}
+            return CLOSED[request.reason].format(**facts)

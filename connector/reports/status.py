@@ -1,0 +1,144 @@
+"""How things stand, for `status` and the console."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from connector.ledger.engine.transaction import Tx, WorkerStatus
+from connector.ledger.schema import posts, requests, spend
+from connector.ledger.tables import accounts, feeds, notes, runs
+from connector.ledger.tables.feeds import FeedState
+from connector.ledger.tables.runs import Process
+from connector.rules import wording
+from connector.rules.outcome import Usage
+from connector.rules.post import PROGRESS
+from connector.rules.request import Phase, State
+from connector.rules.units import iso
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    running: bool
+    process: Process | None  # of the latest run
+    started_at: datetime | None
+    agent: str
+    chats: list[FeedState]
+    counts: dict[State, int]
+    reasons: dict[str, int]
+    on_hold: bool
+    holding: list[str]  # why work waits, each a sentence
+    unsent: int
+    oldest_unsent: datetime | None
+    today: Usage
+    workers: list[WorkerStatus] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        def when(moment: datetime | None) -> str | None:
+            return iso(moment) if moment else None
+
+        process = self.process if self.running else None
+        return {
+            "type": "status",
+            "running": self.running,
+            "host": process and process.host,
+            "pid": process and process.pid,
+            "started_at": when(self.started_at),
+            "agent": self.agent,
+            "chats": {
+                feed.chat: {"last_poll": when(feed.polled_at), "error": feed.error, "gap": feed.gap}
+                for feed in self.chats
+            },
+            "counts": self.counts,
+            "reasons": self.reasons,
+            "hold": self.on_hold,
+            "holding": self.holding,
+            "outbox": {"unsent": self.unsent, "oldest": when(self.oldest_unsent)},
+            "today": {
+                "input_tokens": self.today.input_tokens,
+                "output_tokens": self.today.output_tokens,
+                "cost": round(self.today.cost, 6),
+            },
+            "workers": [asdict(each) | {"seen_at": iso(each.seen_at)} for each in self.workers],
+        }
+
+
+def status_of(tx: Tx, *, running: bool) -> Status:
+    counts, reasons = _counts(tx)
+    chats = [feeds.get(tx, chat) for chat in tx.policy.served]
+    unsent, oldest, error = backlog(tx)
+    holding = _holding(tx, counts)
+    if error:
+        holding.append(f"Replies are waiting to be posted: {error}")
+    return Status(
+        running=running,
+        process=runs.latest_process(tx),
+        started_at=tx.run.started_at if tx.run.id else None,
+        agent=tx.policy.agent,
+        chats=chats,
+        counts=counts,
+        reasons=reasons,
+        on_hold=notes.on_hold(tx),
+        holding=holding,
+        unsent=unsent,
+        oldest_unsent=oldest,
+        today=accounts.total(tx, spend.c.at >= accounts.midnight(tx.now)),
+        workers=tx.dispatcher.workers(tx) or [],
+    )
+
+
+def backlog(tx: Tx) -> tuple[int, datetime | None, str | None]:
+    """How many posts are unsent, since when, and why. A draft is always due, and does not count."""
+    c = posts.c
+    figures = sa.select(sa.func.count(), sa.func.min(c.created_at), sa.func.max(c.error))
+    unsent = figures.where(c.due_at.is_not(None), c.kind.not_in(PROGRESS))
+    count, oldest, error = tx.execute(unsent).one()
+    return count, oldest, error
+
+
+def before_any_run() -> Status:
+    nothing = dict.fromkeys(State, 0)
+    return Status(False, None, None, "", [], nothing, {}, False, [], 0, None, Usage())
+
+
+def _counts(tx: Tx) -> tuple[dict[State, int], dict[str, int]]:
+    """Count by state and reason. The answered are the remainder: counting them is slow."""
+    c, counts, reasons = requests.c, dict.fromkeys(State, 0), {}
+    others = sa.select(c.state, c.reason, sa.func.count()).group_by(c.state, c.reason)
+    for state, reason, count in tx.execute(others.where(c.state.in_({*State} - {State.ANSWERED}))):
+        counts[state] += count
+        if reason:
+            reasons[str(reason)] = count
+    total = tx.execute(sa.select(sa.func.count()).select_from(requests)).scalar_one()
+    counts[State.ANSWERED] = total - sum(counts.values())
+    return counts, reasons
+
+
+def _holding(tx: Tx, counts: dict[State, int]) -> list[str]:
+    holding = []
+    if notes.on_hold(tx):
+        holding.append(f"On hold, with {counts[State.ADMITTED]} held: `connector release` ends it.")
+    for hold in accounts.holds(tx):
+        resets = f" It resets at {iso(hold.resets_at)}." if hold.resets_at else ""
+        holding.append(
+            f"Held ({hold.account}): {wording.HELD_FOR[hold.cause]}.{resets} "
+            f"The next try is at {iso(hold.retry_at)}, or at once after `connector release`."
+        )
+    for host, pressure in notes.every(tx, notes.PRESSURE).items():
+        holding.append(f"No further agents start on {host}: {pressure}.")
+    c = requests.c
+    heads = sa.select(c.phase, c.chat, sa.func.count()).group_by(c.phase, c.chat)
+    waiting = heads.where(c.phase.in_([Phase.OFFERED, Phase.BRIEFING]))
+    for phase, chat, count in tx.execute(waiting):
+        if phase is Phase.OFFERED:
+            holding.append(f"{count} from {chat} to be taken by the attached agent.")
+        elif chat not in tx.policy.served:
+            holding.append(f"{count} from {chat}, which is not configured.")
+        elif feeds.get(tx, chat).error:
+            holding.append(f"{count} from {chat}, until it can be read.")
+    if counts[State.QUEUED] and tx.dispatcher.workers(tx) == []:
+        ready = sa.select(sa.func.count()).where(c.phase == Phase.READY)
+        if count := tx.execute(ready).scalar_one():
+            holding.append(f"{count} for want of a worker: start `connector worker`.")
+    return holding
