@@ -17,7 +17,7 @@ from connector.pipeline import cleanup
 from connector.pipeline.intake import feed
 from connector.pipeline.turns import queue
 from connector.pipeline.turns.files import folder_for
-from connector.ports import File
+from connector.ports import File, Launcher
 from connector.rules.message import Attachment, Message
 from connector.rules.policy import Policy
 from connector.rules.post import Kind
@@ -179,7 +179,7 @@ async def test_folders_and_worktrees_go_with_their_requests(ledger, tmp_path):
     folder_for(tmp_path, linked.id).symlink_to(folder_for(tmp_path, new.id))
 
     await sweep_after(ledger, timedelta(0))
-    await timers.clear_disk(ledger, tmp_path)
+    await timers.clear_disk(ledger, Launcher(tmp_path, ledger.clock))
     assert list(tmp_path.glob("files/*")) == [folder_for(tmp_path, new.id)]
     assert (folder_for(tmp_path, new.id) / "in").exists()
     assert [tree.name for tree in tmp_path.glob("worktrees/*repo")] == [f"{new.thread_id}-repo"]

@@ -67,9 +67,10 @@ async def run(
         def stalled_chats() -> list[str]:  # none in an outage: a restart would not end that
             return service.stalled_chats() if leader.in_touch else []
 
+        launcher = adapters.launcher_for(sources, settings, clock)
         jobs = [
             timers.pulse(locations.state_dir, stalled_chats),
-            timers.retention(ledger, locations.state_dir, settings.retention),
+            timers.retention(ledger, launcher, settings.retention),
             *timers.upkeep(ledger, service),
             *await timers.scheduled_prompts(ledger, settings.schedule),
         ]

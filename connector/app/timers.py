@@ -93,24 +93,23 @@ async def scheduled_prompts(ledger: AsyncLedger, wanted: Sequence[ScheduleSettin
     return [Job(60, partial(ledger.write, schedules.fire_if_due, each)) for each in own]
 
 
-def retention(ledger: AsyncLedger, state_dir: Path, kept_for: timedelta) -> Job:
+def retention(ledger: AsyncLedger, launcher: Launcher, kept_for: timedelta) -> Job:
     async def sweep() -> None:
         await cleanup.purge(ledger, kept_for)
-        await clear_disk(ledger, state_dir)
+        await clear_disk(ledger, launcher)
 
     return Job(max(min(kept_for.total_seconds(), _HOUR), 1), sweep)
 
 
-def for_a_worker(ledger: AsyncLedger, state_dir: Path) -> list[Job]:
+def for_a_worker(ledger: AsyncLedger, launcher: Launcher) -> list[Job]:
     """The leader purges the ledger, and each host clears its own disk to match."""
-    clearing = partial(clear_disk, ledger, state_dir)
+    clearing = partial(clear_disk, ledger, launcher)
     return [Job(_HOUR, clearing), Job(_WAKE_ALL_EVERY, ledger.wake_all)]
 
 
-async def clear_disk(ledger: AsyncLedger, state_dir: Path) -> None:
-    await cleanup.remove_folders(ledger, state_dir)
-    if (state_dir / worktree.FOLDER).exists():
-        launcher = Launcher(state_dir, ledger.clock)
+async def clear_disk(ledger: AsyncLedger, launcher: Launcher) -> None:
+    await cleanup.remove_folders(ledger, launcher.state_dir)
+    if (launcher.state_dir / worktree.FOLDER).exists():
         await worktree.prune_worktrees(launcher, keep=await ledger.read(threads_in_use))
 
 

@@ -34,9 +34,10 @@ async def work(sources: Sources, settings: Settings, clock: Clock, stop: lifetim
         locations.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A container has the same pid at each start, and must not pass for the worker it replaces.
         name = f"{cluster.host}-{os.getpid()}-{secrets.token_hex(2)}"
+        launcher = adapters.launcher_for(sources, settings, clock)
         async with (
             adapters.open_resources(sources, settings, clock, worker=name) as resources,
-            lifetime.beside(timers.run(timers.for_a_worker(ledger, locations.state_dir))),
+            lifetime.beside(timers.run(timers.for_a_worker(ledger, launcher))),
         ):
             worker = Worker(ledger, resources, lost_after)
             await worker.run(stop, stop.again)
