@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from connector.errors import ConnectorError, UsageError
 
 MARK = "Written by `connector service install`, which will overwrite it."
 _STOP_SECONDS = 45  # more than the supervisor gives a run to stop
+_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +122,7 @@ class Launchd:
             "RunAtLoad": True,
             # launchd cannot single out exit code 2, and the supervisor restarts the run anyway.
             "KeepAlive": {"Crashed": True},
+            "ProcessType": "Interactive",  # or macOS throttles the agents' CPU and disk
             "ExitTimeOut": _STOP_SECONDS,
             "StandardErrorPath": str(self._log),
         }
@@ -138,8 +141,18 @@ class Launchd:
         _call("launchctl", "bootstrap", self._domain, str(self.file))
 
     def stop(self) -> None:
-        if self.label in _call("launchctl", "list").split():
-            _call("launchctl", "bootout", f"{self._domain}/{self.label}")
+        """Stop it and wait: `bootout` returns early, and a start fails until it is gone."""
+        if not self._is_loaded():
+            return
+        _call("launchctl", "bootout", f"{self._domain}/{self.label}")
+        deadline = time.monotonic() + 2 * _STOP_SECONDS
+        while self._is_loaded():
+            if time.monotonic() > deadline:
+                raise ConnectorError("launchd is still stopping the old service. Try again later.")
+            time.sleep(_POLL_SECONDS)
+
+    def _is_loaded(self) -> bool:
+        return self.label in _call("launchctl", "list").split()
 
 
 def _literal(text: str) -> str:

@@ -92,6 +92,19 @@ def test_launchd_gets_the_same_service(sources, calls, monkeypatch):
     assert not service.uninstall(launchd)
 
 
+def test_a_second_install_waits_until_launchd_has_let_go_of_the_first(sources, tmp_path):
+    """Like the real one, this launchctl still lists the service for a while after `bootout`."""
+    (loaded := tmp_path / "loaded").write_text("123 0 chat-connector\n" * 3)
+    script = f"""case $1 in
+        list) cat {loaded}; tail -n +2 {loaded} > {loaded}.less; mv {loaded}.less {loaded};;
+        bootstrap) ! grep -q . {loaded} && echo started > {loaded};;
+    esac"""
+    program(tmp_path / "bin" / "launchctl", script)
+    service.install(launchd := Launchd(), sources, [])
+    assert loaded.read_text() == "started\n"
+    assert plistlib.loads(launchd.file.read_bytes())["ProcessType"] == "Interactive"
+
+
 def test_settings_that_only_this_shell_has_are_refused(sources, calls, monkeypatch):
     monkeypatch.setenv("CONNECTOR_ALLOW", "ben")
     with pytest.raises(UsageError, match="would not get CONNECTOR_ALLOW"):
