@@ -2,7 +2,8 @@
 
 A mark is a random value in a child's environment. Its tools inherit it, whatever session or group
 they move to, and no reused pid has it. It is also the name of a file, which says what session the
-child leads: that finds the processes which cleared their environment.
+child leads: that finds the processes which cleared their environment. On Linux the mark is stamped
+on the process itself too, which finds a daemon that has left the session as well.
 
 The connector calls `end` as each turn ends. If the connector dies first, this module is run as a
 program, with the file as its argument.
@@ -18,6 +19,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+from connector.system.linux import is_stamped
 
 MARK_VARIABLE = "STARTED_BY_CONNECTOR"
 
@@ -99,7 +102,7 @@ def _find(pids: Set[int], mark: str, own_session: int | None) -> list[psutil.Pro
 
 def _bears(process: psutil.Process, mark: str) -> bool:
     try:
-        return process.environ().get(MARK_VARIABLE) == mark
+        return is_stamped(process.pid, mark) or process.environ().get(MARK_VARIABLE) == mark
     except psutil.AccessDenied:
         return False
 

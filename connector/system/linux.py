@@ -1,10 +1,13 @@
-"""Every call that only Linux has. Elsewhere the files are absent, and nothing happens.
+"""Every call that only Linux has. Elsewhere, nothing happens.
 
 Only the standard library is used, since the supervisor imports this.
 """
 
-from collections.abc import Iterator
+import resource
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,12 +41,35 @@ _V2 = _Dialect(
     "memory.events",
 )
 _UNLIMITED = 2**62  # version 1 has no word for it, only a number near 2**63
+_RLIMIT_LOCKS = 10  # children inherit this limit, and the kernel has ignored it since 2003
 
 
 def prefer_as_oom_victim(pid: int, proc: Path = PROC) -> None:
     """Have the kernel kill this process, and those it starts from now on, before us."""
     with suppress(OSError):
         (proc / str(pid) / "oom_score_adj").write_text("1000")
+
+
+def stamping(mark: str) -> Callable[[], None] | None:
+    """Return a `preexec_fn` that stamps a mark on a child and on all that it starts.
+
+    The stamp is a resource limit, so it survives a cleared environment and a new process title.
+    The function is one C call that takes no lock, which makes it safe beside threads.
+    """
+    if sys.platform != "linux" or resource.getrlimit(_RLIMIT_LOCKS)[1] != resource.RLIM_INFINITY:
+        return None
+    return partial(resource.setrlimit, _RLIMIT_LOCKS, (_stamp(mark), resource.RLIM_INFINITY))
+
+
+def is_stamped(pid: int, mark: str) -> bool:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return resource.prlimit(pid, _RLIMIT_LOCKS)[0] == _stamp(mark)
+    return False
+
+
+def _stamp(mark: str) -> int:
+    return int.from_bytes(mark.encode()) % (2**61 - 1)  # a prime, so every letter counts
 
 
 def limited_cgroups(proc: Path = PROC) -> list[Cgroup]:

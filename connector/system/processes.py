@@ -22,7 +22,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from connector.system.linux import prefer_as_oom_victim
+from connector.system.linux import prefer_as_oom_victim, stamping
 
 MAX_LINE = 64 << 20  # an agent may put a whole edited file in one line of JSON
 KEPT_ERRORS = 2000  # bytes
@@ -97,7 +97,12 @@ async def spawn(
     with _locked(file), _janitor(file), ExitStack() as pipes:
         try:
             transport, child = await asyncio.get_running_loop().subprocess_exec(
-                Child, *argv, env={**env, MARK_VARIABLE: file.name}, cwd=cwd, start_new_session=True
+                Child,
+                *argv,
+                env={**env, MARK_VARIABLE: file.name},
+                cwd=cwd,
+                start_new_session=True,
+                preexec_fn=stamping(file.name),
             )
             pipes.callback(transport.close)
             record_leader(file, transport.get_pid())

@@ -108,7 +108,43 @@ async def test_a_child_is_out_of_reach_of_ctrl_c(shell, orphans):
         assert os.getsid(orphan.process.pid) != os.getsid(0)
 
 
+async def test_where_no_mark_can_be_read_only_what_the_manual_admits_survives(
+    shell, orphans, monkeypatch
+):
+    """As on macOS, where Apple's own programs show no environment."""
+    monkeypatch.setattr(psutil.Process, "environ", lambda _: {})
+    monkeypatch.setattr(janitor, "is_stamped", lambda *_: False)
+    left = {}
+    for habits in [(), ("own-session", "waited-for"), ("own-session",)]:
+        async with shell(f"{orphans.command(*habits)} & wait") as child:
+            orphan = await orphans.next()
+            if habits == ("own-session",):
+                await child.exited.wait()
+        left[habits] = orphan.alive
+    assert [habits for habits in left if left[habits]] == [("own-session",)]
+
+
 if sys.platform == "linux":
+
+    @pytest.mark.slow
+    @pytest.mark.parametrize(
+        "template",
+        [
+            pytest.param("env -i {}", id="shows no environment"),
+            pytest.param(
+                """perl -MPOSIX -e 'exit if fork; setsid; $0 = "d" x 9999; $| = 1; """
+                """print "$$\n"; sleep 60' # {}""",
+                id="sets its title",
+            ),
+        ],
+    )
+    async def test_a_daemon_is_ended_although_it(shell, template):
+        report = "setsid -f sh -c 'echo $$; exec sleep 60'"
+        async with shell(template.format(report)) as child:
+            daemon = psutil.Process(int(await child.stdout.readline()))
+            await child.exited.wait()
+            assert janitor._alive(daemon)
+        assert not janitor._alive(daemon)
 
     async def test_a_child_is_the_first_to_go_when_memory_runs_out(shell):
         async with shell("read _; cat /proc/self/oom_score_adj") as child:
