@@ -24,6 +24,8 @@ from connector.ports.chat import (
     Person,
     Post,
     Reacts,
+    ReadsChannel,
+    ReadsReplies,
     Refused,
     Sent,
     Signal,
@@ -35,7 +37,17 @@ from connector.ports.chat import (
 from connector.ports.finding import Finding
 from connector.ports.heartbeat import HEARTBEAT, sleep_with_heartbeat
 from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Setup
-from connector.rules.message import Address, Attachment, File, Message, Opaque, Withdrawal
+from connector.rules.message import (
+    Address,
+    Attachment,
+    Edit,
+    FeedEvent,
+    File,
+    Message,
+    Opaque,
+    Reaction,
+    Withdrawal,
+)
 from connector.rules.outcome import (
     Answer,
     Failure,
@@ -50,7 +62,7 @@ from connector.rules.outcome import (
     TranscriptLost,
     Usage,
 )
-from connector.rules.question import Decision, Option, Question
+from connector.rules.question import Choice, Decision, Option, Question
 from connector.rules.units import size as format_size
 from connector.system.launcher import Launcher, LaunchFailed, Workspace, unexpected_exit
 from connector.system.processes import Child
@@ -69,11 +81,14 @@ __all__ = [
     "ChatPlugin",
     "Checks",
     "Child",
+    "Choice",
     "Clock",
     "Decision",
+    "Edit",
     "Edits",
     "Failure",
     "Feed",
+    "FeedEvent",
     "File",
     "Finding",
     "Held",
@@ -94,7 +109,10 @@ __all__ = [
     "Person",
     "Post",
     "Question",
+    "Reaction",
     "Reacts",
+    "ReadsChannel",
+    "ReadsReplies",
     "Refused",
     "Sent",
     "Setup",

@@ -7,7 +7,8 @@ from enum import StrEnum
 from typing import Any, Protocol, runtime_checkable
 
 from connector.ports.finding import Finding
-from connector.rules.message import Address, Attachment, File, Message, Opaque, Withdrawal
+from connector.rules.message import Address, Attachment, FeedEvent, File, Message, Opaque
+from connector.rules.question import Choice
 
 
 class ChatError(Exception):
@@ -52,7 +53,7 @@ class Feed(Protocol):
 
     async def deliver(
         self,
-        events: Sequence[Message | Withdrawal],
+        events: Sequence[FeedEvent],
         checkpoint: Opaque | None = None,
         *,
         more: bool = False,
@@ -77,6 +78,12 @@ class Feed(Protocol):
     async def threads(self, since: datetime) -> list[tuple[str, str]]:
         """List each (channel, thread) in which a request was made since then."""
 
+    async def open_questions(self) -> list[tuple[Address, str]]:
+        """List each post that awaits an answer: where it went, and its `Sent.message_id`.
+
+        For a chat that must poll for reactions, or has missed some while it was not connected.
+        """
+
     async def report_gap(self, what: str) -> None:
         """Tell the operator of a stretch of the feed that can no longer be read."""
 
@@ -93,12 +100,22 @@ class Post:
     expects_reply: bool = False  # `Sent.made_at` is needed, from `find` too
     file: File | None = None  # only for a chat that `CarriesFiles`; `text` is then its name
     claimed: frozenset[str] = frozenset()  # for `find`: our other posts in this thread
+    # The ids of further people to name and ping, before the text, whatever `notify` says. One who
+    # cannot be pinged here is skipped. An edit never pings anyone again.
+    mentions: tuple[str, ...] = ()
+    # A question's buttons, for a chat that has any. The text says how to answer without them. An
+    # edit shows those of its own `Post`, so one with none takes them away.
+    choices: tuple[Choice, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Sent:
     message_id: str
     made_at: datetime | None = None  # by the chat's clock
+    # A reply under a post that went to no thread, as a scheduled prompt's answer does, continues
+    # that conversation. It is known by its `reply_to` or its `thread` being this `message_id`. If
+    # its `thread` will be something else, give that here, from `find` too.
+    thread: str | None = None
 
 
 class Chat(Protocol):
@@ -119,7 +136,8 @@ class Chat(Protocol):
     async def history(self, before: Address, limit: int) -> list[Message]:
         """Read the thread's last `limit` messages before this one, oldest first, ours included.
 
-        What opened the thread always comes first, however long the thread is.
+        What opened the thread always comes first, however long the thread is. Each has its present
+        words and its `attachments`.
         """
 
     def split(self, markdown: str) -> list[str]:
@@ -140,6 +158,24 @@ class Chat(Protocol):
 class LooksUp(Protocol):
     async def look_up(self, pointer: Message) -> Message | None:
         """Fetch the whole message, with the same channel and id. None if it is nothing to us."""
+
+
+@runtime_checkable
+class ReadsChannel(Protocol):
+    async def channel_history(self, before: Address, limit: int) -> list[Message]:
+        """Read the channel's last `limit` messages before this one, oldest first, ours included.
+
+        These are what a reader sees in the channel itself, without the replies inside threads.
+        """
+
+
+@runtime_checkable
+class ReadsReplies(Protocol):
+    async def replied_to(self, reply: Address, message_id: str) -> Message | None:
+        """Fetch the message that a `Message.reply_to` names, ours too. None if it is gone.
+
+        It is asked for only when the thread's history lacks it.
+        """
 
 
 @runtime_checkable

@@ -24,7 +24,7 @@ class Message:
     channel: str
     thread: str  # unique in its channel
     message_id: str  # unique in its channel, and the same however often the feed repeats it
-    sender: str  # the chat's own id, never a name
+    sender: str  # the chat's own id, never a name. A bot's is the one that `allow_bots` lists
     sender_name: str
     text: str  # Markdown or plain text, without the bot's own mention
     made_at: datetime  # the chat's timestamp for the act that addressed the bot
@@ -33,7 +33,7 @@ class Message:
     from_bot: bool = False  # any bot, or a program acting in a person's name
     ours: bool = False  # the bot's own post: in a history only, never in a feed
     opens_thread: bool = False  # nothing was said before it, so there is no history to read
-    attachments: tuple[Attachment, ...] = ()
+    attachments: tuple[Attachment, ...] = ()  # in a history too, where they can be downloaded
     ref: Opaque = field(default_factory=dict)  # comes back in every `Address` for this message
 
     # Where one piece of writing can raise several events, each with its own `message_id`, this
@@ -45,6 +45,50 @@ class Message:
     # `message_id`, `sender`, `made_at` and `ref` need be true.
     pointer: bool = False
 
+    # The ids of the people whom it mentions, in order, without our own.
+    mentions: tuple[str, ...] = ()
+    # Its first words, after any quotation, mention someone else: a person, a group or another bot.
+    to_other: bool = False
+    # The `message_id` that its sender chose to reply to, in the same channel. Being in a thread is
+    # no reply, and nor is a fallback that a client adds by itself.
+    reply_to: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Edit:
+    """A message's words were changed. Hand in every edit but those of our own posts.
+
+    It only ever changes a request that exists: it makes none, and answers no question. If an edit
+    adds a mention of the bot, hand in the `Message`, with its new words. When a catch-up meets a
+    message that has been edited, hand in the `Message` and then its `Edit`.
+
+    Leave out what the chat itself would not show, such as a forged edit of another's message.
+    """
+
+    channel: str
+    message_id: str  # of the message that was edited, or its `subject`
+    editor: str | None  # None if the chat does not say, which counts as someone who is not allowed
+    text: str  # all of the new words, in the form of `Message.text`
+    made_at: datetime  # of the edit, by the chat's clock. An older edit never replaces a newer one
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reaction:
+    """Someone else put an emoji on a post of ours, or pressed one of its buttons.
+
+    One on any other message is ignored, so an adapter need not know whose the message is. Taking
+    a reaction away is no event.
+    """
+
+    channel: str
+    message_id: str  # the post's `Sent.message_id`
+    sender: str
+    sender_name: str
+    made_at: datetime  # by the chat's clock; if the chat does not say, when it was read
+    emoji: str = ""  # the character, such as 👍, never a name. ✅ 👍 ❌ 👎 are all that count
+    choice: str | None = None  # for a button: its `Choice.value`
+    from_bot: bool = False
+
 
 @dataclass(frozen=True, slots=True)
 class Withdrawal:
@@ -52,6 +96,9 @@ class Withdrawal:
 
     channel: str
     message_id: str  # or its `subject`
+
+
+FeedEvent = Message | Withdrawal | Edit | Reaction
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,14 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
+class Choice:
+    """A button under a question."""
+
+    label: str  # plain text. Cut it if the chat needs that
+    value: str  # short, in ASCII, and unique in its post. It comes back as `Reaction.choice`
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
     granted: bool
     chosen: tuple[str, ...] = ()  # labels

@@ -5,7 +5,11 @@
 import pytest
 
 # So that failed asserts show their values.
-pytest.register_assert_rewrite("connector.testing.agent_suite", "connector.testing.chat_suite")
+pytest.register_assert_rewrite(
+    "connector.testing.agent_suite",
+    "connector.testing.chat_suite",
+    "connector.testing.conversation_suites",
+)
 
 from connector.testing.agent_suite import (
     AgentSuite,
@@ -23,6 +27,17 @@ from connector.testing.chat_suite import (
     ThreadsSuite,
 )
 from connector.testing.clock import FakeClock
+from connector.testing.conversation_suites import (
+    BotsSuite,
+    ButtonsSuite,
+    ChannelSuite,
+    EarlierFilesSuite,
+    HearsEditsSuite,
+    HearsReactionsSuite,
+    MentionsSuite,
+    RepliesSuite,
+    ScheduledSuite,
+)
 from connector.testing.fake_agent import FakeAgent, FakeTurn
 from connector.testing.fake_chat import FakeChat, LoseResponse, Shown
 from connector.testing.feed import MemoryFeed, MemoryNotes, address_of
@@ -33,24 +48,33 @@ from connector.testing.world import BotPost, Said, World
 __all__ = [
     "AgentSuite",
     "BotPost",
+    "BotsSuite",
+    "ButtonsSuite",
+    "ChannelSuite",
     "ChatHarness",
     "ChatSuite",
     "ConversationSuite",
+    "EarlierFilesSuite",
     "EditsSuite",
     "FakeAgent",
     "FakeChat",
     "FakeClock",
     "FakeTurn",
     "FilesSuite",
+    "HearsEditsSuite",
+    "HearsReactionsSuite",
     "InspectsSuite",
     "LoseResponse",
     "MemoryFeed",
     "MemoryNotes",
+    "MentionsSuite",
     "Orphans",
     "ProgramSuite",
     "ReactsSuite",
     "RemoteChatSuite",
+    "RepliesSuite",
     "Said",
+    "ScheduledSuite",
     "Shown",
     "ThreadsSuite",
     "World",

@@ -32,7 +32,9 @@ from connector.testing.world import World
 
 
 @pytest.mark.asyncio
-class _Suite:
+class Suite:
+    """The fixtures that every chat suite uses."""
+
     def open_chat(self, world: World, context: ChatContext) -> Chat:
         """Open the installed plug-in. Override this to test an adapter that is not installed."""
         plugin = plugins.chats.load(world.name)
@@ -46,7 +48,7 @@ class _Suite:
         await harness.chat.aclose()
 
 
-class ChatSuite(_Suite):
+class ChatSuite(Suite):
     """What every chat must do."""
 
     async def test_a_mention_arrives_whole_and_without_the_bots_name(
@@ -136,7 +138,7 @@ class ChatSuite(_Suite):
         assert [w for w in words if w.startswith("line")] == [line.split()[0] for line in lines]
 
 
-class ThreadsSuite(_Suite):
+class ThreadsSuite(Suite):
     """For a chat where people can reply in a thread. It uses `say(by=…, thread=…)`."""
 
     async def test_old_threads_are_caught_up_too(self, harness: ChatHarness) -> None:
@@ -179,7 +181,7 @@ class ThreadsSuite(_Suite):
         assert cut in (["Opening", "Fourth"], ["Opening", "Third", "Fourth"])
 
 
-class RemoteChatSuite(_Suite):
+class RemoteChatSuite(Suite):
     """For a chat that people also use among themselves. It uses `mention` and `remove_bot`."""
 
     async def test_unaddressed_words_and_strangers_are_handed_in_but_not_our_own(
@@ -241,7 +243,7 @@ class RemoteChatSuite(_Suite):
             await harness.chat.send(harness.post(asked, "Too late"))
 
 
-class EditsSuite(_Suite):
+class EditsSuite(Suite):
     """For a chat that `Edits`."""
 
     async def test_an_edit_replaces_the_words_and_adds_no_post(self, harness: ChatHarness) -> None:
@@ -254,7 +256,7 @@ class EditsSuite(_Suite):
         assert await harness.texts() == ["A whole answer"]
 
 
-class ReactsSuite(_Suite):
+class ReactsSuite(Suite):
     """For a chat that `Reacts`. It uses `reactions`."""
 
     async def test_reacting_twice_leaves_one_mark(self, harness: ChatHarness) -> None:
@@ -270,7 +272,7 @@ class ReactsSuite(_Suite):
         assert len(await harness.world.reactions(said)) == 1
 
 
-class FilesSuite(_Suite):
+class FilesSuite(Suite):
     """For a chat that `CarriesFiles`. It uses `say(file=…)`."""
 
     async def test_a_file_comes_in_within_the_limit_and_one_goes_out_once(
@@ -300,7 +302,7 @@ class FilesSuite(_Suite):
         ]
 
 
-class InspectsSuite(_Suite):
+class InspectsSuite(Suite):
     """For a chat that `Inspects`."""
 
     async def test_doctor_and_init_can_ask_who_is_who(self, harness: ChatHarness) -> None:

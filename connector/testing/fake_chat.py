@@ -9,15 +9,17 @@ from typing import NoReturn
 from connector.ports import (
     Address,
     Attachment,
+    Choice,
     Clock,
+    Edit,
     Feed,
+    FeedEvent,
     Message,
     Post,
     Refused,
     Sent,
     Signal,
     TooLarge,
-    Withdrawal,
 )
 
 
@@ -29,6 +31,7 @@ class Shown:
     versions: list[str]
     made_at: datetime | None = None
     after: int = 0  # how many of the chat's events came before it
+    choices: tuple[Choice, ...] = ()  # the buttons that it shows now
 
     @property
     def text(self) -> str:
@@ -47,7 +50,7 @@ class FakeChat:
     part_length = 10**6
 
     def __init__(self, clock: Clock) -> None:
-        self.events: list[Message | Withdrawal] = []
+        self.events: list[FeedEvent] = []
         self.shown: list[Shown] = []
         self.reactions: list[tuple[str, Signal]] = []
         self.files: dict[str, bytes] = {}
@@ -57,7 +60,7 @@ class FakeChat:
         self._clock = clock
         self._news = asyncio.Event()
 
-    def add(self, *events: Message | Withdrawal) -> None:
+    def add(self, *events: FeedEvent) -> None:
         self.events += events
         self._news.set()
 
@@ -74,11 +77,16 @@ class FakeChat:
 
     async def history(self, before: Address, limit: int) -> list[Message]:
         await self._call("history")
-        ours = [(each.after, self._as_message(n)) for n, each in enumerate(self.shown)]
-        timeline = sorted([*ours, *enumerate(self.events)], key=lambda pair: pair[0])
-        said = [e for _, e in timeline if isinstance(e, Message) and e.thread == before.thread]
-        earlier = said[: [message.message_id for message in said].index(before.message_id)]
+        earlier = [said for said in self._before(before) if said.thread == before.thread]
         return earlier[:1] + earlier[1:][-limit:]
+
+    async def channel_history(self, before: Address, limit: int) -> list[Message]:
+        await self._call("channel_history")
+        return [said for said in self._before(before) if said.thread == said.message_id][-limit:]
+
+    async def replied_to(self, reply: Address, message_id: str) -> Message | None:
+        await self._call("replied_to")
+        return next((said for said in self._before(reply) if said.message_id == message_id), None)
 
     def split(self, markdown: str) -> list[str]:
         size = self.part_length
@@ -100,6 +108,7 @@ class FakeChat:
     async def edit(self, post: Post, message_id: str) -> None:
         await self._call("edit")
         self.shown[int(message_id)].versions.append(post.text)
+        self.shown[int(message_id)].choices = post.choices
 
     async def react(self, to: Address, signal: Signal) -> None:
         await self._call("react")
@@ -132,8 +141,19 @@ class FakeChat:
         elif fault:
             raise fault
 
+    def _before(self, address: Address) -> list[Message]:
+        """All that the channel said before this message, in its present words."""
+        ours = [(each.after, self._as_message(n)) for n, each in enumerate(self.shown)]
+        timeline = sorted([*ours, *enumerate(self.events)], key=lambda pair: pair[0])
+        said = [e for _, e in timeline if isinstance(e, Message) and e.channel == address.channel]
+        earlier = said[: [message.message_id for message in said].index(address.message_id)]
+        edited = {e.message_id: e.text for e in self.events if isinstance(e, Edit)}
+        return [replace(each, text=edited.get(each.message_id, each.text)) for each in earlier]
+
     def _show(self, post: Post) -> Sent:
-        self.shown.append(Shown(post, [post.text], self._clock.now(), len(self.events)))
+        self.shown.append(
+            Shown(post, [post.text], self._clock.now(), len(self.events), post.choices)
+        )
         return self._sent(len(self.shown) - 1)
 
     def _sent(self, number: int) -> Sent:
@@ -143,7 +163,7 @@ class FakeChat:
         shown = self.shown[number]
         return Message(
             channel=shown.post.to.channel,
-            thread=shown.post.to.thread or "",
+            thread=shown.post.to.thread or str(number),
             message_id=str(number),
             sender="bot",
             sender_name="Bot",

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 
-from connector.ports import Address, Chat, Message, Opaque, Withdrawal
+from connector.ports import Address, Chat, FeedEvent, Message, Opaque
 
 T = TypeVar("T")
 
@@ -39,7 +39,8 @@ class MemoryFeed:
         self.allowed = set(allowed)
         self.checkpoint: Opaque | None = None
         self.caught_up = False
-        self.events: list[Message | Withdrawal] = []
+        self.events: list[FeedEvent] = []
+        self.questions: list[tuple[Address, str]] = []  # what `open_questions` returns
         self.gaps: list[str] = []
         self._changed = asyncio.Event()
 
@@ -49,7 +50,7 @@ class MemoryFeed:
 
     async def deliver(
         self,
-        events: Sequence[Message | Withdrawal],
+        events: Sequence[FeedEvent],
         checkpoint: Opaque | None = None,
         *,
         more: bool = False,
@@ -72,6 +73,9 @@ class MemoryFeed:
     async def threads(self, since: datetime) -> list[tuple[str, str]]:
         asked = (m for m in self.messages if m.addressed and m.made_at >= since)
         return sorted({(m.channel, m.thread) for m in asked})
+
+    async def open_questions(self) -> list[tuple[Address, str]]:
+        return list(self.questions)
 
     async def report_gap(self, what: str) -> None:
         self.gaps.append(what)

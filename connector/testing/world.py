@@ -21,6 +21,7 @@ class BotPost:
     text: str  # as a reader sees it now, after any edits
     pings: tuple[str, ...] = ()
     file: bytes | None = None
+    buttons: tuple[str, ...] = ()  # their labels
 
 
 class World(Protocol):
@@ -44,6 +45,27 @@ class World(Protocol):
         file: tuple[str, bytes] | None = None,
     ) -> Said:
         """Post as a person: in a new thread, unless one is given."""
+
+    async def edit(self, said: Said, text: str) -> None:
+        """Change a message as its sender. It still mentions the bot."""
+
+    async def say_to(self, name: str, text: str, *, thread: str) -> Said:
+        """Post as "ana", opening with a mention of that person and with none of the bot."""
+
+    async def reply(self, to: Said, text: str) -> Said:
+        """Mention the bot as "ana", in a reply that points at that message."""
+
+    async def say_under(self, post: BotPost, text: str) -> Said:
+        """Mention the bot as "ana", under a post that is in no thread, as people there would."""
+
+    async def react(self, post: BotPost, emoji: str) -> None:
+        """React as "ana". `emoji` is the character."""
+
+    async def press(self, post: BotPost, label: str) -> None:
+        """Press a button as "ana"."""
+
+    async def say_as_bot(self, text: str) -> tuple[Said, str]:
+        """Mention our bot as another one. Returns also the id that `allow_bots` would list."""
 
     async def posts(self) -> list[BotPost]:
         """List all that the bot has posted in the channel, oldest first."""

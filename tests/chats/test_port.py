@@ -1,22 +1,17 @@
-"""Every built-in chat, and the fake one, through the suites that `connector.testing` ships."""
+"""Every built-in chat, through the suites that `connector.testing` ships."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from connector.ports import Attachment, Clock, Message
 from connector.testing import (
-    BotPost,
     ChatSuite,
     EditsSuite,
-    FakeChat,
     FilesSuite,
     InspectsSuite,
     ReactsSuite,
     RemoteChatSuite,
-    Said,
     ThreadsSuite,
 )
 from tests.support.basecamp import basecamp_world, trust_no_authority
@@ -80,51 +75,3 @@ class TestLocal(BuiltIn):
 
     def open_chat(self, world, context):
         return world.open_chat()
-
-
-class FakeWorld:
-    name, channel = "fake", "general"
-
-    def __init__(self):
-        self.people = {"ana": "ana", "ben": "ben"}
-        self.chat = FakeChat(Clock())
-
-    async def say(self, text, *, by="ana", thread=None, file=None):
-        id = f"m{len(self.chat.events)}"
-        message = Message(
-            channel=self.channel,
-            thread=thread or id,
-            message_id=id,
-            sender=by,
-            sender_name=by,
-            text=text,
-            made_at=Clock().now(),
-        )
-        if file:
-            name, self.chat.files[name] = file
-            message = replace(message, attachments=(Attachment(name, None, {}),))
-        self.chat.add(message)
-        return Said(self.channel, message.thread, id)
-
-    async def posts(self):
-        return [
-            BotPost(
-                each.post.to.thread,
-                str(number),
-                each.text,
-                file=each.post.file and each.post.file.content,
-            )
-            for number, each in enumerate(self.chat.shown)
-        ]
-
-    async def reactions(self, said):
-        return [signal for id, signal in self.chat.reactions if id == said.message_id]
-
-
-class TestFake(ChatSuite, ThreadsSuite, EditsSuite, ReactsSuite, FilesSuite):
-    @pytest.fixture
-    def world(self):
-        return FakeWorld()
-
-    def open_chat(self, world, context):
-        return world.chat

@@ -10,13 +10,13 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
-from connector.ledger.tables import feeds, requests, threads
+from connector.ledger.tables import feeds, questions, requests, threads
 from connector.pipeline.faults import as_chat_error, pause_after
 from connector.pipeline.intake import admission
 from connector.pipeline.turns import queue
 from connector.ports import Chat, ChatError, SignInRefused, Unavailable
 from connector.rules.ids import person_id
-from connector.rules.message import Message, Opaque, Withdrawal
+from connector.rules.message import Address, FeedEvent, Message, Opaque, Withdrawal
 from connector.rules.request import SCHEDULE, UNFINISHED, Closing, Reason
 from connector.rules.units import iso
 
@@ -28,13 +28,15 @@ _STALLED_AFTER = 180.0  # seconds; a healthy feed sends a heartbeat at least onc
 
 
 def record(
-    tx: Tx, chat: str, events: Sequence[Message | Withdrawal], checkpoint: Opaque | None = None
+    tx: Tx, chat: str, events: Sequence[FeedEvent], checkpoint: Opaque | None = None
 ) -> None:
     """Store new mentions, admit and queue them, and move the checkpoint, all in one commit."""
     for event in events:
         if isinstance(event, Withdrawal):
             _withdraw(tx, chat, event)
-        elif not requests.by_message(tx, chat, event.channel, event.message_id):
+        elif isinstance(event, Message) and not requests.by_message(
+            tx, chat, event.channel, event.message_id
+        ):
             _take_in(tx, chat, event)
     if checkpoint is not None:
         feeds.update(tx, chat, checkpoint=dict(checkpoint), polled_at=tx.now, error=None)
@@ -124,7 +126,7 @@ class ChatFeed:
 
     async def deliver(
         self,
-        events: Sequence[Message | Withdrawal],
+        events: Sequence[FeedEvent],
         checkpoint: Opaque | None = None,
         *,
         more: bool = False,
@@ -158,6 +160,9 @@ class ChatFeed:
     async def threads(self, since: datetime) -> list[tuple[str, str]]:
         found = await self._ledger.read(threads.asked_since, self.name, since)
         return [(channel, key) for channel, key in found if not key.startswith(SCHEDULE)]
+
+    async def open_questions(self) -> list[tuple[Address, str]]:
+        return await self._ledger.read(questions.open_in, self.name)
 
     async def report_gap(self, what: str) -> None:
         log.error("part of the feed is lost", chat=self.name, gap=what)
