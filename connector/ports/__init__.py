@@ -35,6 +35,7 @@ from connector.ports.chat import (
     Unavailable,
 )
 from connector.ports.finding import Finding
+from connector.ports.forge import Forge, GitLogin, PullRequest, Repository
 from connector.ports.heartbeat import HEARTBEAT, sleep_with_heartbeat
 from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Setup
 from connector.rules.message import (
@@ -91,6 +92,8 @@ __all__ = [
     "FeedEvent",
     "File",
     "Finding",
+    "Forge",
+    "GitLogin",
     "Held",
     "HoldCause",
     "IdShape",
@@ -108,12 +111,14 @@ __all__ = [
     "OverLimit",
     "Person",
     "Post",
+    "PullRequest",
     "Question",
     "Reaction",
     "Reacts",
     "ReadsChannel",
     "ReadsReplies",
     "Refused",
+    "Repository",
     "Sent",
     "Setup",
     "SignInRefused",

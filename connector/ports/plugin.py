@@ -78,6 +78,7 @@ class ChatPlugin(Generic[S]):
     channel: IdShape
     bot: IdShape | None = None  # the `sender` of a bot, for `allow_bots`, if unlike a person's
     set_up: Callable[[Setup], None] | None = None  # by default, `init` asks for what is required
+    forge: bool = False  # its chat is a `Forge`, so whichever process runs turns opens it too
 
 
 @dataclass(frozen=True, kw_only=True)
