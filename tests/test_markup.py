@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from connector.ports.markup import MAX_PART, split, to_html, to_markdown
+from connector.ports.markup import MAX_PART, converter, estimate_tags, split, to_html, to_markdown
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
@@ -134,3 +134,124 @@ def test_rich_text_becomes_markdown_without_escapes():
 )
 def test_awkward_html_keeps_its_words(before):
     assert to_markdown(f"{before} a &amp; needle").endswith("a & needle")
+
+
+@pytest.mark.parametrize("tag", ["soup", "list", "hn", "_document_", "h99999", "svg:a"])
+def test_a_tag_that_the_converter_mistakes_costs_no_formatting(tag):
+    assert to_markdown(f"<{tag}>x</{tag}> <b>y</b>").endswith(" **y**")
+
+
+def test_when_the_converter_fails_the_words_and_addresses_are_kept(monkeypatch):
+    monkeypatch.setattr(converter, "convert", lambda page: 1 / 0)
+    html = '<p>see <a href="https://a.example">this</a></p><img alt="a graph"><!-- no -->1 < 2'
+    assert to_markdown(html) == "see (https://a.example) this\n(a graph) 1 < 2"
+
+
+def test_lists_and_tables_become_markdown():
+    html = '<ol start="9"><li>a<ul><li>b</li></ul></li><li>c</li></ol>'
+    html += "<table><tr><th>d</th><th>e</th></tr><tr><td>f</td><td>g</td></tr></table>"
+    assert to_markdown(html) == "9. a\n   - b\n10. c\n\n| d | e |\n| --- | --- |\n| f | g |"
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        ('<ol start="' + "9" * 4000 + '"><li>') * 2 + "a\n" * 15_000,
+        '<ol start="999999999"><li>' * 18 + "a\n" * 15_000,
+        "<blockquote>" * 200 + "a\n" * 15_000,
+        "<table><tr>" + '<td colspan="1000">a</td>' * 1000,
+    ],
+    ids=["numbers", "lists", "quotes", "spans"],
+)
+def test_markdown_is_in_proportion_to_its_html(html):
+    markdown = to_markdown(html)
+    assert len(markdown) < 5 * len(html)
+    assert markdown.count("a") >= 1000
+
+
+def soup_of(*pieces):
+    return st.lists(st.sampled_from([*pieces, "Z", "Z", " ", "\n"]), max_size=60).map("".join)
+
+
+TAGS = ["a", "b", "blockquote", "br", "code", "dd", "h1", "li", "ol", "pre", "soup", "table", "td"]
+tag_soup = soup_of(
+    *(f"<{end}{tag}>" for tag in [*TAGS, "tr"] for end in ("", "/")),
+    *('<ol start="²">', '<td colspan="19">', "<a href='x>", "< ", "&#", "&", ">", '"', "<![", "<?"),
+)
+markdown_soup = soup_of(
+    *("|", "|-|\n", "|:-:|-|\n", "> ", "- ", "1. ", "  ", "\n\n", "# ", "*", "`", "\\", "\r"),
+    *("```\n", "~~~\n", "[", "]", "<", "<b>", "&"),
+)
+
+
+@seeded
+@given(tag_soup)
+def test_any_html_keeps_its_words(html):
+    markdown = to_markdown(html)
+    assert markdown.count("Z") == html.count("Z")
+    assert len(markdown) <= 20 * len(html)
+
+
+@seeded
+@given(markdown_soup)
+def test_any_markdown_keeps_its_words_and_opens_no_tag_of_its_own(markdown):
+    html = to_html(markdown)
+    assert html.count("Z") == markdown.count("Z")
+    assert "<b>" not in html
+    assert len(html) <= 50 * len(markdown)
+
+
+@seeded
+@given(markdown_soup, st.integers(0, 80))
+def test_a_split_of_any_markdown_keeps_every_word_in_order(markdown, limit):
+    numbers = iter(range(0x4E00, 0x5000))
+    text = re.sub("Z", lambda _: chr(next(numbers)), markdown)
+    kept = re.findall("[\u4e00-\u5000]", "".join(split(text, within(limit))))
+    assert list(dict.fromkeys(kept)) == re.findall("[\u4e00-\u5000]", text)
+
+
+def test_short_rows_are_not_padded_and_alignment_needs_no_style():
+    html = to_html("|a" * 100 + "|\n" + "|-:" * 100 + "|\n" + "|x|\n" * 500)
+    assert html.count('<td align="right">x</td>') == html.count("<td") == 500
+    assert "style" not in html
+
+
+@pytest.mark.parametrize("margin", ["", "> "])
+def test_each_part_of_a_table_has_its_heading(margin):
+    lines = ["| n | square |", "|--:|---|", *(f"| {n} | {n * n} |" for n in range(400))]
+    text = "\n".join(margin + line for line in lines)
+    pages = [to_html(part) for part in split(f"Squares:\n\n{text}\n\nDone.", within(1000))]
+
+    assert len(pages) > 5
+    assert all("<th>square</th>" in page and "|" not in page for page in pages)
+    assert sum(page.count("<td>") for page in pages) == 400
+
+
+def test_a_heading_too_large_to_repeat_is_not():
+    text = "|a" * 40 + "|\n" + "|-" * 40 + "|\n" + "|x|\n" * 500
+    parts = split(text, within(170))
+    assert max(map(len, parts)) <= 170
+    assert "".join(parts).count("a") == 40
+
+
+def test_the_rest_of_a_nested_list_is_still_a_list():
+    text = "1. outer\n   - inner\n" + "".join(f"     - item {n}\n" for n in range(100))
+    pages = [to_html(part) for part in split(text, within(300))]
+    assert sum(page.count("<li>item") for page in pages) == 100
+
+
+def test_a_quote_and_the_code_in_it_go_on_as_such():
+    text = "> " + "word " * 100 + "\n> ```\n" + "> code()\n" * 50 + "> ```"
+    for page in map(to_html, split(text, within(200))):
+        assert page.startswith("<blockquote>") and page.endswith("</blockquote>")
+        assert "code()" not in re.sub(r"(?s)<pre>.*?</pre>", "", page)
+
+
+def test_a_heading_stays_with_what_follows_it():
+    assert split("one two three\n\n# Next\n\nfour five", within(28))[1] == "# Next\n\nfour five"
+
+
+@pytest.mark.parametrize("unit", ["- a\n", "|a|b|\n|:-|-|\n|c|d|\n", "**a** `b` <c>\n\n", "a\n"])
+def test_the_estimate_covers_ordinary_markdown(unit):
+    text = unit * 100
+    assert len(to_html(text)) <= len(text) + estimate_tags(text)
