@@ -1,6 +1,6 @@
 """Opens the chats and agents that the settings name, and imports no others."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,6 @@ from connector.pipeline.turns.runner import Resources
 from connector.ports import Agent, Chat, ChatContext, Launcher
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.settings import ChatSettings
-from connector.rules.request import Request
 from connector.system.processes import end_leftovers
 
 log = structlog.get_logger()
@@ -102,8 +101,8 @@ async def open_resources(
                 opened.push_async_callback(agent.aclose)
                 agents[channel] = agent, await open_workspaces(own, launcher)
 
-        def agent_for(request: Request) -> tuple[Agent, WorkspaceProvider]:
-            return agents.get(f"{request.chat}:{request.channel}") or agents[""]
+        def agent_for(names: Sequence[str]) -> tuple[Agent, WorkspaceProvider]:
+            return next((agents[name] for name in names if name in agents), agents[""])
 
         def memory_pressure() -> str | None:
             from connector.system.memory import pressure

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import structlog
 
+from connector.app.channel_names import ChannelNames
 from connector.config import loading
 from connector.config.environment import from_environment
 from connector.config.policy import policy_of
@@ -17,6 +18,7 @@ from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes
 from connector.pipeline import admin
+from connector.ports import ChatError
 from connector.rules.policy import Policy
 
 log = structlog.get_logger()
@@ -24,7 +26,9 @@ log = structlog.get_logger()
 _LIVE = ("allow", "approvers", "channel_allow")  # the parts of the policy that can change
 
 
-async def watch(ledger: AsyncLedger, sources: Sources, started_with: Settings) -> NoReturn:
+async def watch(
+    ledger: AsyncLedger, sources: Sources, started_with: Settings, names: ChannelNames
+) -> NoReturn:
     hangups = asyncio.Event()
     with ledger.wakeup(Topic.RELOAD) as wakeup:
 
@@ -38,15 +42,18 @@ async def watch(ledger: AsyncLedger, sources: Sources, started_with: Settings) -
             waiting = [ticket for ticket, result in tickets.items() if not result]
             if waiting or hangups.is_set():
                 hangups.clear()
-                result = await _reload(ledger, sources, started_with)
+                result = await _reload(ledger, sources, started_with, names)
                 await ledger.write(_report, waiting, result)
             await wakeup.wait()
 
 
-async def _reload(ledger: AsyncLedger, sources: Sources, old: Settings) -> dict[str, object]:
+async def _reload(
+    ledger: AsyncLedger, sources: Sources, old: Settings, names: ChannelNames
+) -> dict[str, object]:
     try:
         new = loading.load(sources)
-    except UsageError as error:
+        await names.follow(new)
+    except (UsageError, ChatError) as error:
         said = f"{error}\nThe old settings stay in force."
         log.error("not reloaded", why=said)
         return {"ok": False, "said": said}

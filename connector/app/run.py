@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import structlog
 
 from connector.app import adapters, console, lifetime, reload, timers
+from connector.app.channel_names import ChannelNames
 from connector.app.leader import Leader
 from connector.clock import Clock
 from connector.config import loading
@@ -58,11 +59,12 @@ async def run(
         chats = await opened.enter_async_context(
             adapters.open_chats(settings, ledger, locations.state_dir)
         )
-        policy = with_abilities(policy_of(settings), chats)
+        names = ChannelNames(ledger, chats, settings)
+        policy = await names.added_to(with_abilities(policy_of(settings), chats))
         process = runs.Process(settings.cluster.host, os.getpid())
         this_run = await ledger.write(recovery.start_run, started_at, process, policy)
         ledger.fence(this_run)
-        service = Service(ledger, chats, settings.secrets())
+        service = Service(ledger, chats, settings.secrets(), names.before_intake)
 
         def stalled_chats() -> list[str]:  # none in an outage: a restart would not end that
             return service.stalled_chats() if leader.in_touch else []
@@ -84,7 +86,7 @@ async def run(
             stop,
             service.run(),
             dispatch(),
-            reload.watch(ledger, sources, settings),
+            reload.watch(ledger, sources, settings, names),
             console.run(ledger, service, sources, settings),
             timers.run(jobs),
             announce(),

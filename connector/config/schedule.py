@@ -68,9 +68,13 @@ def check_together(
         key = f"schedule.{number}.channel"
         if chat not in chats:
             raise ValueError(f"{key}: is in {chat}, but there is no [chat.{chat}]")
-        if not (shape := plugins.chats.load(chat).channel).matches(channel):
-            raise ValueError(f'{key}: {channel!r} is not an id, such as "{chat}:{shape.example}"')
-        if chats[chat].channels and (channel or chat) not in chats[chat].channels:
+        plugin, served = plugins.chats.load(chat), chats[chat].channels
+        is_name = plugin.channel_name.matches if plugin.channel_name else lambda text: False
+        if not plugin.channel.matches(channel) and not is_name(channel):
+            example = f"{chat}:{plugin.channel.example}"
+            raise ValueError(f'{key}: {channel!r} is not an id, such as "{example}"')
+        # Only the chat knows whether a name and an id are the same channel.
+        if served and (channel or chat) not in served and not any(map(is_name, (channel, *served))):
             raise ValueError(f"{key}: {channel} is not served; add it to chat.{chat}.channels")
 
 

@@ -12,7 +12,7 @@ from connector.errors import UsageError
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic
 from connector.pipeline.intake import admission, look_ups
-from connector.pipeline.intake.feed import ChatFeed
+from connector.pipeline.intake.feed import BeforeIntake, ChatFeed
 from connector.pipeline.outbox import reactions
 from connector.pipeline.outbox.sender import Outbox
 from connector.pipeline.turns import attached
@@ -43,8 +43,14 @@ def with_abilities(policy: Policy, chats: Mapping[str, Chat]) -> Policy:
 
 
 class Service:
-    def __init__(self, ledger: AsyncLedger, chats: Mapping[str, Chat], secrets: Secrets) -> None:
-        self.feeds = [ChatFeed(ledger, name, chat) for name, chat in chats.items()]
+    def __init__(
+        self,
+        ledger: AsyncLedger,
+        chats: Mapping[str, Chat],
+        secrets: Secrets,
+        before_intake: BeforeIntake | None = None,
+    ) -> None:
+        self.feeds = [ChatFeed(ledger, name, chat, before_intake) for name, chat in chats.items()]
         self._ledger = ledger
         self._chats = chats
         self._secrets = secrets

@@ -1,6 +1,6 @@
 """What the pipeline asks of a chat, and the abilities that a chat may add."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -175,6 +175,19 @@ class ReadsReplies(Protocol):
         """Fetch the message that a `Message.reply_to` names, ours too. None if it is gone.
 
         It is asked for only when the thread's history lacks it.
+        """
+
+
+@runtime_checkable
+class ResolvesChannels(Protocol):
+    """A chat whose channels have names. Its `ChatPlugin` gives their shape in `channel_name`."""
+
+    async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        """Map what the configuration calls channels, ids included, to `Message.channel` ids.
+
+        Leave out a name that matches none, and raise only if the whole chat is away. Where a
+        channel has had several ids, list them all, the present one first. It is asked at the start,
+        and again from within `Feed.deliver`: for a new channel, and at most every few minutes.
         """
 
 

@@ -76,6 +76,7 @@ class ChatPlugin(Generic[S]):
     open: Callable[[S, ChatContext], Chat]  # does no I/O. Import a heavy adapter in here
     person: IdShape
     channel: IdShape
+    channel_name: IdShape | None = None  # for a chat that `ResolvesChannels`
     bot: IdShape | None = None  # the `sender` of a bot, for `allow_bots`, if unlike a person's
     set_up: Callable[[Setup], None] | None = None  # by default, `init` asks for what is required
     forge: bool = False  # its chat is a `Forge`, so whichever process runs turns opens it too

@@ -22,6 +22,8 @@ class Policy:
     channel_allow: Mapping[ChannelId, Sequence[PersonId]] = field(default_factory=dict)
     agent: str = "echo"
     channel_agent: Mapping[ChannelId, str] = field(default_factory=dict)
+    # The ids that each channel's name in the configuration stands for, the present one first.
+    channel_ids: Mapping[ChannelId, Sequence[str]] = field(default_factory=dict)
     pulling: frozenset[str] = frozenset({"attached"})  # agents that take their work themselves
 
     # What the chats can do, for processes that have no adapter to ask.
@@ -54,15 +56,30 @@ class Policy:
 
     def allows(self, chat: str, channel: str, sender: str) -> bool:
         person = person_id(chat, sender)
-        narrowed = self.channel_allow.get(channel_id(chat, channel), self.allow)
+        narrowed = self.channel_allow.get(self.table_of(chat, channel), self.allow)
         return person in self.schedules or (person in self.allow and person in narrowed)
 
     def serves(self, chat: str, channel: str) -> bool:
-        channels = self.served.get(chat)
-        return not channels or channel in channels
+        channels, names = self.served.get(chat), self.names_of(chat, channel)
+        return not channels or any(channel_id(chat, each) in names for each in channels)
 
     def agent_for(self, chat: str, channel: str) -> str:
-        return self.channel_agent.get(channel_id(chat, channel), self.agent)
+        return self.channel_agent.get(self.table_of(chat, channel), self.agent)
+
+    def names_of(self, chat: str, channel: str) -> list[ChannelId]:
+        """List what the configuration may call a channel: its id, and then its names."""
+        names = (name for name, ids in self.channel_ids.items() if channel in ids)
+        return [channel_id(chat, channel), *sorted(n for n in names if n.startswith(f"{chat}:"))]
+
+    def table_of(self, chat: str, channel: str) -> ChannelId:
+        """Return the key of the channel's table in `[channels]`, or its id if it has none."""
+        names = self.names_of(chat, channel)
+        tables = (n for n in names if n in self.channel_agent or n in self.channel_allow)
+        return next(tables, names[0])
+
+    def channel_named(self, chat: str, name: str) -> str:
+        """Return the present id of a channel that the configuration names."""
+        return next(iter(self.channel_ids.get(channel_id(chat, name), ())), name)
 
     def to_json(self) -> dict[str, Any]:
         def plain(value: object) -> object:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from connector import plugins
+from connector.app import channel_names
 from connector.clock import Clock
 from connector.config import loading
 from connector.config.settings import Settings
@@ -84,6 +85,8 @@ async def _chat(
                 findings += await chat.check()
                 findings.append(await _skew(chat, clock))
                 findings += await _people(chat, name, settings)
+            resolved = await channel_names.resolve(settings, name, chat, clock)
+            findings += channel_names.problems(settings, resolved)
     except UsageError as error:
         findings.append(trial.failure("plug-in", error, f"correct [chat.{name}]"))
     except (ChatError, ConnectorError) as error:

@@ -76,7 +76,7 @@ class Pipeline:
             self.ledger.fence(run)
         resources = Resources(
             self.steps.site,
-            lambda request: (self.agent, SharedFolder(self.steps.site.state_dir)),
+            lambda names: (self.agent, SharedFolder(self.steps.site.state_dir)),
             self.credentials.get,
             self.concurrency,
             lambda: self.pressure,

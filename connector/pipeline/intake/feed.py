@@ -1,7 +1,7 @@
 """From a chat's feed into the ledger."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import datetime
 from typing import NoReturn
 
@@ -21,6 +21,9 @@ from connector.rules.request import SCHEDULE, UNFINISHED, Closing, Reason
 from connector.rules.units import iso
 
 log = structlog.get_logger()
+
+# Awaited with a chat and some of its channels, before their events are stored.
+BeforeIntake = Callable[[str, Collection[str]], Awaitable[None]]
 
 _BATCH = 100  # events in a commit: more would read a flood sooner, but hold up the other stages
 _CHAT_FAULT = retry_if_exception_type(ChatError)
@@ -61,7 +64,9 @@ def _withdraw(tx: Tx, chat: str, withdrawal: Withdrawal) -> None:
 class ChatFeed:
     """Keeps one chat listening, and is the `Feed` that it delivers to."""
 
-    def __init__(self, ledger: AsyncLedger, name: str, chat: Chat) -> None:
+    def __init__(
+        self, ledger: AsyncLedger, name: str, chat: Chat, before_intake: BeforeIntake | None = None
+    ) -> None:
         self.name = name
         self.checkpoint: Opaque | None = None
         self.has_checkpoint = asyncio.Event()
@@ -71,6 +76,7 @@ class ChatFeed:
         self._ledger = ledger
         self._clock = ledger.clock
         self._chat = chat
+        self._before_intake = before_intake
         self._failures = 0
         self._slept = asyncio.Event()
         self.heartbeat()
@@ -131,6 +137,8 @@ class ChatFeed:
         *,
         more: bool = False,
     ) -> None:
+        if self._before_intake:
+            await self._before_intake(self.name, {event.channel for event in events})
         # The checkpoint goes with the last batch. A crash before it only repeats the others.
         for start in range(0, len(events) or 1, _BATCH):
             end = min(start + _BATCH, len(events))

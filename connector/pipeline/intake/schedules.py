@@ -52,7 +52,8 @@ def fire_if_due(tx: Tx, schedule: Schedule) -> None:
     catch_up = tx.policy.catch_up
     earliest = max(since, tx.run.started_at - catch_up, tx.now - max(catch_up, _ON_TIME))
     if firing := schedule.times.latest(earliest, tx.now):
-        feed.record(tx, schedule.chat, [_mention(schedule, firing)])
+        channel = tx.policy.channel_named(schedule.chat, schedule.channel)
+        feed.record(tx, schedule.chat, [_mention(schedule, channel, firing)])
         _resume_from(tx, schedule, firing + timedelta(seconds=1))
 
 
@@ -60,11 +61,11 @@ def _resume_from(tx: Tx, schedule: Schedule, since: datetime) -> None:
     notes.put(tx, _NOTES, schedule.name, {"timing": schedule.timing, "since": since.isoformat()})
 
 
-def _mention(schedule: Schedule, firing: datetime) -> Message:
+def _mention(schedule: Schedule, channel: str, firing: datetime) -> Message:
     sender = SCHEDULE + schedule.name
     identity = f"{sender}@{iso(firing)}"
     return Message(
-        channel=schedule.channel,
+        channel=channel,
         thread=identity,
         message_id=identity,
         sender=sender,

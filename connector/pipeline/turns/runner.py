@@ -1,7 +1,7 @@
 """Runs turns: one at a time in a thread, several at once across threads."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 from weakref import WeakValueDictionary
@@ -48,7 +48,7 @@ class Resources:
     """What one process has for running turns: its agents, credentials and memory."""
 
     site: Site
-    agent_for: Callable[[Request], tuple[Agent, WorkspaceProvider]]
+    agent_for: Callable[[Sequence[str]], tuple[Agent, WorkspaceProvider]]  # by a channel's names
     credentials_of: Callable[[str], Mapping[str, str] | None]
     concurrency: int
     memory_pressure: Callable[[], str | None]
@@ -105,7 +105,8 @@ class Runner:
                 outcome: Outcome = Failure("this host lacks the 1on1 credentials")
                 if credentials or not owner:
                     turn = LiveTurn(self._ledger, attempt, credentials)
-                    outcome = await turn.run(*self._resources.agent_for(request), changed)
+                    names = attempt.policy.names_of(request.chat, request.channel)
+                    outcome = await turn.run(*self._resources.agent_for(names), changed)
             if await self._ledger.write(finish, attempt, outcome):
                 files.tidy(attempt.folder)
 
