@@ -13,6 +13,7 @@ from connector.pipeline.turns import attempts
 from connector.pipeline.turns.attempts import Attempt, Site
 from connector.pipeline.turns.runner import Resources, Runner
 from connector.rules import wording
+from connector.rules.command import queued_command
 from connector.rules.ids import RequestId
 from connector.rules.outcome import Answer, Outcome
 
@@ -108,4 +109,5 @@ def _finish(tx: Tx, job_id: int, attempt: Attempt, outcome: Outcome) -> bool:
 
 def _has_moved(attempt: Attempt) -> bool:
     """Did the thread's earlier turns run on another host?"""
-    return attempt.thread.host not in (None, attempt.site.host) and attempt.thread.turns > 0
+    elsewhere = attempt.thread.host not in (None, attempt.site.host) and attempt.thread.turns > 0
+    return elsewhere and not queued_command(attempt.request)  # a command moves no thread

@@ -1,6 +1,7 @@
 """Every setting, with its default. `config.example.toml` explains them."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     Field,
     NonNegativeInt,
@@ -42,6 +44,12 @@ _DEFAULT = Policy()
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+def _email(text: str) -> str:
+    if text and not re.fullmatch(r"[^\s<>@]+@[^\s<>@]+", text):
+        raise ValueError("must be an address alone, such as ana@example.org")
+    return text
+
+
 class Handoff(Section):
     catch_up: Duration = _DEFAULT.catch_up
     grace: Duration = _DEFAULT.grace
@@ -55,6 +63,7 @@ class Resume(Section):
 
 
 class Person(Section):
+    email: Annotated[str, AfterValidator(_email)] = ""  # for the commits that they ask for
     env: dict[str, SecretStr] = Field(default_factory=dict)
 
 

@@ -10,7 +10,7 @@ from connector.rules.outcome import HoldCause
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, State
 
-REVISION = "0002"
+REVISION = "0003"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -135,6 +135,11 @@ threads = sa.Table(
     _required("replied", sa.Boolean, False),
     _required("rally", sa.Integer, 0),
     sa.Column("options", Json),
+    sa.Column("branch", Words),
+    sa.Column("pull_request", Words),
+    _required("files_changed", sa.Integer, server_default="0"),
+    _required("lines_added", sa.Integer, server_default="0"),
+    _required("lines_removed", sa.Integer, server_default="0"),
     sa.Index("threads_by_key", "chat", "channel", "key", unique=True),
     sa.Index("threads_by_activity", "chat", "asked_at"),
     sqlite_autoincrement=True,

@@ -111,6 +111,7 @@ class AgentSettings(Section):
     workdir: Location = Field(default_factory=Path.cwd)
     env: dict[str, str] = Field(default_factory=dict, repr=False)
     worktree: bool = False
+    base: str = ""  # where a thread's branch starts, such as "origin/main"
     setup: Argv = ()
 
 

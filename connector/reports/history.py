@@ -6,6 +6,7 @@ from datetime import datetime
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.schema import spend
 from connector.ledger.tables import accounts, posts, requests
+from connector.rules.command import queued_command
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, Request, State
 from connector.rules.units import iso
@@ -21,6 +22,7 @@ _STEPS = {
     "denied": "Denied",
     "unanswered": "Taken as a no",
     "interrupted": "Interrupted",
+    "failed": "Failed",
     "moved": "Its thread moved",
 }
 
@@ -39,6 +41,7 @@ CLOSED = {
     Reason.OVER_RESUME_LIMIT: f"More than `resume.limit` were interrupted at once. {_RETRY}",
     Reason.TOO_MANY_ATTEMPTS: f"The agent or the connector died at each attempt. {_RETRY}",
     Reason.AGENT_FAILED: f"The agent failed. {_RETRY}",
+    Reason.DECLINED: f"Its thread was told: {{detail}} {_RETRY}",
     Reason.TIMED_OUT: f"The agent took longer than `agent.timeout`. {_RETRY}",
     Reason.STOPPED: f"It was stopped {{detail}}. {_RETRY}",
     Reason.WITHDRAWN: "It was withdrawn: {detail}.",
@@ -64,6 +67,8 @@ def of(tx: Tx, request: Request) -> History:
     steps = [(request.made_at, f"Made in {request.chat}"), (request.seen_at, "Seen")]
     for step in requests.history(tx, request):
         said = _STEPS.get(step.what, step.what)
+        if step.what == State.RUNNING and queued_command(request):
+            said = "The command started"
         steps.append((step.at, f"{said}: {step.detail}" if step.detail else said))
     sentences = [_standing(tx, request)]
     used = accounts.total(tx, spend.c.request_id == request.id)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from connector.rules.question import plain
+from connector.rules.request import Request
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,8 @@ class Command:
     usage: str = ""  # that argument, as `help` shows it
     read_only: bool = False  # so anyone may give it, even in a thread locked to someone else
     expires: bool = True  # one from long before this run is closed, as a request would be
+    queued: bool = False  # it needs the thread's folder, so it waits its turn and runs there
+    publishes: bool = False  # so it is for `approvers`, where there are any
 
 
 COMMANDS = (
@@ -27,6 +30,9 @@ COMMANDS = (
         argument="off",
         usage="off",
     ),
+    Command("diff", "all that has changed in this thread", queued=True),
+    Command("push", "push this thread's branch", queued=True, publishes=True),
+    Command("pr", "push it, and open a pull request", queued=True, publishes=True),
     Command("help", "this list", read_only=True),
 )
 
@@ -44,6 +50,12 @@ def read_command(text: str) -> Invocation | None:
         if command.name == name and (not argument or re.fullmatch(command.argument, argument)):
             return Invocation(command, argument)
     return None
+
+
+def queued_command(request: Request) -> Command | None:
+    """The command that this request is, if it is one that runs in place of a turn."""
+    invocation = None if request.scheduled else read_command(request.text)
+    return invocation.command if invocation and invocation.command.queued else None
 
 
 def help_text() -> str:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from connector.rules.command import queued_command
 from connector.rules.ids import person_id
 from connector.rules.policy import Policy, Run
 from connector.rules.request import Closing, Reason, Request
 from connector.rules.thread import Thread
 from connector.rules.units import duration, iso
+from connector.rules.wording import NO_BRANCH
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +54,23 @@ def refusal(
         return closing
     if thread.owner and {request.sender, *(request.authors or ())} != {thread.owner}:
         return Closing(Reason.THREAD_LOCKED, "it is locked to someone else")
+    if queued_command(request):  # it needs neither credentials nor money
+        return command_refusal(request, policy)
     if thread.owner and request.person not in policy.with_credentials:
         return Closing(Reason.THREAD_LOCKED, "your own credentials are no longer set up")
     left = budget(spent, policy)
     return left.closing if left and left.dollars <= 0 else None
+
+
+def command_refusal(request: Request, policy: Policy) -> Closing | None:
+    """Check that a command about the thread's branch can be done, and may be by its sender."""
+    if (command := queued_command(request)) is None:
+        return None
+    if policy.agent_for(request.chat, request.channel) in policy.pulling:
+        return Closing(Reason.DECLINED, NO_BRANCH)
+    if command.publishes and policy.approvers and request.person not in policy.approvers:
+        return Closing(Reason.DECLINED, f"Only an approver can say `{command.name}` here.")
+    return None
 
 
 def too_old(request: Request, policy: Policy, now: datetime) -> Closing | None:

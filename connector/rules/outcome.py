@@ -33,6 +33,7 @@ class Answer:
 class Failure:
     detail: str  # for the log and `why`, never the chat; holds no secret
     usage: Usage | None = None
+    notice: str = ""  # Markdown that tells the thread why, where no agent is to blame
 
 
 @dataclass(frozen=True, slots=True)

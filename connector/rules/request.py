@@ -50,6 +50,7 @@ class Reason(StrEnum):
     OVER_RESUME_LIMIT = "over_resume_limit"
     TOO_MANY_ATTEMPTS = "too_many_attempts"
     AGENT_FAILED = "agent_failed"
+    DECLINED = "declined"
     TIMED_OUT = "timed_out"
     STOPPED = "stopped"
     WITHDRAWN = "withdrawn"

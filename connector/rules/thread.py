@@ -32,6 +32,13 @@ class Thread:
     seen_until: datetime | None = None  # the transcript has what was said up to here
     new_at: datetime | None = None  # nothing said before `new` is quoted again
 
+    # With worktrees: its branch, and its whole change as of its latest turn or command.
+    branch: str | None = None
+    pull_request: str | None = None  # the address of the one that `pr` gave
+    files_changed: int = 0
+    lines_added: int = 0
+    lines_removed: int = 0
+
     replied: bool = False  # we have spoken since the latest request
     rally: int = 0
 

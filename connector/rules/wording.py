@@ -25,6 +25,7 @@ _CLOSED = {
     Reason.OVER_RESUME_LIMIT: f"I was interrupted, and resume only {{}} requests at once. {_AGAIN}",
     Reason.TOO_MANY_ATTEMPTS: "I was interrupted {} times at this, and have given up.",
     Reason.AGENT_FAILED: "The agent failed before it could answer. My operator can see why.",
+    Reason.DECLINED: "{}",
     Reason.TIMED_OUT: "The agent ran out of time ({}), and may have done part of this.",
     Reason.STOPPED: "Stopped.",
     Reason.WITHDRAWN: "The request was withdrawn.",
@@ -44,6 +45,7 @@ MOVED = (
     "_This thread has moved to another host, so I started a new conversation from what is said "
     "here. Files from earlier work stayed behind._"
 )
+NO_BRANCH = "This thread has no branch of its own. That takes `agent.worktree`, which is off here."
 EMPTY_ANSWER = "_The agent finished without saying anything._"
 DRAFT_PAUSED = "_Paused. I will pick this up again._"
 DRAFT_SUPERSEDED = "_Finished; see below._"

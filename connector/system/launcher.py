@@ -28,6 +28,7 @@ class Workspace:
 
     workdir: Path  # `agent.workdir`, or its counterpart in the thread's worktree
     folder: Path | None = None  # the request's files, if the program is started for a request
+    env: Mapping[str, str] = field(default_factory=dict)  # for all that starts here: who commits
 
 
 class LaunchFailed(Exception):
@@ -53,7 +54,7 @@ class Launcher:
         self, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]
     ) -> AbstractAsyncContextManager[Child]:
         """Start a program. Leaving the context ends it, and every process that it started."""
-        return spawn(self.state_dir, argv, env=env, cwd=workspace.workdir)
+        return spawn(self.state_dir, argv, env={**env, **workspace.env}, cwd=workspace.workdir)
 
     async def run(
         self, name: str, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]

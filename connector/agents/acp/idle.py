@@ -40,6 +40,7 @@ class IdlePrograms:
             and idle.program.alive
             and idle.transcript == turn.transcript  # or a turn was taken elsewhere meanwhile
             and idle.program.runs_in(turn.workspace.workdir)
+            and idle.program.profile.workspace.env == turn.workspace.env  # or another person asks
             and idle.program.profile.credentials == turn.credentials
         ):
             self._idle.pop(idle).cancel()

@@ -66,11 +66,13 @@ def _delete_local_messages(tx: Tx, ids: Sequence[int]) -> None:
 
 
 def _forget_grants(tx: Tx, ids: Sequence[int]) -> None:
-    """An "always" quotes the command that it allows, and goes with the thread's last words."""
+    """An "always" quotes a command, and a branch a request. Both go with the thread's words."""
     touched = threads.c.id.in_(sa.select(c.thread_id).where(c.id.in_(ids)))
     alive = sa.exists().where(c.thread_id == threads.c.id, c.purged.is_not(True))
     granting = sa.update(threads).where(touched, threads.c.grants.is_not(None), ~alive)
     tx.execute(granting, grants=None)
+    named = sa.update(threads).where(touched, threads.c.branch.is_not(None), ~alive)
+    tx.execute(named, branch=None)
 
 
 def purged_among(tx: Tx, ids: Collection[int]) -> Sequence[int]:

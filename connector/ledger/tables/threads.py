@@ -29,6 +29,11 @@ class Changes(TypedDict, total=False):
     transcript_mark: str | None
     transcript_agent: str
     host: str
+    branch: str
+    pull_request: str | None
+    files_changed: int
+    lines_added: int
+    lines_removed: int
     seen_until: datetime | None
     new_at: datetime
     replied: bool

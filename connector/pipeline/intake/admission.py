@@ -75,9 +75,12 @@ def route(tx: Tx, request: Request) -> None:
     head = requests.head(tx, threads.id_of(request))
     if head and approvals.take_reply(tx, request, head):
         return
-    if not request.scheduled and (invocation := read_command(request.text)):
+    invocation = None if request.scheduled else read_command(request.text)
+    if invocation and not invocation.command.queued:
         commands.run_command(tx, request, invocation)
-    elif closing := limits.over_limit(request, requests.count_waiting(tx, request), tx.policy):
+    elif (closing := gate.command_refusal(request, tx.policy)) or (
+        closing := limits.over_limit(request, requests.count_waiting(tx, request), tx.policy)
+    ):
         queue.close(tx, request.id, closing)
     else:
         _hand_off(tx, request)

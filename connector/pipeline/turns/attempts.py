@@ -9,6 +9,7 @@ from connector.ledger.tables import accounts, briefs, posts, requests, threads
 from connector.ledger.tables.accounts import AgentHold
 from connector.pipeline.turns import files, queue, recovery
 from connector.rules import gate, limits, prompt, resume, wording
+from connector.rules.command import queued_command
 from connector.rules.gate import Budget
 from connector.rules.ids import RequestId, ThreadId
 from connector.rules.outcome import (
@@ -92,6 +93,8 @@ def begin(tx: Tx, request_id: RequestId, site: Site) -> Attempt | None:
     if refusal(tx, request):
         close_refused(tx, threads.id_of(request))
         return None
+    if queued_command(request):  # it starts no agent
+        return start(tx, request, site)
     hold = accounts.hold_on(tx, accounts.name_for(tx, threads.as_seen_by(tx, request)))
     if hold and hold.retry_at > tx.now:
         queue.make_ready(tx, request.id, hold.retry_at)
@@ -117,9 +120,10 @@ def start(tx: Tx, request: Request, site: Site, *, after_hold: bool = False) -> 
         worker=site.worker,
         react_at=queue.reaction_time(tx, request),
     )
-    if thread.turns == 0:
-        threads.forget_transcript(tx, thread.id)
-    threads.update(tx, thread.id, turns=thread.turns + 1, host=site.host)
+    if not queued_command(request):
+        if thread.turns == 0:
+            threads.forget_transcript(tx, thread.id)
+        threads.update(tx, thread.id, turns=thread.turns + 1, host=site.host)
     folder = files.folder_for(site.state_dir, request.id)
     attached = briefs.attachments(tx, request) if request.attachments else []
     try:
@@ -174,6 +178,12 @@ def finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> bool:
     if attempt.after_hold:
         accounts.lift_hold(tx, accounts.name_for(tx, attempt.thread))
     match outcome:
+        case Answer() if queued_command(request):  # the agent has seen nothing new
+            deliver(tx, request, outcome.text, attempt.folder)
+        case Failure(detail, _, notice) if notice:
+            if detail:
+                tx.log(request, "failed", detail)
+            queue.close(tx, request.id, Closing(Reason.DECLINED, notice))
         case Answer():
             answered = threads.Changes(seen_until=request.made_at, replied=True)
             _update_memory(tx, attempt, outcome.transcript, answered)

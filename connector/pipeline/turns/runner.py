@@ -15,11 +15,13 @@ from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes, requests, threads
 from connector.ledger.worklists import Batch, run_worklist
 from connector.pipeline.conversation import approvals
-from connector.pipeline.turns import attempts, files
+from connector.pipeline.turns import attempts, branches, files
 from connector.pipeline.turns.attempts import Attempt, Site
 from connector.ports import Agent, LaunchFailed, Workspace
 from connector.ports.agent import WorkspaceProvider
+from connector.ports.branches import Reviews
 from connector.rules import wording
+from connector.rules.command import queued_command
 from connector.rules.ids import ThreadId
 from connector.rules.outcome import (
     Answer,
@@ -103,7 +105,7 @@ class Runner:
                 owner = attempt.thread.owner
                 credentials = self._resources.credentials_of(request.person) if owner else None
                 outcome: Outcome = Failure("this host lacks the 1on1 credentials")
-                if credentials or not owner:
+                if credentials or not owner or queued_command(request):
                     turn = LiveTurn(self._ledger, attempt, credentials)
                     names = attempt.policy.names_of(request.chat, request.channel)
                     outcome = await turn.run(*self._resources.agent_for(names), changed)
@@ -147,20 +149,17 @@ class LiveTurn:
         return Interruption("outdated", self._usage) if work.cancelled() else work.result()
 
     async def _work(self, agent: Agent, workspaces: WorkspaceProvider) -> Outcome:
-        attempt = self._attempt
+        attempt, ledger = self._attempt, self._ledger
         try:
-            async with (
-                self._ledger.clock.timeout(attempt.policy.timeout.total_seconds()) as limit,
-                workspaces.enter(self) as self.workspace,
-            ):
-                if not agent.keeps_transcripts:
-                    self.prompt = attempt.prompt(remembers=False)
-                    return await self._call(agent)
-                choice = continuity(attempt.thread, attempt.agent)
-                outcome = await self._converse(agent, choice)
-                if isinstance(outcome, TranscriptLost) and choice.transcript:
-                    outcome = await self._converse(agent, Continuity(None, outcome.why, lost=True))
-                return outcome
+            async with ledger.clock.timeout(attempt.policy.timeout.total_seconds()) as limit:
+                if command := queued_command(attempt.request):
+                    return await branches.carry_out(ledger, attempt, command, workspaces)
+                async with workspaces.enter(self) as self.workspace:
+                    self._attempt = branches.oriented(attempt, self, workspaces)
+                    outcome = await self._take_turn(agent)
+                    if isinstance(workspaces, Reviews):
+                        return await branches.conclude(ledger, attempt, self, workspaces, outcome)
+                    return outcome
         except LaunchFailed as failed:
             return failed.outcome
         except LedgerError:
@@ -170,6 +169,17 @@ class LiveTurn:
                 return TimedOut(self._usage)
             log.debug("unexpected fault in an agent adapter", exc_info=error)
             return Failure(f"{type(error).__name__}: {error}")
+
+    async def _take_turn(self, agent: Agent) -> Outcome:
+        attempt = self._attempt
+        if not agent.keeps_transcripts:
+            self.prompt = attempt.prompt(remembers=False)
+            return await self._call(agent)
+        choice = continuity(attempt.thread, attempt.agent)
+        outcome = await self._converse(agent, choice)
+        if isinstance(outcome, TranscriptLost) and choice.transcript:
+            outcome = await self._converse(agent, Continuity(None, outcome.why, lost=True))
+        return outcome
 
     async def _converse(self, agent: Agent, choice: Continuity) -> Outcome:
         resumes = choice.transcript is not None
