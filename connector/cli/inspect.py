@@ -51,6 +51,7 @@ def _in_words(state: Status) -> str:
         polled = f"last good poll {iso(feed.polled_at)}" if feed.polled_at else "not read yet"
         rows.append((feed.chat, polled + (f"; failing: {feed.error}" if feed.error else "")))
         rows += [("", f"gap: {feed.gap}")] if feed.gap else []
+        rows += [("", sentence) for sentence in state.unread(feed.chat)]
     for worker in state.workers:
         load = f"{worker.running} of {worker.concurrency} running"
         rows.append(("worker", f"{worker.name}: {load}, last seen {iso(worker.seen_at)}"))

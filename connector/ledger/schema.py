@@ -10,7 +10,7 @@ from connector.rules.outcome import HoldCause
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, State
 
-REVISION = "0003"
+REVISION = "0004"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -58,6 +58,10 @@ def _id() -> sa.Column[int]:
 
 def _required(name: str, kind: Any, default: object = None, **more: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, default=default, **more)
+
+
+def _flag(name: str) -> sa.Column[bool]:
+    return _required(name, sa.Boolean, server_default=sa.false())
 
 
 def _index_where(condition: str, name: str, *columns: str) -> sa.Index:
@@ -140,6 +144,7 @@ threads = sa.Table(
     _required("files_changed", sa.Integer, server_default="0"),
     _required("lines_added", sa.Integer, server_default="0"),
     _required("lines_removed", sa.Integer, server_default="0"),
+    sa.Column("stopped_at", Moment),
     sa.Index("threads_by_key", "chat", "channel", "key", unique=True),
     sa.Index("threads_by_activity", "chat", "asked_at"),
     sqlite_autoincrement=True,
@@ -189,7 +194,10 @@ requests = sa.Table(
     sa.Column("answer", Words),
     sa.Column("deadline", Moment),
     sa.Column("look_up_at", Moment),
-    _required("from_stranger", sa.Boolean, server_default=sa.false()),
+    _flag("from_stranger"),
+    _flag("behind"),
+    _flag("fetching"),
+    _required("fetches", sa.Integer, server_default="0"),
     # This is the handled-id record: a mention that is here is never taken in again.
     sa.Index("requests_by_message", "chat", "channel", "message_id", unique=True),
     sa.Index("requests_by_state", "state", "reason"),
@@ -233,6 +241,17 @@ files = sa.Table(
     sa.Column("post_id", sa.Integer),
     _required("name", Words),
     _required("content", sa.LargeBinary),
+    sa.Column("blob", sa.Text),  # of a large file, whose content is in `chunks` instead
+)
+
+# The pieces of something that is too large to write in one transaction, or to rewrite with its row.
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    _id(),
+    _required("request_id", sa.Integer),
+    _required("blob", sa.Text, index=True),
+    _required("content", sa.LargeBinary),
 )
 
 posts = sa.Table(
@@ -258,6 +277,10 @@ posts = sa.Table(
     sa.Column("made_at", Moment),
     _required("text", Words),
     sa.Column("parts", Json),
+    sa.Column("failing_since", Moment),
+    _flag("parked"),
+    _flag("edit_in_doubt"),
+    sa.Column("blob", sa.Text),
     _index_where("due_at IS NOT NULL", "posts_due_by_thread", "thread_id", "id"),
     _index_where("due_at IS NOT NULL", "posts_due_by_kind", "kind", "due_at"),
     _index_where("rank IS NOT NULL", "posts_by_rank", "chat", "rank"),

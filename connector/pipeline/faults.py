@@ -9,6 +9,7 @@ from connector.ports import ChatError, SignInRefused, Unavailable
 
 log = structlog.get_logger()
 
+CALL_DEADLINE = 300.0  # seconds, for a call that its adapter has given no shorter one
 _AFTER_REFUSED_SIGN_IN = 300.0
 _LONGEST_RETRY_AFTER = 3600.0
 
@@ -20,6 +21,8 @@ def as_chat_error(error: BaseException) -> ChatError:
         return error
     if isinstance(error, LedgerError):
         raise error
+    if isinstance(error, TimeoutError):
+        return Unavailable("the chat did not answer in time")
     log.debug("unexpected fault in a chat adapter", exc_info=error)
     return Unavailable(f"unexpected {type(error).__name__}: {error}")
 

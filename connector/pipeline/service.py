@@ -65,7 +65,7 @@ class Service:
                 name, chat = feed.name, self._chats[feed.name]
                 outbox = Outbox(ledger, name, chat, self._secrets)
                 tasks.create_task(feed.run())
-                tasks.create_task(Briefing(ledger, name, chat).run(feed.caught_up))
+                tasks.create_task(Briefing(ledger, name, chat).run())
                 tasks.create_task(outbox.run())
                 if isinstance(chat, LooksUp):
                     tasks.create_task(look_ups.run(ledger, name, chat))

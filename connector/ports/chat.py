@@ -87,6 +87,21 @@ class Feed(Protocol):
     async def report_gap(self, what: str) -> None:
         """Tell the operator of a stretch of the feed that can no longer be read."""
 
+    async def report_skipped(self, channel: str, message_id: str, why: str) -> None:
+        """Tell the operator of one event that made no sense. `why` must not quote its words."""
+
+    async def report_channel(self, channel: str, error: str | None) -> None:
+        """Say that one channel cannot be read, or with None that it can again. Repeats are free."""
+
+    async def waiting_threads(self) -> list[tuple[str, str]]:
+        """List each (channel, thread) whose work waits for this feed to reach the present."""
+
+    async def thread_caught_up(self, channel: str, thread: str) -> None:
+        """Say that all of one thread is delivered, so its work need not wait for the others.
+
+        Only a chat that takes long to catch up has any need of this and `waiting_threads`.
+        """
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Post:

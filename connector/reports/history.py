@@ -50,6 +50,7 @@ CLOSED = {
 
 _WAITS_FOR = {
     None: "an earlier request in its thread",
+    Phase.CATCHING_UP: "its chat to be read up to the present, in case it was stopped",
     Phase.BRIEFING: "its thread to be read from the chat",
     Phase.READY: "a free agent",
     Phase.OFFERED: "the attached agent to take it",

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from connector.ledger.engine.transaction import Tx, WorkerStatus
 from connector.ledger.schema import posts, requests, spend
 from connector.ledger.tables import accounts, feeds, notes, runs
-from connector.ledger.tables.feeds import FeedState
+from connector.ledger.tables.feeds import FeedState, Skipped
 from connector.ledger.tables.runs import Process
 from connector.rules import wording
 from connector.rules.outcome import Usage
@@ -33,6 +33,16 @@ class Status:
     oldest_unsent: datetime | None
     today: Usage
     workers: list[WorkerStatus] = field(default_factory=list)
+    skipped: dict[str, list[Skipped]] = field(default_factory=dict)  # by chat
+    channel_errors: dict[str, dict[str, str]] = field(default_factory=dict)  # by chat and channel
+
+    def unread(self, chat: str) -> list[str]:
+        """What could not be read in the chat, each a sentence."""
+        errors = self.channel_errors.get(chat, {})
+        return [f"cannot read the channel {channel}: {why}" for channel, why in errors.items()] + [
+            f"skipped {each.message_id} in {each.channel} at {each.at}: {each.why}"
+            for each in self.skipped.get(chat, ())
+        ]
 
     def to_json(self) -> dict[str, Any]:
         def when(moment: datetime | None) -> str | None:
@@ -47,7 +57,13 @@ class Status:
             "started_at": when(self.started_at),
             "agent": self.agent,
             "chats": {
-                feed.chat: {"last_poll": when(feed.polled_at), "error": feed.error, "gap": feed.gap}
+                feed.chat: {
+                    "last_poll": when(feed.polled_at),
+                    "error": feed.error,
+                    "gap": feed.gap,
+                    "skipped": [*map(asdict, self.skipped[feed.chat])],
+                    "channel_errors": self.channel_errors[feed.chat],
+                }
                 for feed in self.chats
             },
             "counts": self.counts,
@@ -85,6 +101,8 @@ def status_of(tx: Tx, *, running: bool) -> Status:
         oldest_unsent=oldest,
         today=accounts.total(tx, spend.c.at >= accounts.midnight(tx.now)),
         workers=tx.dispatcher.workers(tx) or [],
+        skipped={chat: feeds.skipped(tx, chat) for chat in tx.policy.served},
+        channel_errors={chat: feeds.channel_errors(tx, chat) for chat in tx.policy.served},
     )
 
 
@@ -129,7 +147,7 @@ def _holding(tx: Tx, counts: dict[State, int]) -> list[str]:
         holding.append(f"No further agents start on {host}: {pressure}.")
     c = requests.c
     heads = sa.select(c.phase, c.chat, sa.func.count()).group_by(c.phase, c.chat)
-    waiting = heads.where(c.phase.in_([Phase.OFFERED, Phase.BRIEFING]))
+    waiting = heads.where(c.phase.in_([Phase.OFFERED, Phase.CATCHING_UP, Phase.BRIEFING]))
     for phase, chat, count in tx.execute(waiting):
         if phase is Phase.OFFERED:
             holding.append(f"{count} from {chat} to be taken by the attached agent.")

@@ -22,7 +22,7 @@ class Command:
 COMMANDS = (
     Command("status", "what I am doing in this thread", read_only=True),
     # The turn that a stop refers to may be older still than the stop.
-    Command("stop", "end the work in progress here", expires=False),
+    Command("stop", "end the work in progress here, and drop what waits behind it", expires=False),
     Command("new", "forget this thread's conversation"),
     Command(
         "1on1",

@@ -73,6 +73,10 @@ class Outgoing:
     unsure: bool = False  # the next part may be in the chat already
     tries: int = 0
     error: str | None = None
+    failing_since: datetime | None = None  # while the chat was taking other calls
+    parked: bool = False  # it has failed for so long that the thread's later posts go past it
+    edit_in_doubt: bool = False  # an edit may yet land, over whatever the message says by then
+    blob: str | None = None  # in place of `parts`, where those are too many to keep in the row
     made_at: datetime | None = None  # when it was posted: by the chat's clock, where it has told us
 
     @property

@@ -66,6 +66,7 @@ class Closing:
 class Phase(StrEnum):
     """What the head of a thread's queue is doing. The requests behind it have no phase."""
 
+    CATCHING_UP = "catching_up"  # its thread has unread messages, which may hold a stop
     BRIEFING = "briefing"  # its context and files are being fetched
     READY = "ready"  # for an agent that we start
     OFFERED = "offered"  # to an agent that pulls its work
@@ -75,6 +76,8 @@ class Phase(StrEnum):
 
 # None is any request that is not the head: it waits behind that, or has ended.
 PHASE_TRANSITIONS: dict[tuple[Phase | None, Phase | None], str] = {
+    (None, Phase.CATCHING_UP): "from a backlog",
+    **{(Phase.CATCHING_UP, new): "read" for new in (Phase.BRIEFING, Phase.READY, Phase.OFFERED)},
     (None, Phase.BRIEFING): "needs context or files",
     (None, Phase.READY): "needs neither",
     (None, Phase.OFFERED): "needs neither, and is pulled",
@@ -86,7 +89,10 @@ PHASE_TRANSITIONS: dict[tuple[Phase | None, Phase | None], str] = {
     (Phase.ISOLATED, Phase.READY): "that try ended",
     (Phase.WORKING, Phase.READY): "resume, or held",
     **{(old, Phase.OFFERED): "agent changed" for old in (Phase.WORKING, Phase.ISOLATED)},
-    **{(old, Phase.BRIEFING): "restart" for old in (Phase.READY, Phase.OFFERED, Phase.ISOLATED)},
+    **{
+        (old, Phase.CATCHING_UP): "restart"
+        for old in (Phase.BRIEFING, Phase.READY, Phase.OFFERED, Phase.ISOLATED)
+    },
     **{(old, None): "ended, or overtaken" for old in Phase},
 }
 
@@ -128,6 +134,9 @@ class Request:
     thread_id: ThreadId | None = None  # set by admission
     owner: str | None = None  # to whom its thread was locked at that moment
     admitted_by: RunId | None = None
+    behind: bool = False  # its chat has later messages that we have yet to read
+    fetching: bool = False  # its brief is being fetched, so a crash may be its doing
+    fetches: int = 0  # tries at that which have failed
     phase: Phase | None = None
     rank: int = 0  # among the heads in the same phase, lower goes first
     due_at: datetime | None = None  # a head is not briefed or started before this

@@ -30,6 +30,7 @@ class Thread:
     transcript_agent: str | None = None
     host: str | None = None  # where its transcript and worktree are
     seen_until: datetime | None = None  # the transcript has what was said up to here
+    stopped_at: datetime | None = None  # when the latest `stop` was said
     new_at: datetime | None = None  # nothing said before `new` is quoted again
 
     # With worktrees: its branch, and its whole change as of its latest turn or command.

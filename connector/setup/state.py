@@ -68,6 +68,11 @@ def _activity(state: Status) -> list[Finding]:
         running = f"running as process {state.process.pid} on {state.process.host}"
     return [
         Finding("connector", True, running),
+        *(
+            Finding(feed.chat, True, unread, "whoever wrote there may have to ask again")
+            for feed in state.chats
+            for unread in state.unread(feed.chat)
+        ),
         *(Finding("waiting", True, why, "see `connector status`") for why in state.holding),
         *(
             Finding(

@@ -42,6 +42,9 @@ class MemoryFeed:
         self.events: list[FeedEvent] = []
         self.questions: list[tuple[Address, str]] = []  # what `open_questions` returns
         self.gaps: list[str] = []
+        self.skipped: list[tuple[str, str, str]] = []  # each with its channel, id and reason
+        self.channel_errors: dict[str, str] = {}
+        self.waiting: list[tuple[str, str]] = []  # a test puts threads here; catching up ends that
         self._changed = asyncio.Event()
 
     @property
@@ -79,6 +82,24 @@ class MemoryFeed:
 
     async def report_gap(self, what: str) -> None:
         self.gaps.append(what)
+        self._changed.set()
+
+    async def report_skipped(self, channel: str, message_id: str, why: str) -> None:
+        self.skipped.append((channel, message_id, why))
+        self._changed.set()
+
+    async def report_channel(self, channel: str, error: str | None) -> None:
+        if error:
+            self.channel_errors[channel] = error
+        else:
+            self.channel_errors.pop(channel, None)
+        self._changed.set()
+
+    async def waiting_threads(self) -> list[tuple[str, str]]:
+        return list(self.waiting)
+
+    async def thread_caught_up(self, channel: str, thread: str) -> None:
+        self.waiting = [each for each in self.waiting if each != (channel, thread)]
         self._changed.set()
 
     async def until(self, condition: Callable[[], T]) -> T:

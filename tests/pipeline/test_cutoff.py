@@ -82,13 +82,12 @@ def test_requests_that_close_together_share_a_notice_even_across_commits(steps):
     assert old.thread_id != other.thread_id
 
 
-def test_each_stop_of_a_held_request_is_told(steps):
+def test_one_stop_covers_all_that_is_held_in_its_thread(steps):
     steps.do(admin.hold)
     steps.hear(steps.message(thread="t"), steps.message(thread="t"))
     steps.start(after=1)
     steps.mention("stop", thread="t")
-    steps.mention("stop", thread="t")
-    assert [post.text for post in steps.posts()] == ["Stopped."] * 2
+    assert [post.text for post in steps.posts()] == ["Stopped. This goes for 2 requests here."]
 
 
 def test_retry_ignores_age_and_uses_new_keys(steps):

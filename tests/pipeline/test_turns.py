@@ -210,7 +210,7 @@ async def test_the_next_agent_waits_until_the_stopped_one_is_gone(pipeline):
 
     pipeline.agent.take_turn = slow_to_die
     await pipeline.start()
-    for text in ("slow", "next", "stop"):
+    for text in ("slow", "stop", "next"):
         await pipeline.say(text, thread="t")
     assert len(pipeline.agent.calls) == 1
     gone.set()

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from connector.ledger import schema
 from connector.ledger.tables import requests, runs
-from connector.pipeline.intake import feed
+from connector.pipeline.intake import catch_up, feed
 from connector.pipeline.outbox import sender
 from connector.pipeline.turns import attempts, queue, recovery
 from connector.pipeline.turns.attempts import Site
@@ -52,6 +52,7 @@ class Steps:
 
     def brief(self):
         with self.ledger.write() as tx:
+            catch_up.release(tx, CHAT)
             for request in requests.in_phase(tx, Phase.BRIEFING):
                 queue.make_ready(tx, request.id)
 

@@ -27,6 +27,7 @@ class Topic(StrEnum):
     LOCAL_MENTIONS = "mentions"
     LOOK_UPS = "look_ups"
     HANDOFF = "handoff"
+    CATCH_UP = "catch_up"
     BRIEFING = "briefing"
     TURNS = "turns"
     ATTEMPTS = "attempts"  # a running one was closed from outside, or its question was answered

@@ -11,7 +11,7 @@ from connector.ledger.engine.transaction import Tx
 from connector.ledger.schema import events, fair_rank, requests, threads
 from connector.rules.ids import RequestId, RunId, ThreadId
 from connector.rules.message import Message
-from connector.rules.request import Phase, Reason, Request, State
+from connector.rules.request import UNFINISHED, Phase, Reason, Request, State
 from connector.rules.thread import Thread
 
 c = requests.c
@@ -26,6 +26,9 @@ class Changes(TypedDict, total=False):
     implied: bool
     look_up_at: datetime | None
     look_ups: int
+    behind: bool
+    fetching: bool
+    fetches: int
     thread_id: ThreadId
     owner: str | None
     admitted_by: RunId
@@ -100,6 +103,11 @@ def in_state(tx: Tx, *states: State) -> Iterator[Request]:
             yield request
 
 
+def behind(tx: Tx, chat: str, thread: tuple[str, str] | None) -> list[Request]:
+    rows = sa.select(requests).where(c.state.in_(UNFINISHED), c.behind, c.chat.concat("") == chat)
+    return _all(tx, rows.where(c.channel == thread[0], c.thread == thread[1]) if thread else rows)
+
+
 def listed(tx: Tx, state: State | None = None) -> Iterator[Request]:
     """The whole ledger in little memory, for reading only."""
     rows = sa.select(requests).order_by(c.id).execution_options(yield_per=500)
@@ -113,11 +121,13 @@ def count_waiting(tx: Tx, request: Request) -> int:
     return tx.execute(own.where(c.state.in_([State.ADMITTED, State.QUEUED]))).scalar() or 0
 
 
-def add(tx: Tx, chat: str, message: Message, *, from_stranger: bool = False) -> Request:
+def add(
+    tx: Tx, chat: str, message: Message, *, from_stranger: bool = False, behind: bool = False
+) -> Request:
     values = _content(message)
     values |= {"chat": chat, "channel": message.channel}
     values |= {"message_id": message.message_id, "seen_at": tx.now, "changed_at": tx.now}
-    values |= {"state": State.SEEN, "from_stranger": from_stranger}
+    values |= {"state": State.SEEN, "from_stranger": from_stranger, "behind": behind}
     if message.pointer:  # its subject counts as handled only once the message has been read
         values |= {"subject": None, "look_up_at": tx.now}
     request_id = tx.execute(sa.insert(requests).returning(c.id), **values).scalar_one()

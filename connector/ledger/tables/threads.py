@@ -36,6 +36,7 @@ class Changes(TypedDict, total=False):
     lines_removed: int
     seen_until: datetime | None
     new_at: datetime
+    stopped_at: datetime
     replied: bool
     rally: int
 

@@ -50,12 +50,21 @@ def _status(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
 
 
 def _stop(tx: Tx, request: Request, thread: Thread, argument: str) -> str | None:
-    held = [r for r in requests.in_thread(tx, thread.id, State.ADMITTED) if r.id != request.id]
-    target = requests.head(tx, thread.id) or next(iter(held), None)
-    if target is None or target.made_at > request.made_at:
+    """Close every earlier request of the thread, also one that is only read after this stop."""
+    threads.update(
+        tx, thread.id, stopped_at=max(request.made_at, thread.stopped_at or request.made_at)
+    )
+    targets = [
+        each
+        for state in (State.ADMITTED, State.QUEUED, State.RUNNING)  # the head last: none moves up
+        for each in reversed(requests.in_thread(tx, thread.id, state))
+        if each.id != request.id and each.made_at <= request.made_at
+    ]
+    if not targets:
         return "There is nothing to stop here."
     stopped = Closing(Reason.STOPPED, f"by {request.person}")
-    queue.close(tx, target.id, stopped)
+    for target in targets:
+        queue.close(tx, target.id, stopped)
     # The stopped request's notice is this one's answer too.
     queue.move(tx, request.id, State.ANSWERED, answer=wording.closed(stopped))
     return None

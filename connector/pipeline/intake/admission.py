@@ -11,7 +11,9 @@ from connector.rules.request import Closing, Reason, Request, State
 from connector.rules.thread import Thread, rally_after_request
 
 
-def consider(tx: Tx, chat: str, message: Message, pointer: Request | None = None) -> None:
+def consider(
+    tx: Tx, chat: str, message: Message, pointer: Request | None = None, *, behind: bool = False
+) -> None:
     """Admit or refuse a message, if it is meant for us. `pointer` is its request, if it has one."""
     if message.subject and requests.by_subject(tx, chat, message.channel, message.subject):
         thread, for_us = None, False
@@ -22,7 +24,7 @@ def consider(tx: Tx, chat: str, message: Message, pointer: Request | None = None
         seen = (
             requests.fill_in(tx, pointer.id, message)
             if pointer
-            else requests.add(tx, chat, message)
+            else requests.add(tx, chat, message, behind=behind)
         )
         _admit(tx, seen, thread)
     elif pointer:
@@ -95,7 +97,10 @@ def hand_off_admitted(tx: Tx) -> None:
 
 def _hand_off(tx: Tx, request: Request) -> None:
     react_at = queue.reaction_time(tx, request)
-    if notes.on_hold(tx):
+    stopped_at = threads.get(tx, threads.id_of(request)).stopped_at
+    if stopped_at and request.made_at < stopped_at and not request.retries:
+        queue.close(tx, request.id, Closing(Reason.STOPPED, "by a stop that was read before it"))
+    elif notes.on_hold(tx):
         requests.update(tx, request.id, react_at=react_at)
         tx.notify(Topic.REACTIONS)
     elif closing := gate.too_early(request, tx.run):

@@ -12,7 +12,8 @@ from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import feeds, questions, requests, threads
 from connector.pipeline.faults import as_chat_error, pause_after
-from connector.pipeline.intake import admission
+from connector.pipeline.intake import admission, catch_up
+from connector.pipeline.intake.guard import BadEvent, blaming
 from connector.pipeline.turns import queue
 from connector.ports import Chat, ChatError, SignInRefused, Unavailable
 from connector.rules.ids import person_id
@@ -31,27 +32,34 @@ _STALLED_AFTER = 180.0  # seconds; a healthy feed sends a heartbeat at least onc
 
 
 def record(
-    tx: Tx, chat: str, events: Sequence[FeedEvent], checkpoint: Opaque | None = None
+    tx: Tx,
+    chat: str,
+    events: Sequence[FeedEvent],
+    checkpoint: Opaque | None = None,
+    behind: Callable[[Message], bool] = lambda message: False,
 ) -> None:
     """Store new mentions, admit and queue them, and move the checkpoint, all in one commit."""
     for event in events:
-        if isinstance(event, Withdrawal):
-            _withdraw(tx, chat, event)
-        elif isinstance(event, Message) and not requests.by_message(
-            tx, chat, event.channel, event.message_id
-        ):
-            _take_in(tx, chat, event)
+        with blaming(event):
+            if isinstance(event, Withdrawal):
+                _withdraw(tx, chat, event)
+            elif isinstance(event, Message) and not requests.by_message(
+                tx, chat, event.channel, event.message_id
+            ):
+                _take_in(tx, chat, event, behind(event))
     if checkpoint is not None:
         feeds.update(tx, chat, checkpoint=dict(checkpoint), polled_at=tx.now, error=None)
 
 
-def _take_in(tx: Tx, chat: str, message: Message) -> None:
+def _take_in(tx: Tx, chat: str, message: Message, behind: bool) -> None:
+    if behind:
+        tx.notify(Topic.CATCH_UP)
     if message.pointer:
         from_stranger = not tx.policy.allows(chat, message.channel, message.sender)
-        requests.add(tx, chat, message, from_stranger=from_stranger)
+        requests.add(tx, chat, message, from_stranger=from_stranger, behind=behind)
         tx.notify(Topic.LOOK_UPS)
     else:
-        admission.consider(tx, chat, message)
+        admission.consider(tx, chat, message, behind=behind)
 
 
 def _withdraw(tx: Tx, chat: str, withdrawal: Withdrawal) -> None:
@@ -79,11 +87,15 @@ class ChatFeed:
         self._before_intake = before_intake
         self._failures = 0
         self._slept = asyncio.Event()
+        self._at_present = asyncio.Event()  # nothing is known to be unread
+        self._started_at = self._clock.now()
+        self._channel_errors: dict[str, str | None] = {}
         self.heartbeat()
 
     async def run(self) -> NoReturn:
         self._moved_to((await self._ledger.read(feeds.get, self.name)).checkpoint)
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._release_when_caught_up())
             while True:
                 retrying = AsyncRetrying(
                     retry=_CHAT_FAULT, wait=self._pause, sleep=self._sleep_between_tries
@@ -93,6 +105,13 @@ class ChatFeed:
                 self._slept.clear()
                 listening.cancel()
                 await asyncio.wait([listening])
+
+    async def _release_when_caught_up(self) -> NoReturn:
+        with self._ledger.wakeup(Topic.CATCH_UP) as wakeup:
+            while True:
+                await self._at_present.wait()
+                await self._ledger.write(catch_up.release, self.name)
+                await wakeup.wait()
 
     def reconnect(self) -> None:
         self._slept.set()
@@ -139,14 +158,24 @@ class ChatFeed:
     ) -> None:
         if self._before_intake:
             await self._before_intake(self.name, {event.channel for event in events})
+        was_at_present, unread_follows = self._at_present.is_set(), more or len(events) > _BATCH
+        if unread_follows:
+            self._at_present.clear()
+
+        def behind(message: Message) -> bool:
+            from_backlog = message.made_at < self._started_at and not self.caught_up.is_set()
+            return unread_follows or from_backlog or (message.pointer and len(events) > 1)
+
         # The checkpoint goes with the last batch. A crash before it only repeats the others.
         for start in range(0, len(events) or 1, _BATCH):
             end = min(start + _BATCH, len(events))
             reached = checkpoint if end == len(events) else None
-            await self._ledger.write(record, self.name, events[start:end], reached)
+            await self._record([*events[start:end]], reached, behind)
             self.heartbeat()
             if len(events) > _BATCH:
                 log.info("catching up", chat=self.name, read=end, of=len(events))
+        if not more and (was_at_present or checkpoint is not None):
+            self._at_present.set()
         if checkpoint is None:
             return
         self._moved_to(checkpoint)
@@ -156,6 +185,20 @@ class ChatFeed:
         self.turned_away.clear()
         if not more:
             self.caught_up.set()
+
+    async def _record(
+        self,
+        batch: list[FeedEvent],
+        checkpoint: Opaque | None,
+        behind: Callable[[Message], bool],
+    ) -> None:
+        """Commit the batch, without any event that we fail on."""
+        while True:
+            try:
+                return await self._ledger.write(record, self.name, batch, checkpoint, behind)
+            except BadEvent as bad:
+                event = batch.pop([each is bad.event for each in batch].index(True))
+                await self.report_skipped(str(event.channel), str(event.message_id), str(bad))
 
     def heartbeat(self) -> None:
         self._expected_by = self._clock.monotonic() + _STALLED_AFTER
@@ -175,3 +218,21 @@ class ChatFeed:
     async def report_gap(self, what: str) -> None:
         log.error("part of the feed is lost", chat=self.name, gap=what)
         await self._ledger.write(feeds.update, self.name, gap=f"{iso(self._clock.now())} {what}")
+
+    async def report_skipped(self, channel: str, message_id: str, why: str) -> None:
+        log.warning("skipped an event", chat=self.name, channel=channel, id=message_id, why=why)
+        await self._ledger.write(feeds.add_skipped, self.name, channel, message_id, why)
+
+    async def report_channel(self, channel: str, error: str | None) -> None:
+        if self._channel_errors.get(channel) == error:
+            return
+        if error:
+            log.warning("cannot read a channel", chat=self.name, channel=channel, error=error)
+        await self._ledger.write(feeds.set_channel_error, self.name, channel, error)
+        self._channel_errors[channel] = error
+
+    async def waiting_threads(self) -> list[tuple[str, str]]:
+        return await self._ledger.read(catch_up.waiting_threads, self.name)
+
+    async def thread_caught_up(self, channel: str, thread: str) -> None:
+        await self._ledger.write(catch_up.release, self.name, (channel, thread))

@@ -8,10 +8,11 @@ import structlog
 from connector.ledger import worklists
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
-from connector.ledger.tables import requests
+from connector.ledger.tables import feeds, requests
 from connector.ledger.worklists import run_worklist
-from connector.pipeline.faults import as_chat_error, pause_after
+from connector.pipeline.faults import CALL_DEADLINE, as_chat_error, pause_after
 from connector.pipeline.intake import admission
+from connector.pipeline.intake.guard import BadEvent, blaming
 from connector.pipeline.turns import queue
 from connector.ports import ChatError, LooksUp, Refused
 from connector.rules.message import Message
@@ -25,11 +26,13 @@ _FEWEST_TRIES = 20  # about an hour's worth, for one that grew old while we were
 async def run(ledger: AsyncLedger, name: str, chat: LooksUp) -> NoReturn:
     async def look_up(request: Request) -> None:
         try:
-            message = await chat.look_up(_pointer(request))
+            async with ledger.clock.timeout(CALL_DEADLINE):
+                message = await chat.look_up(_pointer(request))
+            await ledger.write(_found, request, message)
+        except BadEvent as error:
+            await ledger.write(_failed, request, Refused(str(error)))
         except Exception as error:
             await ledger.write(_failed, request, as_chat_error(error))
-        else:
-            await ledger.write(_found, request, message)
 
     with ledger.wakeup(Topic.LOOK_UPS) as wakeup:
         await run_worklist(
@@ -38,12 +41,6 @@ async def run(ledger: AsyncLedger, name: str, chat: LooksUp) -> NoReturn:
             look_up,
             at_once=1,  # which thread a pointer is in is not known yet, and order matters there
         )
-
-
-def all_tried(tx: Tx, chat: str) -> bool:
-    """Has everything that allowed people said been read, or at least tried?"""
-    seen = requests.in_state(tx, State.SEEN)
-    return not any(r.chat == chat and not r.from_stranger and not r.look_ups for r in seen)
 
 
 def _pointer(request: Request) -> Message:
@@ -63,17 +60,18 @@ def _pointer(request: Request) -> Message:
 
 
 def _found(tx: Tx, request: Request, message: Message | None) -> None:
-    tx.notify(Topic.BRIEFING)  # at a start, briefing waits for `all_tried`
+    tx.notify(Topic.CATCH_UP)
     if requests.get(tx, request.id).state is not State.SEEN:
         return
     if message:
-        admission.consider(tx, request.chat, message, pointer=request)
+        with blaming(message):
+            admission.consider(tx, request.chat, message, pointer=request)
     else:
         requests.discard(tx, request.id)
 
 
 def _failed(tx: Tx, request: Request, error: ChatError) -> None:
-    tx.notify(Topic.BRIEFING, Topic.LOOK_UPS)
+    tx.notify(Topic.CATCH_UP, Topic.LOOK_UPS)
     if requests.get(tx, request.id).state is not State.SEEN:
         return
     too_long = (
@@ -81,6 +79,7 @@ def _failed(tx: Tx, request: Request, error: ChatError) -> None:
     )
     if isinstance(error, Refused) or too_long:
         queue.close(tx, request.id, Closing(Reason.UNREADABLE, str(error)))
+        feeds.add_skipped(tx, request.chat, request.channel, request.message_id, str(error))
         return
     log.warning("cannot read a message yet", request=request.id, error=str(error))
     pause = timedelta(seconds=pause_after(error, request.look_ups + 1, longest=300))

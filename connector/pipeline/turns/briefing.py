@@ -1,6 +1,5 @@
 """Fetches what a turn needs from the chat, so that whoever takes the turn needs no chat token."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn, TypeVar
 
@@ -13,7 +12,6 @@ from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import briefs, posts, requests, threads
 from connector.ledger.worklists import run_worklist
 from connector.pipeline.faults import as_chat_error, pause_after
-from connector.pipeline.intake import look_ups
 from connector.pipeline.turns import queue
 from connector.ports import CarriesFiles, Chat, ChatError, File, TooLarge, Unavailable
 from connector.rules import limits, wording
@@ -37,13 +35,9 @@ class Briefing:
         self._name = name
         self._chat = chat
 
-    async def run(self, caught_up: asyncio.Event) -> NoReturn:
+    async def run(self) -> NoReturn:
         ledger = self._ledger
         with ledger.wakeup(Topic.BRIEFING) as wakeup:
-            # Work left by an earlier run waits here, in case it was stopped or deleted meanwhile.
-            await caught_up.wait()
-            while not await ledger.read(look_ups.all_tried, self._name):
-                await wakeup.wait()
             await run_worklist(
                 wakeup,
                 lambda busy, room: ledger.read(worklists.briefings.next, busy, room, self._name),

@@ -83,10 +83,13 @@ def _phase_on_entering(tx: Tx, request: Request, state: State) -> Phase | None:
         if has_begun or (head.made_at, head.id) < (request.made_at, request.id):
             return None
         set_phase(tx, head.id, None)  # a message that reached us late goes first
-    return _first_phase(tx, request)
+    return first_phase(tx, request)
 
 
-def _first_phase(tx: Tx, request: Request) -> Phase:
+def first_phase(tx: Tx, request: Request) -> Phase:
+    """The phase in which the request starts out as the head of its queue."""
+    if request.behind:
+        return Phase.CATCHING_UP
     return Phase.BRIEFING if request.needs_brief else _ready_phase(tx, request)
 
 
@@ -97,7 +100,7 @@ def _ready_phase(tx: Tx, request: Request) -> Phase:
 
 def _promote_next(tx: Tx, thread_id: ThreadId) -> None:
     if waiting := requests.in_thread(tx, thread_id, State.QUEUED, most=1):
-        set_phase(tx, waiting[0].id, _first_phase(tx, waiting[0]))
+        set_phase(tx, waiting[0].id, first_phase(tx, waiting[0]))
     else:
         threads.update(tx, thread_id, told_held=False)
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.tables import accounts, notes, posts, requests, runs
+from connector.ledger.tables import accounts, feeds, notes, posts, requests, runs
 from connector.ledger.tables.runs import Process
-from connector.pipeline.intake import admission
+from connector.pipeline.intake import admission, catch_up
 from connector.pipeline.turns import queue
 from connector.rules import resume, wording
 from connector.rules.policy import Policy, Run
@@ -24,9 +24,8 @@ def start_run(tx: Tx, started_at: datetime, process: Process, policy: Policy) ->
     # A worker's turn, and one that an agent has pulled, outlive the run.
     ours = [request for request in requests.in_phase(tx, Phase.WORKING) if request.worker is None]
     resume_or_close(tx, ours, died=lambda request: not runs.ended_cleanly(tx, request.run_id))
-    for phase in (Phase.READY, Phase.OFFERED, Phase.ISOLATED):
-        for request in requests.in_phase(tx, phase):
-            queue.set_phase(tx, request.id, Phase.BRIEFING)
+    catch_up.hold_back_leftovers(tx)
+    feeds.forget_channel_errors(tx)
     admission.hand_off_admitted(tx)
     return tx.run
 
