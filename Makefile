@@ -7,6 +7,7 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 
 SYNAPSE := matrix-synapse==1.163.2
 OPENCODE := opencode-ai@1.19.5
+SRT := @anthropic-ai/sandbox-runtime@0.0.84
 
 help: ## List these targets
 	@grep -E '^[a-z]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 8
@@ -17,7 +18,7 @@ run: .venv/.base ## Install, and run the connector (ARGS="--agent claude" passes
 check: lint ## Lint, and the tests that need no server or agent program: under a minute
 	$(BIN)/pytest --quick -n 2 --dist worksteal -q -rfE $(ARGS)
 
-test: lint .tools/.synapse .tools/.opencode ## Install what the checks need, and run them all
+test: lint .tools/.synapse .tools/.opencode .tools/.srt ## Install what the checks need, and run them all
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/.dev ## Only ruff, mypy and import-linter
@@ -29,7 +30,7 @@ lint: .venv/.dev ## Only ruff, mypy and import-linter
 chaos: .venv/.dev .tools/.synapse ## Kill it 1,000 times and count the answers (ARGS="--cluster")
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: .venv/.dev .tools/.synapse ## Measure speed, memory and growth
+bench: .venv/.dev .tools/.synapse .tools/.srt ## Measure speed, memory and growth
 	$(BIN)/python -m bench $(ARGS)
 
 smoke: .venv/.dev ## Check a live chat account end to end, with your own configuration
@@ -60,4 +61,10 @@ $(BIN)/python:
 .tools/.opencode:
 	@if command -v npm >/dev/null; then \
 		npm install --silent --no-audit --no-fund --prefix .tools/node $(OPENCODE) && touch $@; \
+	fi
+
+# The sandbox's tests also need bubblewrap, socat and ripgrep, and skip without them.
+.tools/.srt:
+	@if command -v npm >/dev/null; then \
+		npm install --silent --no-audit --no-fund --prefix .tools/srt $(SRT) && touch $@; \
 	fi

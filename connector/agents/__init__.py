@@ -20,7 +20,9 @@ class SharedFolder:
 
     @asynccontextmanager
     async def enter(self, turn: Turn) -> AsyncIterator[Workspace]:
-        yield Workspace(self.workdir, turn.folder)
+        # The operator's own git would run what these name, outside the sandbox.
+        read_only = (self.workdir / ".git/hooks", self.workdir / ".git/config")
+        yield Workspace(self.workdir, turn.folder, read_only)
 
 
 async def open_workspaces(settings: AgentSettings, launcher: Launcher) -> WorkspaceProvider:

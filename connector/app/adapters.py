@@ -9,6 +9,7 @@ import structlog
 
 from connector import plugins
 from connector.agents import open_agent, open_workspaces
+from connector.app.sandbox import sandbox_for
 from connector.chats.local.plugin import LedgerContext
 from connector.clock import Clock
 from connector.config.settings import Settings
@@ -21,6 +22,7 @@ from connector.ports import Agent, Chat, ChatContext, Launcher
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.settings import ChatSettings
 from connector.system.processes import end_leftovers
+from connector.system.sandbox.running import remove_leftover_scratch
 
 log = structlog.get_logger()
 
@@ -65,8 +67,8 @@ def warn_of_ignored(settings: Settings) -> None:
         log.warning("a setting has no effect", why=description)
 
 
-def launcher_for(sources: Sources, settings: Settings, clock: Clock) -> Launcher:
-    """Make the launcher, with all that it must keep from the agents."""
+def launcher_for(sources: Sources, settings: Settings, clock: Clock, channel: str = "") -> Launcher:
+    """Make a channel's launcher, with all that it must keep from the agents."""
     locations = sources.locations()
     state_dir, ledger = locations.state_dir, locations.ledger
     private = [sources.file, state_dir / "chats", state_dir / "console.json"]
@@ -80,7 +82,14 @@ def launcher_for(sources: Sources, settings: Settings, clock: Clock) -> Launcher
         for own in map(settings.credentials_of, settings.people):
             private += [Path(own[name]) for name in plugin.login_folders if name in own]
     secrets = settings.chat_secrets()
-    return Launcher(state_dir, clock, tuple(private), secrets, model_credentials=tuple(credentials))
+    return Launcher(
+        state_dir,
+        clock,
+        tuple(private),
+        secrets,
+        model_credentials=tuple(credentials),
+        sandbox=sandbox_for(sources, settings, channel),
+    )
 
 
 @asynccontextmanager
@@ -92,9 +101,11 @@ async def open_resources(
     async with AsyncExitStack() as opened:
         if ended := await end_leftovers(launcher.state_dir):
             log.warning("ended processes that an earlier run left behind", count=ended)
+        remove_leftover_scratch(launcher.state_dir)
         agents: dict[str, tuple[Agent, WorkspaceProvider]] = {}
         for channel in settings.agent_tables:
             own = settings.agent_in(channel)
+            launcher = launcher_for(sources, settings, clock, channel)
             if not (plugin := plugins.agents.load(own.kind)).pulls_work:
                 with plugins.agents.blaming(own.kind):
                     agent = open_agent(own, launcher, plugin)

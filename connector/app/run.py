@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import structlog
 
-from connector.app import adapters, console, lifetime, reload, timers
+from connector.app import adapters, console, lifetime, preflight, reload, timers
 from connector.app.channel_names import ChannelNames
 from connector.app.leader import Leader
 from connector.clock import Clock
@@ -41,6 +41,7 @@ async def run(
 ) -> None:
     locations, lease = sources.locations(), settings.cluster.lease.total_seconds()
     adapters.warn_of_ignored(settings)
+    await preflight.require_sandbox(sources, settings, clock)
     async with AsyncExitStack() as opened:
         ledger = await opened.enter_async_context(
             lifetime.open_ledger(locations.ledger, clock, lease, stop, timeout=lambda: lease)

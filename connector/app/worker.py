@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 
 from connector import plugins
-from connector.app import adapters, lifetime, timers
+from connector.app import adapters, lifetime, preflight, timers
 from connector.clock import Clock
 from connector.config.settings import Settings
 from connector.config.sources import Sources
@@ -23,6 +23,7 @@ async def work(sources: Sources, settings: Settings, clock: Clock, stop: lifetim
     lease, lost_after = cluster.lease.total_seconds(), cluster.lost_after.total_seconds()
     worker = None
     adapters.warn_of_ignored(settings)
+    await preflight.require_sandbox(sources, settings, clock)
 
     def timeout() -> float:
         return lost_after if worker and worker.running else lease

@@ -3,9 +3,10 @@
 from datetime import timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, PositiveInt
+from pydantic import ConfigDict, Field, PositiveInt
 
 from connector import plugins
+from connector.config.sandbox import SandboxSettings
 from connector.ports.settings import AgentSettings, AnyCase, Interval, Names
 
 # The first release accepted these with every agent, so they are never unknown.
@@ -35,6 +36,7 @@ class AgentTable(Table):
 
 class Channel(Table):
     allow: Names | None = None
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
 
 
 def table_path(channel: str) -> tuple[str, ...]:

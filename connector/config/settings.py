@@ -25,6 +25,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from connector import plugins
 from connector.config.agent import AgentTable, Channel, Table, table_path
 from connector.config.cluster import ClusterSettings
+from connector.config.sandbox import SandboxSettings
 from connector.config.schedule import ScheduleSettings
 from connector.ports.settings import (
     CONFIG_FOLDER,
@@ -118,6 +119,7 @@ class Settings(BaseSettings, Section):
     handoff: Handoff = Field(default_factory=Handoff)
     resume: Resume = Field(default_factory=Resume)
     agent: AgentTable = Field(default_factory=AgentTable)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     chat: dict[str, ChatSettings] = Field(default_factory=dict)
     channels: dict[str, Channel] = Field(default_factory=dict)
     people: dict[str, Person] = Field(default_factory=dict)
@@ -172,6 +174,11 @@ class Settings(BaseSettings, Section):
             )
         finally:
             CONFIG_FOLDER.reset(token)
+
+    def sandbox_in(self, channel: str) -> SandboxSettings:
+        """Lay the keys of the channel's `sandbox` table over `[sandbox]`."""
+        own = self.channels.get(channel, Channel()).sandbox
+        return self.sandbox.model_copy(update={k: getattr(own, k) for k in own.model_fields_set})
 
     def ignored(self) -> list[str]:
         """Describe each setting that is there, but that its agent does not read."""

@@ -47,7 +47,7 @@ def _from_config_folder(path: Path) -> Path:
     return CONFIG_FOLDER.get(Path.cwd()) / os.path.expanduser(path)  # noqa: PTH111
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     """Split a list that a flag or a variable gave as one text with commas."""
     if isinstance(value, str | int):
         return [item for item in str(value).split(",") if item.strip()]
@@ -96,7 +96,7 @@ Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Interval = Annotated[Duration, AfterValidator(_positive)]
 Size = Annotated[int, BeforeValidator(parse_size)]
 Location = Annotated[Path, BeforeValidator(_trimmed), AfterValidator(_from_config_folder)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Argument = Annotated[str, StringConstraints(strip_whitespace=False)]
 Argv = Annotated[tuple[Argument, ...], BeforeValidator(_no_shell_string)]
 Token = Annotated[SecretStr, BeforeValidator(_trimmed), AfterValidator(_token)]

@@ -27,6 +27,11 @@ def output_too_large(policy: Policy) -> Closing:
     return _past(f"the agent's output may be {size(policy.max_output)}", "output")
 
 
+def too_much_memory(allowed: int) -> Closing:
+    limit = f"a turn may use {size(allowed)} of memory (`sandbox.memory`)"
+    return Closing(Reason.OVER_LIMIT, limit)
+
+
 def rally_too_long(policy: Policy) -> Closing:
     return _past(
         f"a thread may have {policy.max_rally} exchanges without a ten-minute pause, "

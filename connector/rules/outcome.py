@@ -44,12 +44,14 @@ class TimedOut:
 class Limit(StrEnum):
     OUTPUT = "output"
     COST = "cost"
+    MEMORY = "memory"
 
 
 @dataclass(frozen=True, slots=True)
 class OverLimit:
     limit: Limit
     usage: Usage | None = None
+    allowed: int = 0  # bytes, for `Limit.MEMORY`, which each host sets for itself
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,19 @@
 """The one way to start an agent, a set-up command or git.
 
-Every start names its workspace, so `Launcher.spawn` is the place to confine a program to it.
+Every start names its workspace. If the launcher is `sandboxed`, `spawn`, `run` and `for_terminal`
+confine the program to that workspace, and nothing else needs to know. A call that touches only the
+operator's own files, such as a fetch, goes through `launcher.with_sandbox(False)`.
 """
 
 import asyncio
 import os
 import shutil
 import signal
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from connector.clock import Clock
 from connector.errors import UsageError
@@ -18,8 +21,12 @@ from connector.rules.outcome import Failure, Interruption, Outcome, TranscriptLo
 from connector.rules.secrets import Secrets, among
 from connector.system.environment import API_KEYS, INHERITED, matches, reveals
 from connector.system.processes import KEPT_ERRORS, Child, spawn
+from connector.system.sandbox import running
+from connector.system.sandbox.command import Command
+from connector.system.sandbox.policy import Sandbox, keys_in
 
 KEPT_OUTPUT = 8 << 20  # bytes
+THREAD_FOLDERS = "sandboxes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,9 @@ class Workspace:
 
     workdir: Path  # `agent.workdir`, or its counterpart in the thread's worktree
     folder: Path | None = None  # the request's files, if the program is started for a request
+    # What else a sandboxed program may use. A `read` path inside a writable one is read-only.
+    read: tuple[Path, ...] = ()  # such as the objects that a clone borrows
+    write: tuple[Path, ...] = ()  # such as the whole of a clone, when `workdir` is a part of it
     env: Mapping[str, str] = field(default_factory=dict)  # for all that starts here: who commits
 
 
@@ -49,17 +59,61 @@ class Launcher:
     secrets: tuple[str, ...] = field(default=(), repr=False)  # for no log and no agent
     env: Mapping[str, str] = field(default_factory=dict, repr=False)  # `agent.env`
     model_credentials: tuple[str, ...] = ()  # patterns of variables, besides `API_KEYS`
+    sandbox: Sandbox = field(default_factory=Sandbox)
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.sandbox.enabled
+
+    def with_sandbox(self, enabled: bool) -> Self:
+        """Overrule the settings: off for the operator's own repository, on for an agent's clone."""
+        return replace(self, sandbox=replace(self.sandbox, enabled=enabled))
+
+    def allowing(
+        self,
+        read: Iterable[Path] = (),
+        write: Iterable[Path] = (),
+        key_hosts: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Widen the sandbox. `key_hosts` maps each variable with a model's key to "host:port"."""
+        return replace(self, sandbox=self.sandbox.allowing(read, write, key_hosts))
+
+    def thread_folder(self, thread_id: int, agent: str) -> Path:
+        """Make the folder in which a sandboxed agent keeps one thread's state, until retention."""
+        folder = self.state_dir.absolute() / THREAD_FOLDERS / str(thread_id) / agent
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder
+
+    def confinement(self, workspace: Workspace) -> Sandbox:
+        """The whole of the sandbox around a program in this workspace."""
+        folders = [workspace.workdir, *filter(None, [workspace.folder]), *workspace.write]
+        hidden = (*self.sandbox.hidden, self.state_dir, *self.private)
+        return replace(self.sandbox, hidden=hidden).allowing(workspace.read, folders)
 
     def spawn(
         self, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]
     ) -> AbstractAsyncContextManager[Child]:
         """Start a program. Leaving the context ends it, and every process that it started."""
-        return spawn(self.state_dir, argv, env={**env, **workspace.env}, cwd=workspace.workdir)
+        program = Command([*argv], {**env, **workspace.env}, workspace.workdir)
+        if self.sandboxed:
+            return running.spawn(self.state_dir, self.confinement(workspace), program)
+        return spawn(self.state_dir, argv, env=program.env, cwd=program.cwd)
+
+    def for_terminal(
+        self, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]
+    ) -> Command:
+        """Build what a person runs, once, to work where a turn did. Raises `OSError`."""
+        program = Command([*argv], {**env, **workspace.env}, workspace.workdir)
+        if self.sandboxed:
+            return running.for_terminal(self.confinement(workspace), program)
+        return program
 
     async def run(
         self, name: str, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]
     ) -> str:
         """Run a program to its end and return its output. A `LaunchFailed` calls it `name`."""
+        if self.sandboxed:  # only an agent needs the model's keys
+            env = {key: env[key] for key in env.keys() - keys_in(env)}
         try:
             async with self.spawn(argv, workspace, env) as child:
                 reading = asyncio.create_task(_read_tail(child.stdout))

@@ -3,9 +3,11 @@
 Only the standard library is used, since the supervisor imports this.
 """
 
+import os
+import re
 import resource
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -90,6 +92,27 @@ def oom_kills(proc: Path = PROC) -> int | None:
         if (count := _counters(folder / dialect.events).get("oom_kill")) is not None:
             return count
     return _counters(proc / "vmstat").get("oom_kill")
+
+
+def private_tmpfs_use(pids: Iterable[int]) -> int:
+    """Bytes in the in-memory file systems that these processes see and we do not."""
+    counted, used = set(_tmpfs_mounts(PROC / "self")), 0
+    for process in (PROC / str(pid) for pid in pids):
+        for device, mount in _tmpfs_mounts(process).items():
+            with suppress(OSError):
+                there = process / "root" / mount.lstrip("/")
+                number = there.stat().st_dev  # another mount may cover this one
+                if device not in counted and device == f"{os.major(number)}:{os.minor(number)}":
+                    facts = os.statvfs(there)
+                    used += (facts.f_blocks - facts.f_bfree) * facts.f_frsize
+                    counted.add(device)
+    return used
+
+
+def _tmpfs_mounts(process: Path) -> dict[str, str]:
+    """Map each device to the first place where it is mounted."""
+    lines = _read(process / "mountinfo")
+    return dict(reversed(re.findall(r"^\d+ \d+ (\S+) / (\S+) .* - tmpfs ", lines, re.MULTILINE)))
 
 
 def _cgroups(proc: Path) -> Iterator[tuple[Path, _Dialect]]:

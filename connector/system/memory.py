@@ -1,4 +1,4 @@
-"""Is there room for another agent?"""
+"""Is there room for another agent, and has a sandboxed one taken too much?"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -43,3 +43,28 @@ def budgets() -> list[Budget]:
         for limit, used in linux.limited_cgroups()
         if limit < machine.total
     ]
+
+
+def uses_more_than(pid: int, limit: int) -> bool:
+    """Whether a sandbox's processes, and the files that they keep in memory, pass the limit."""
+    try:
+        family = [root := psutil.Process(pid), *root.children(recursive=True)]
+    except psutil.Error:
+        return False
+    room = limit - linux.private_tmpfs_use(each.pid for each in family)
+    # The quick measure counts a page once for each process that shares it.
+    return sum(map(_resident, family)) > room and sum(map(_share, family)) > room
+
+
+def _resident(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_info().rss)
+    except psutil.Error:
+        return 0
+
+
+def _share(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_full_info().pss)
+    except (psutil.Error, AttributeError):  # only Linux tells it
+        return _resident(process)

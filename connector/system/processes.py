@@ -16,7 +16,7 @@ import json
 import secrets
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence, Set
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -37,6 +37,7 @@ class Child(asyncio.subprocess.SubprocessStreamProtocol):
 
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
+    sandboxed = False  # if so, a signal to it does not reach the program inside
 
     def __init__(self) -> None:
         super().__init__(MAX_LINE, asyncio.get_running_loop())
@@ -88,7 +89,12 @@ class Child(asyncio.subprocess.SubprocessStreamProtocol):
 
 @asynccontextmanager
 async def spawn(
-    state_dir: Path, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path
+    state_dir: Path,
+    argv: Sequence[str],
+    *,
+    env: Mapping[str, str],
+    cwd: Path,
+    protocol: Callable[[], Child] = Child,
 ) -> AsyncIterator[Child]:
     """Run a program under a new mark. Its own session keeps Ctrl-C at our terminal from it."""
     from connector.system.janitor import MARK_VARIABLE, Census, record_leader
@@ -97,7 +103,7 @@ async def spawn(
     with _locked(file), _janitor(file), ExitStack() as pipes:
         try:
             transport, child = await asyncio.get_running_loop().subprocess_exec(
-                Child,
+                protocol,
                 *argv,
                 env={**env, MARK_VARIABLE: file.name},
                 cwd=cwd,

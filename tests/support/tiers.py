@@ -8,7 +8,7 @@ import pytest
 
 SLOW_FIXTURES = {
     *("synapse", "postgres", "own_postgres"),  # servers
-    *("claude", "real", "scripted"),  # agent programs
+    *("claude", "real", "scripted", "srt"),  # agent programs
     *("operator", "orphans", "spawn", "repo"),  # other interpreters, and git
 }
 SLOW_PARAMETERS = {"postgresql", "claude", "acp"}

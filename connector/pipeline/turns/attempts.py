@@ -215,6 +215,8 @@ def _closing(attempt: Attempt, outcome: Failure | TimedOut | OverLimit | Transcr
             return Closing(Reason.TIMED_OUT, duration(attempt.policy.timeout))
         case OverLimit(Limit.COST) if attempt.budget:
             return attempt.budget.closing
+        case OverLimit(Limit.MEMORY):
+            return limits.too_much_memory(outcome.allowed)
         case OverLimit():
             return limits.output_too_large(attempt.policy)
 

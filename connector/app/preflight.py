@@ -1,0 +1,41 @@
+"""Checks that the sandbox works wherever the settings ask for it. There is no falling back."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from connector import plugins
+from connector.app.adapters import launcher_for
+from connector.clock import Clock
+from connector.config.settings import Settings
+from connector.config.sources import Sources
+from connector.errors import UsageError
+from connector.ports.settings import is_loopback
+from connector.system.sandbox.probe import probe
+
+
+async def require_sandbox(
+    sources: Sources, settings: Settings, clock: Clock, state_dir: Path | None = None
+) -> None:
+    """Probe each distinct sandbox, or raise `UsageError`. It writes only in `state_dir`."""
+    probed = []
+    for channel in settings.agent_tables:
+        own, agent = settings.sandbox_in(channel), settings.agent_in(channel)
+        if not own.enabled:
+            continue
+        if plugins.agents.load(agent.kind).pulls_work:
+            raise UsageError(
+                f"The connector does not start the {agent.kind} agent, so it cannot sandbox it. "
+                f"Set `sandbox.enabled = false`{f' for {channel}' if channel else ''}"
+            )
+        for host in own.hosts:
+            if is_loopback(f"//{host}") and host.endswith(f":{settings.console.port}"):
+                raise UsageError(f"{host} is the console. Take it out of `sandbox.hosts`")
+        # With worktrees, and on a host that runs no turns, `agent.workdir` is not written.
+        shared = agent.workdir if agent.workdir.is_dir() and not agent.worktree else None
+        if (own, shared) not in probed:
+            probed.append((own, shared))
+            launcher = launcher_for(sources, settings, clock, channel)
+            launcher = replace(launcher, state_dir=state_dir or launcher.state_dir)
+            with tempfile.TemporaryDirectory() as empty:
+                await probe(launcher, shared or Path(empty))
