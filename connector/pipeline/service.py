@@ -17,7 +17,7 @@ from connector.pipeline.outbox import reactions
 from connector.pipeline.outbox.sender import Outbox
 from connector.pipeline.turns import attached
 from connector.pipeline.turns.briefing import Briefing
-from connector.ports import CarriesFiles, Chat, Edits, LooksUp, Reacts
+from connector.ports import CarriesFiles, Chat, Edits, LooksUp, MailsPosts, Reacts
 from connector.rules.policy import Policy
 from connector.rules.secrets import Secrets
 from connector.rules.units import duration
@@ -38,6 +38,7 @@ def with_abilities(policy: Policy, chats: Mapping[str, Chat]) -> Policy:
         edit_interval={n: c.edit_interval for n, c in chats.items() if isinstance(c, Edits)},
         reacts=those_that(Reacts),
         carries_files=those_that(CarriesFiles),
+        mails_posts=those_that(MailsPosts),
         follow_ups=policy.follow_ups & {name for name, chat in chats.items() if chat.follow_ups},
     )
 

@@ -18,8 +18,10 @@ from connector.ports.chat import (
     Checks,
     Edits,
     Feed,
+    HidesEdits,
     Inspects,
     LooksUp,
+    MailsPosts,
     Notes,
     Person,
     Post,
@@ -40,6 +42,7 @@ from connector.ports.forge import Forge, GitLogin, PullRequest, Repository
 from connector.ports.heartbeat import HEARTBEAT, sleep_with_heartbeat
 from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Setup
 from connector.rules.message import (
+    UNKNOWN_EDITOR,
     Address,
     Attachment,
     Edit,
@@ -71,6 +74,7 @@ from connector.system.processes import Child
 
 __all__ = [
     "HEARTBEAT",
+    "UNKNOWN_EDITOR",
     "Address",
     "Agent",
     "AgentPlugin",
@@ -96,6 +100,7 @@ __all__ = [
     "Forge",
     "GitLogin",
     "Held",
+    "HidesEdits",
     "HoldCause",
     "IdShape",
     "Inspects",
@@ -104,6 +109,7 @@ __all__ = [
     "Launcher",
     "Limit",
     "LooksUp",
+    "MailsPosts",
     "Message",
     "Notes",
     "Opaque",

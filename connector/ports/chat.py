@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from connector.ports.finding import Finding
 from connector.rules.message import Address, Attachment, FeedEvent, File, Message, Opaque
@@ -213,6 +213,13 @@ class Edits(Protocol):
     async def edit(self, post: Post, message_id: str) -> None: ...
 
 
+@runtime_checkable
+class MailsPosts(Protocol):
+    """A chat that mails a post's first words only. Its answers never take a draft's place."""
+
+    mails_posts: Literal[True]
+
+
 class Signal(StrEnum):
     WAITING = "waiting"
     WORKING = "working"
@@ -246,6 +253,14 @@ class Person:
 class Checks(Protocol):
     async def check(self) -> list[Finding]:
         """Test what is particular to this chat, such as the token's scopes, for `doctor`."""
+
+
+@runtime_checkable
+class HidesEdits(Protocol):
+    """A chat where some people can change others' words and leave no sign of it."""
+
+    async def unseen_editors(self) -> Mapping[str, Sequence[Person]]:
+        """List those people, by a channel's name. `doctor` names the ones who are not allowed."""
 
 
 @runtime_checkable

@@ -1,7 +1,7 @@
 """Whether a request may go on. Each check gives the reason to close it, or None."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from connector.rules.command import queued_command
@@ -32,6 +32,13 @@ def untrusted(request: Request, policy: Policy) -> Closing | None:
     if not policy.serves(request.chat, request.channel):
         return Closing(Reason.CHANNEL_NOT_SERVED, request.channel)
     return None
+
+
+def tampered(request: Request, editors: Sequence[str], policy: Policy) -> bool:
+    """Is this an allowed person's request, which someone who is not allowed has edited?"""
+    if all(policy.allows(request.chat, request.channel, editor) for editor in editors):
+        return False
+    return untrusted(replace(request, authors=None), policy) is None
 
 
 def too_early(request: Request, run: Run) -> Closing | None:

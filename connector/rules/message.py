@@ -9,6 +9,8 @@ from typing import Any
 # of that adapter must still understand it.
 Opaque = Mapping[str, Any]
 
+UNKNOWN_EDITOR = "(unknown editor)"  # stands for someone who is not allowed
+
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
@@ -41,6 +43,9 @@ class Message:
     subject: str | None = None
     # Whoever else had a hand in the words. They must be allowed too.
     authors: tuple[str, ...] = ()
+    # Where people can edit each other's words: whoever else has edited these, or `UNKNOWN_EDITOR`.
+    # Unless all are allowed, a request is refused with a notice, and a quotation is untrusted.
+    editors: tuple[str, ...] = ()
     # The feed gave only a pointer: `LooksUp.look_up` supplies the rest. Until then only `channel`,
     # `message_id`, `sender`, `made_at` and `ref` need be true.
     pointer: bool = False

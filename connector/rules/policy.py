@@ -30,6 +30,7 @@ class Policy:
     edit_interval: Mapping[str, float] = field(default_factory=dict)
     reacts: frozenset[str] = frozenset()
     carries_files: frozenset[str] = frozenset()
+    mails_posts: frozenset[str] = frozenset()
     follow_ups: frozenset[str] = frozenset()
 
     catch_up: timedelta = timedelta(hours=4)

@@ -20,6 +20,7 @@ class Quote:
     made_at: datetime
     ours: bool = False
     from_bot: bool = False
+    editors: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +88,8 @@ def _author(quote: Quote, thread: Thread, policy: Policy) -> str | None:
     if policy.context == "none" or thread.owner not in (None, quote.sender):
         return None
     label = f"{_name(quote.sender_name)} ({thread.chat}:{quote.sender})"
-    if not quote.from_bot and policy.allows(thread.chat, thread.channel, quote.sender):
+    writers = (quote.sender, *quote.editors)
+    if not quote.from_bot and all(policy.allows(thread.chat, thread.channel, w) for w in writers):
         return label
     return f"[untrusted] {label}" if policy.context == "all" else None
 

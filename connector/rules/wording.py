@@ -46,6 +46,10 @@ MOVED = (
     "here. Files from earlier work stayed behind._"
 )
 NO_BRANCH = "This thread has no branch of its own. That takes `agent.worktree`, which is off here."
+EDITED_BY_ANOTHER = (
+    "This message has been edited, and I cannot be sure that its words are still yours. "
+    "Please ask again in a new message."
+)
 EMPTY_ANSWER = "_The agent finished without saying anything._"
 DRAFT_PAUSED = "_Paused. I will pick this up again._"
 DRAFT_SUPERSEDED = "_Finished; see below._"

@@ -13,7 +13,7 @@ from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import ConnectorError, UsageError
 from connector.ledger.engine.ledger import Ledger
-from connector.ports import ChatError, Finding, Inspects, SignInRefused
+from connector.ports import ChatError, Finding, HidesEdits, Inspects, SignInRefused
 from connector.rules.units import duration, iso, size
 from connector.setup import managers, service, state, trial
 from connector.system import memory
@@ -85,6 +85,8 @@ async def _chat(
                 findings += await chat.check()
                 findings.append(await _skew(chat, clock))
                 findings += await _people(chat, name, settings)
+            if isinstance(chat, HidesEdits):
+                findings += await _unseen_editors(chat, name, settings)
             resolved = await channel_names.resolve(settings, name, chat, clock)
             findings += channel_names.problems(settings, resolved)
     except UsageError as error:
@@ -121,6 +123,17 @@ async def _people(chat: Inspects, name: str, settings: Settings) -> list[Finding
             fix = "correct or remove it; `connector why` on their refused request shows their id"
             findings.append(Finding("people", False, f"nobody has the id {person_id}", fix))
     return [Finding("people", True, ", ".join(known)), *findings] if known else findings
+
+
+async def _unseen_editors(chat: HidesEdits, name: str, settings: Settings) -> list[Finding]:
+    findings = []
+    for channel, people in (await chat.unseen_editors()).items():
+        strangers = [p for p in people if f"{name}:{p.id}" not in (settings.allow or ())]
+        if names := ", ".join(f"{person.name} ({person.id})" for person in strangers):
+            detail = f"not allowed, but able to reword an allowed person in {channel}: {names}"
+            fix = "allow them, or take away their right to write there"
+            findings.append(Finding("writers", True, detail, fix))
+    return findings
 
 
 async def _agents(sources: Sources, settings: Settings, clock: Clock) -> list[Finding]:

@@ -6,7 +6,8 @@ from connector.errors import ConnectorError
 from connector.ledger.tables import feeds, runs
 from connector.pipeline import admin
 from connector.pipeline.intake import feed
-from connector.rules.message import Attachment, Withdrawal
+from connector.rules import wording
+from connector.rules.message import UNKNOWN_EDITOR, Attachment, Withdrawal
 from connector.rules.post import Kind
 from tests.support.steps import CHAT, allow
 
@@ -24,6 +25,17 @@ def test_a_bot_is_refused_in_silence_even_if_allowed(steps):
 def test_every_author_must_be_allowed_as_well_as_the_sender(steps):
     assert steps.fate(steps.mention(authors=("ben", "eve"))) == "not_allowed"
     assert steps.fate(steps.mention(authors=("ben",))) == "queued"
+
+
+def test_a_message_that_a_stranger_edited_is_refused_and_only_an_allowed_sender_is_told(steps):
+    assert steps.fate(steps.mention(editors=("ben",))) == "queued"
+    assert steps.fate(steps.mention(by="eve", editors=("mallory",))) == "not_allowed"
+    assert steps.posts() == []
+
+    for editors in (("ben", "eve"), (UNKNOWN_EDITOR,)):
+        assert steps.fate(steps.mention(editors=editors)) == "declined"
+
+    assert [post.text for post in steps.posts()] == [wording.EDITED_BY_ANOTHER] * 2
 
 
 def test_only_listed_channels_are_served(steps):

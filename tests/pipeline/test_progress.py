@@ -50,6 +50,17 @@ async def test_one_message_grows_and_becomes_the_answer(pipeline, drafting):
     ]
 
 
+async def test_where_only_first_words_are_mailed_the_answer_is_a_new_message(pipeline):
+    pipeline.chat.mails_posts = True
+    await pipeline.start()
+    await pipeline.say("slow", thread="t")
+    pipeline.agent.calls[0].turn.show("So far")
+    await pipeline.wait(1)
+    await pipeline.end("All done.")
+    await pipeline.wait(5)
+    assert pipeline.chat.texts() == [wording.DRAFT_SUPERSEDED, "All done."]
+
+
 async def test_a_long_task_ends_with_a_new_message_that_calls_the_asker(pipeline, drafting):
     await pipeline.wait(1)
     await pipeline.wait(600)

@@ -80,3 +80,8 @@ def test_when_a_transcript_is_resumed(changes, resumes, lost):
     thread = replace(THREAD, turns=1, transcript_id="x", transcript_agent="claude")
     choice = continuity(replace(thread, **changes), "claude")
     assert (choice.transcript is not None, choice.lost) == (resumes, lost)
+
+
+def test_words_that_a_stranger_has_edited_are_untrusted_whoever_wrote_them():
+    edited = Quote("ana", "Ana", "own", NOW, editors=("eve",))
+    assert quoted(quotes=[edited]) == ["> [untrusted] Ana (team:ana): own"]

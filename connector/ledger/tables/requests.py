@@ -199,7 +199,7 @@ def _content(message: Message) -> dict[str, Any]:
         "ref": dict(message.ref),
         "attachments": [asdict(attachment) for attachment in message.attachments] or None,
         "subject": message.subject,
-        "authors": list(message.authors) or None,
+        "authors": [*message.authors, *message.editors] or None,
         "from_bot": message.from_bot,
         "implied": not message.addressed,
         "opens_thread": message.opens_thread,

@@ -4,7 +4,7 @@ from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes, requests, threads
 from connector.pipeline.conversation import approvals, commands
 from connector.pipeline.turns import queue
-from connector.rules import gate, limits
+from connector.rules import gate, limits, wording
 from connector.rules.command import read_command
 from connector.rules.message import Message
 from connector.rules.request import Closing, Reason, Request, State
@@ -26,7 +26,10 @@ def consider(
             if pointer
             else requests.add(tx, chat, message, behind=behind)
         )
-        _admit(tx, seen, thread)
+        if gate.tampered(seen, message.editors, tx.policy):
+            _refuse_tampered(tx, seen, thread)
+        else:
+            _admit(tx, seen, thread)
     elif pointer:
         requests.discard(tx, pointer.id)
 
@@ -70,6 +73,13 @@ def _admit(tx: Tx, request: Request, thread: Thread | None) -> None:
         queue.close(tx, request.id, limits.rally_too_long(tx.policy))
     else:
         route(tx, request)
+
+
+def _refuse_tampered(tx: Tx, request: Request, thread: Thread | None) -> None:
+    """Admit it only to close it, so that its sender, who is allowed, gets a notice."""
+    thread = thread or threads.open_for(tx, request)
+    queue.move(tx, request.id, State.ADMITTED, thread_id=thread.id, admitted_by=tx.run.id)
+    queue.close(tx, request.id, Closing(Reason.DECLINED, wording.EDITED_BY_ANOTHER))
 
 
 def route(tx: Tx, request: Request) -> None:

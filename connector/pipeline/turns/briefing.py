@@ -139,4 +139,6 @@ def _awaits_brief(tx: Tx, request: Request) -> bool:
 
 def _quote(said: Message) -> Quote:
     text = said.text[:_LONGEST_QUOTE] + (" [cut]" if len(said.text) > _LONGEST_QUOTE else "")
-    return Quote(said.sender, said.sender_name, text, said.made_at, said.ours, said.from_bot)
+    return Quote(
+        said.sender, said.sender_name, text, said.made_at, said.ours, said.from_bot, said.editors
+    )

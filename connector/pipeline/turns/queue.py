@@ -170,7 +170,8 @@ def _post_last_word(tx: Tx, request: Request, kind: Kind, text: str) -> Outgoing
     worked_long = request.attempt > 0 and tx.now - request.seen_at > LONG_WAIT
     earlier = posts.of_request(tx, request)
     if draft := next((post for post in earlier if post.kind is Kind.DRAFT), None):
-        if not worked_long and posts.latest(tx, draft.thread_id) == draft:
+        edit_serves = not worked_long and request.chat not in tx.policy.mails_posts
+        if edit_serves and posts.latest(tx, draft.thread_id) == draft:
             return posts.revise(tx, draft, kind, text)
         posts.revise(tx, draft, Kind.STUB, wording.DRAFT_SUPERSEDED)
     return posts.add(tx, request, kind, text, worked_long and not request.scheduled, len(earlier))
