@@ -17,14 +17,19 @@ from connector.rules.post import Kind, Outgoing
 from connector.rules.request import Closing, Reason, Request, State
 
 
-def follow(ledger: Ledger, message_id: int, *, live: bool) -> bool:
-    """Wait for the answer (True) or the notice (False). Only that goes to standard output."""
+def follow(ledger: Ledger, message_id: int, *, live: bool, shared: bool = True) -> bool:
+    """Wait for the answer (True) or the notice (False). Only that goes to standard output.
+
+    Without `shared`, print nothing that belongs to the turn into which the message was steered.
+    """
     told: set[int | str] = set()
     with _preview(live and sys.stderr.isatty()) as preview:
         for _ in ledger.changes(Topic.REPLIES, at_least_every=1):
             with ledger.read() as tx:
                 request = requests.by_message(tx, local.CHAT, local.CHANNEL, str(message_id))
                 replies = posts.of_request(tx, request) if request else []
+                if request and request.steered_into and shared:
+                    replies = posts.of_request(tx, requests.get(tx, request.steered_into))
             if request and _has_ended(request, replies):
                 break
             for post in replies:
@@ -35,7 +40,8 @@ def follow(ledger: Ledger, message_id: int, *, live: bool) -> bool:
             if not ledger.database.has_leader():
                 _tell_once(told, "down", "The connector has stopped. Waiting for it to return.")
     assert request is not None
-    show(request.answer or "" if request.state is State.ANSWERED else _notice(request))
+    if shared or not request.steered_into:
+        show(request.answer or "" if request.state is State.ANSWERED else _notice(request))
     return request.state is State.ANSWERED
 
 

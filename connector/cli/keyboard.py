@@ -31,11 +31,11 @@ def _read(ledger: Ledger) -> None:
         while typed := os.read(0, 1 << 16):
             if text := typed.decode(errors="replace").strip():
                 with ledger.write() as tx:
-                    said = local.say(tx, thread, own_name(), text)
+                    said = local.say(tx, thread, own_name(), text, steers=True)
                 # In the background, so that "stop" or "yes" can be typed while the agent works.
                 threading.Thread(target=_print_reply, args=(ledger, said.id), daemon=True).start()
 
 
 def _print_reply(ledger: Ledger, message_id: int) -> None:
     with contextlib.suppress(OSError, LedgerError):  # the run reports these itself
-        follow(ledger, message_id, live=False)
+        follow(ledger, message_id, live=False, shared=False)

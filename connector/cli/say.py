@@ -18,6 +18,9 @@ def say(
         str | None, typer.Option(metavar="T", help="Speak in this thread, not a new one.")
     ] = None,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Exit once it is stored.")] = False,
+    steer: Annotated[
+        bool, typer.Option("--steer", help="Put it into your running turn, and share that answer.")
+    ] = False,
     config: Config = None,
     state_dir: StateDir = None,
 ) -> None:
@@ -33,7 +36,7 @@ def say(
         with ledger.write() as tx:
             if running and tx.run.id and local.CHAT not in tx.policy.served:
                 raise UsageError("The local chat is off. Add [chat.local] to the configuration.")
-            said = local.say(tx, thread or local.new_thread(), sender, text)
+            said = local.say(tx, thread or local.new_thread(), sender, text, steers=steer)
         stored = f"Stored in thread {said.thread}."
         if not running:
             stored += " The connector is not running; `connector run` will answer it."

@@ -18,6 +18,10 @@ class Table(AgentSettings):
 
     model_config = ConfigDict(extra="allow")
 
+    steering: bool = True
+    models: Names = ()
+    commands: Names = ()
+
     def written(self) -> dict[str, Any]:
         return {key: value for key, value in self if key in self.model_fields_set}
 

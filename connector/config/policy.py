@@ -1,7 +1,10 @@
 """Picks out the settings that decide a request's fate."""
 
+from typing import Any
+
 from connector import plugins
 from connector.config.settings import Settings
+from connector.rules.controls import Control
 from connector.rules.ids import ChannelId, PersonId, person_id
 from connector.rules.policy import Policy
 from connector.rules.request import SCHEDULE
@@ -29,6 +32,7 @@ def policy_of(settings: Settings) -> Policy:
         agent=settings.agent.kind,
         channel_agent={ChannelId(name): settings.kind_in(name) for name in channels},
         pulling=frozenset(kind for kind in kinds if plugins.agents.load(kind).pulls_work),
+        controls={channel: _controls(settings, channel) for channel in settings.agent_tables},
         follow_ups=frozenset(n for n, c in chats.items() if settings.follow_ups and c.follow_ups),
         catch_up=settings.handoff.catch_up,
         grace=settings.handoff.grace,
@@ -51,3 +55,17 @@ def policy_of(settings: Settings) -> Policy:
         cost_per_person_per_day=settings.spend.per_person_per_day,
         cost_per_day=settings.spend.per_day,
     )
+
+
+def _controls(settings: Settings, channel: str) -> dict[str, Any]:
+    agent = settings.agent_in(channel)
+    written = settings.agent.written() | settings.agent_tables[channel].written()
+    can = set(plugins.agents.load(agent.kind).controls(agent))
+    if not written.get("steering", True):
+        can.discard(Control.STEER)
+    return {
+        "can": sorted(control.value for control in can),
+        "model": getattr(agent, "model", None) if Control.MODEL in can else None,
+        "models": [*written.get("models", ())],
+        "commands": [name.removeprefix("/") for name in written.get("commands", ())],
+    }

@@ -10,7 +10,7 @@ from connector.rules.outcome import HoldCause
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, State
 
-REVISION = "0004"
+REVISION = "0005"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -145,6 +145,9 @@ threads = sa.Table(
     _required("lines_added", sa.Integer, server_default="0"),
     _required("lines_removed", sa.Integer, server_default="0"),
     sa.Column("stopped_at", Moment),
+    sa.Column("models", Json),
+    sa.Column("context_used", sa.Integer),
+    sa.Column("context_size", sa.Integer),
     sa.Index("threads_by_key", "chat", "channel", "key", unique=True),
     sa.Index("threads_by_activity", "chat", "asked_at"),
     sqlite_autoincrement=True,
@@ -198,6 +201,10 @@ requests = sa.Table(
     _flag("behind"),
     _flag("fetching"),
     _required("fetches", sa.Integer, server_default="0"),
+    sa.Column("steered_into", sa.Integer),
+    _flag("steered"),
+    _flag("unheard"),
+    _flag("own_turn"),
     # This is the handled-id record: a mention that is here is never taken in again.
     sa.Index("requests_by_message", "chat", "channel", "message_id", unique=True),
     sa.Index("requests_by_state", "state", "reason"),
@@ -356,6 +363,7 @@ local_messages = sa.Table(
     sa.Column("key", sa.Text),  # of a post of ours
     sa.Column("reply_to", sa.Integer),
     _required("text", Words),
+    _flag("steers"),
     _index_where("key IS NOT NULL", "local_messages_by_key", "key"),
     sqlite_autoincrement=True,
 )

@@ -10,7 +10,7 @@ they load libraries that most commands do not need.
 
 from connector.clock import Clock
 from connector.errors import UsageError, first_of
-from connector.ports.agent import Agent, TakesOptions, Turn
+from connector.ports.agent import Agent, Inbox, TakesOptions, Turn
 from connector.ports.chat import (
     CarriesFiles,
     Chat,
@@ -41,6 +41,7 @@ from connector.ports.finding import Finding
 from connector.ports.forge import Forge, GitLogin, PullRequest, Repository
 from connector.ports.heartbeat import HEARTBEAT, sleep_with_heartbeat
 from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Setup
+from connector.rules.controls import Control, Errand
 from connector.rules.message import (
     UNKNOWN_EDITOR,
     Address,
@@ -89,9 +90,11 @@ __all__ = [
     "Child",
     "Choice",
     "Clock",
+    "Control",
     "Decision",
     "Edit",
     "Edits",
+    "Errand",
     "Failure",
     "Feed",
     "FeedEvent",
@@ -103,6 +106,7 @@ __all__ = [
     "HidesEdits",
     "HoldCause",
     "IdShape",
+    "Inbox",
     "Inspects",
     "Interruption",
     "LaunchFailed",

@@ -11,6 +11,16 @@ from connector.rules.question import Decision, Question
 from connector.system.launcher import Workspace
 
 
+class Inbox(Protocol):
+    """Where an agent with `Control.STEER` takes further words while it works."""
+
+    async def put(self, key: str, text: str) -> None:
+        """Show this to the model at its next step, if there is one. `key` is a UUID."""
+
+    async def take_back(self, key: str) -> bool:
+        """Keep it from the model after all. Returns False if it is too late for that."""
+
+
 class Turn(Protocol):
     """One attempt at one request, as its agent sees it."""
 
@@ -65,6 +75,12 @@ class Turn(Protocol):
 
     async def ask(self, question: Question) -> Decision:
         """Ask the thread and wait. Silence is a refusal. Cancelling withdraws the question."""
+
+    def steering(self, inbox: Inbox) -> AbstractAsyncContextManager[None]:
+        """Meanwhile, have whatever the asker adds, edits or deletes put into `inbox`."""
+
+    def heard(self, key: str) -> None:
+        """Report, inside `steering`, that the model has seen it. If not, it gets its own turn."""
 
 
 class Agent(Protocol):

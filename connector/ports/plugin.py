@@ -1,7 +1,7 @@
 """What a package registers to add a chat or an agent. docs/plugins.md is the guide."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
@@ -10,6 +10,7 @@ from connector.clock import Clock
 from connector.ports.agent import Agent
 from connector.ports.chat import Chat, Notes
 from connector.ports.finding import Finding
+from connector.rules.controls import Control
 from connector.system.launcher import Launcher
 
 if TYPE_CHECKING:
@@ -90,6 +91,7 @@ class AgentPlugin(Generic[A]):
     settings: type[A]  # the keys of `[agent]` that it reads
     open: Callable[[A, Launcher], Agent] | None = None  # starts nothing; imports what is heavy
     pulls_work: bool = False  # it takes requests by itself, so it is never opened
+    controls: Callable[[A], Collection[Control]] = lambda _: ()  # what it can do, so configured
 
     uses_workdir: bool = True  # `init` asks for a working folder, and about worktrees
     asks: tuple[str, ...] = ()  # the keys that `init` asks for, besides the required ones

@@ -87,6 +87,10 @@ def _standing(tx: Tx, request: Request) -> str:
             return f"Its message has yet to be read from the chat. {request.detail}".rstrip()
         case State.ADMITTED:
             return "It waits for `connector release`."
+        case State.QUEUED if request.steered_into:
+            return f"It was steered into the turn of request {request.steered_into}."
+        case State.ANSWERED if request.steered_into:
+            return f"It shares the answer to request {request.steered_into}."
         case State.QUEUED if request.due_at and request.due_at > tx.now:
             return f"The agent cannot work just now. The next try is at {iso(request.due_at)}."
         case State.QUEUED:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from connector.rules.controls import Controls
 from connector.rules.question import plain
 from connector.rules.request import Request
 
@@ -56,6 +57,10 @@ def queued_command(request: Request) -> Command | None:
     """The command that this request is, if it is one that runs in place of a turn."""
     invocation = None if request.scheduled else read_command(request.text)
     return invocation.command if invocation and invocation.command.queued else None
+
+
+def is_command(text: str, controls: Controls) -> bool:
+    return read_command(text) is not None
 
 
 def help_text() -> str:

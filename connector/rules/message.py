@@ -57,6 +57,8 @@ class Message:
     # The `message_id` that its sender chose to reply to, in the same channel. Being in a thread is
     # no reply, and nor is a fallback that a client adds by itself.
     reply_to: str | None = None
+    # Its sender wants an answer to it alone, as a script does, so it is never steered into a turn.
+    own_turn: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

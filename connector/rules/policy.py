@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from connector.rules.controls import Controls
 from connector.rules.ids import ChannelId, PersonId, RunId, channel_id, person_id
 
 
@@ -25,6 +26,8 @@ class Policy:
     # The ids that each channel's name in the configuration stands for, the present one first.
     channel_ids: Mapping[ChannelId, Sequence[str]] = field(default_factory=dict)
     pulling: frozenset[str] = frozenset({"attached"})  # agents that take their work themselves
+    # The fields of `Controls`, by channel. "" stands for all other channels.
+    controls: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     # What the chats can do, for processes that have no adapter to ask.
     edit_interval: Mapping[str, float] = field(default_factory=dict)
@@ -81,6 +84,10 @@ class Policy:
     def channel_named(self, chat: str, name: str) -> str:
         """Return the present id of a channel that the configuration names."""
         return next(iter(self.channel_ids.get(channel_id(chat, name), ())), name)
+
+    def controls_in(self, chat: str, channel: str) -> Controls:
+        stored = self.controls.get(self.table_of(chat, channel)) or self.controls.get("", {})
+        return Controls(**stored)
 
     def to_json(self) -> dict[str, Any]:
         def plain(value: object) -> object:

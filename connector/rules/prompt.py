@@ -29,6 +29,7 @@ class Brief:
     gaps: Sequence[str] = ()  # what could not be fetched, each a sentence
 
 
+_LONGEST_OLD_WORDS = 500
 _RESUMED = (
     "An earlier attempt at this request was interrupted. Check what is already done before you "
     "do anything again, then finish the work and answer in full."
@@ -44,6 +45,7 @@ def compose(
     remembers: bool,
     attachments: Sequence[Path] = (),
     out_folder: Path | None = None,
+    steered: Sequence[Request] = (),
 ) -> str:
     """An agent that `remembers` is quoted only what its transcript lacks."""
     if thread.predates_reset(request):
@@ -64,7 +66,19 @@ def compose(
     if request.interrupted:
         paragraphs.append(_RESUMED)
     paragraphs.append(f"{_name(request.sender_name)} ({request.person}) asks:\n{request.text}")
+    paragraphs += [steer(request, None, each.text) for each in steered]
     return "\n\n".join(paragraphs)
+
+
+def steer(head: Request, before: str | None, now: str | None) -> str:
+    """Tell of a message that the asker added (no `before`), edited or deleted (no `now`)."""
+    who = f"{_name(head.sender_name)} ({head.person})"
+    if before is None:
+        return f"{who} adds this, which your answer must cover too:\n{now}"
+    quoted = "\n".join(f"> {line}" for line in before[:_LONGEST_OLD_WORDS].splitlines())
+    if now is None:
+        return f"{who} has withdrawn this message. Do not act on it any further:\n{quoted}"
+    return f"{who} has edited this message:\n{quoted}\n\nGo by what it says now:\n{now}"
 
 
 def _quoted_lines(

@@ -29,6 +29,7 @@ TRANSITIONS: dict[tuple[State, State], str] = {
     (State.ADMITTED, State.ANSWERED): "chat command",
     (State.QUEUED, State.RUNNING): "turn",
     (State.RUNNING, State.ANSWERED): "answer",
+    (State.QUEUED, State.ANSWERED): "steered into a turn",
     (State.RUNNING, State.QUEUED): "resume, or held",
     (State.ANSWERED, State.CLOSED): "not posted",
     (State.CLOSED, State.ADMITTED): "retry",
@@ -125,6 +126,7 @@ class Request:
     from_bot: bool = False
     implied: bool = False  # it mentioned nobody: a follow-up, or an answer to a question
     opens_thread: bool = False
+    own_turn: bool = False  # it is never steered into another's
 
     # While only a pointer to its message is known.
     look_up_at: datetime | None = None  # the next try at reading the message
@@ -148,6 +150,9 @@ class Request:
     retries: int = 0
     run_id: RunId | None = None  # of the latest attempt
     worker: str | None = None  # None where the run itself runs the agent
+    steered_into: RequestId | None = None  # the request in whose turn it is, or was to the end
+    steered: bool = False  # others were steered into its turn
+    unheard: bool = False  # it is in a turn whose model has yet to see its present words
     answer: str | None = None
     purged: bool = False  # retention has removed its words
 
@@ -186,4 +191,5 @@ class Request:
             "state": self.state,
             "reason": self.reason,
             "attempt": self.attempt,
+            "answered_with": self.steered_into if self.state is State.ANSWERED else None,
         }

@@ -22,6 +22,7 @@ class Thread:
     owner: str | None = None  # the sender to whom `1on1` has locked it
     grants: list[str] | None = None  # rules that were answered with "always"
     options: dict[str, str] | None = None  # for an agent that `TakesOptions`
+    models: dict[str, list[str]] | None = None  # what its agent last offered, by kind of agent
     told_held: bool = False  # it has been told that the agent cannot work just now
 
     turns: int = 0  # attempts begun since it was opened or made `new`
@@ -32,6 +33,8 @@ class Thread:
     seen_until: datetime | None = None  # the transcript has what was said up to here
     stopped_at: datetime | None = None  # when the latest `stop` was said
     new_at: datetime | None = None  # nothing said before `new` is quoted again
+    context_used: int | None = None  # tokens in the transcript, after the latest turn
+    context_size: int | None = None  # tokens that it may hold
 
     # With worktrees: its branch, and its whole change as of its latest turn or command.
     branch: str | None = None

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from connector.ports import (
     Answer,
     Decision,
     Finding,
+    Inbox,
     Outcome,
     Question,
     Transcript,
@@ -46,6 +48,8 @@ class FakeTurn:
         self.tools: list[str] = []
         self.questions: list[Question] = []
         self.withdrawn: list[Question] = []
+        self.inbox: Inbox | None = None  # for the test to put words in
+        self.heard_keys: list[str] = []
         self._changed = asyncio.Event()
 
     @property
@@ -83,6 +87,17 @@ class FakeTurn:
         finally:
             self.withdrawn.append(question)
 
+    @asynccontextmanager
+    async def steering(self, inbox: Inbox) -> AsyncIterator[None]:
+        self.inbox = inbox
+        self._changed.set()
+        yield
+        self.inbox = None
+
+    def heard(self, key: str) -> None:
+        self.heard_keys.append(key)
+        self._changed.set()
+
     async def until(self, condition: Callable[[], T]) -> T:
         """Wait until `condition()` is true after the agent has shown or asked something."""
         async with asyncio.timeout(60):
@@ -93,7 +108,7 @@ class FakeTurn:
 
 
 class Call:
-    """One `take_turn` of a `FakeAgent`, which the test may end."""
+    """One `take_turn` of a `FakeAgent`, which the test may end. It is also the turn's `Inbox`."""
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
@@ -101,6 +116,20 @@ class Call:
         self.transcript = turn.transcript
         self.text: str = turn.line["text"]
         self.outcome: asyncio.Future[Outcome] = asyncio.Future()
+        self.unseen: dict[str, str] = {}  # steered in, by key
+        self.seen: list[str] = []
+
+    async def put(self, key: str, text: str) -> None:
+        self.unseen[key] = text
+
+    async def take_back(self, key: str) -> bool:
+        return self.unseen.pop(key, None) is not None
+
+    def step(self) -> None:
+        """Let the model see what was steered in."""
+        for key in [*self.unseen]:
+            self.seen.append(self.unseen.pop(key))
+            self.turn.heard(key)
 
     def end(self, outcome: Outcome | str) -> None:
         self.outcome.set_result(Answer(outcome) if isinstance(outcome, str) else outcome)
@@ -130,7 +159,8 @@ class FakeAgent:
                 raise outcome
             return outcome
         if call.text.startswith("slow"):
-            return await call.outcome
+            async with turn.steering(call):
+                return await call.outcome
         return Answer(f"re: {call.text}", transcript)
 
     async def check(self) -> list[Finding]:

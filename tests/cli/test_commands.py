@@ -36,7 +36,7 @@ async def test_a_day_in_the_life(operator):
     assert (status["running"], status["pid"], status["counts"]["answered"]) == (True, run.pid, 2)
     assert status["chats"]["local"]["last_poll"]
     (line,) = (await command("requests", "--json", "--state", "closed")).lines()
-    assert list(line) == [*LINE.split(), "attempt"]
+    assert list(line) == [*LINE.split(), "attempt", "answered_with"]
     assert (line["id"], line["sender"], line["reason"]) == (3, "eve", "not_allowed")
     assert "lacks local:eve" in (await command("why", 3)).out
     assert [(await command(*args)).code for args in (("retry", 3), ("why", 99))] == [1, 1]

@@ -50,8 +50,8 @@ def test_the_migrations_build_the_schema_that_a_new_ledger_has(ledger):
 
 
 def test_a_move_that_the_table_lacks_is_refused(steps):
-    with pytest.raises(ValueError, match="queued to answered"):
-        steps.do(queue.move, steps.mention().id, State.ANSWERED)
+    with pytest.raises(ValueError, match="queued to admitted"):
+        steps.do(queue.move, steps.mention().id, State.ADMITTED)
     steps.do(queue.set_phase, (isolated := steps.mention()).id, Phase.ISOLATED)
     with pytest.raises(ValueError, match="aside to working"):
         steps.do(queue.move, isolated.id, State.RUNNING)

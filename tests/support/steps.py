@@ -21,6 +21,7 @@ from connector.rules.request import Phase
 
 CHAT = "team"
 POLICY = Policy(allow=frozenset({"team:ana", "team:ben"}), served={CHAT: []})
+STEERS = {"": {"can": ["steer"]}}  # for `Policy.controls`
 
 
 def allow(*names):

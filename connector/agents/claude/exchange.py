@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import uuid
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from claude_agent_sdk import (
     AssistantMessage,
     ClaudeAgentOptions,
     ClaudeSDKClient,
+    HookMatcher,
     Message,
     RateLimitEvent,
     ResultError,
@@ -19,6 +21,7 @@ from claude_agent_sdk import (
 
 from connector.agents.claude.approvals import Approvals
 from connector.agents.claude.draft import ClaudeDraft
+from connector.agents.claude.inbox import ClaudeInbox
 from connector.agents.claude.transport import ChildTransport
 from connector.ports import (
     Answer,
@@ -58,9 +61,10 @@ class ClaudeExchange:
         self._child = child
         self._clock = clock
         self._transport = ChildTransport(child)
+        self._inbox = ClaudeInbox(turn, self._transport)
         self._options = ClaudeAgentOptions(
             can_use_tool=Approvals(turn).decide,
-            verbatim_prompts=True,  # or "@/some/path" in a chat would send that file to the model
+            hooks={"Stop": [HookMatcher(hooks=[self._inbox.before_stop])]},
         )
         self._draft = ClaudeDraft()
         self._api_error: str | None = None
@@ -93,11 +97,20 @@ class ClaudeExchange:
         return None
 
     async def _converse(self, client: ClaudeSDKClient) -> Outcome:
-        await client.query(self._turn.prompt)
+        await self._transport.send_prompt(str(uuid.uuid4()), self._turn.prompt)
+        async with self._turn.steering(self._inbox):
+            return await self._read(client)
+
+    async def _read(self, client: ClaudeSDKClient) -> Outcome:
         try:
-            async for message in client.receive_response():
+            async for message in client.receive_messages():
                 if isinstance(message, ResultMessage):
-                    return self._cut_short or self._conclude(message)
+                    outcome = self._cut_short or self._conclude(message)
+                    if not await self._inbox.another_result_follows():
+                        return outcome
+                    if not isinstance(outcome, Answer):
+                        self._interrupt(outcome)  # or it would work on, unseen
+                        return outcome
                 if not self._cut_short:
                     self._follow(message)
         except asyncio.CancelledError:

@@ -1,6 +1,6 @@
 """The `claude` agent's settings and registration."""
 
-from connector.ports import Agent, AgentPlugin, Launcher
+from connector.ports import Agent, AgentPlugin, Control, Launcher
 from connector.ports.settings import AgentSettings, Names
 
 
@@ -21,6 +21,7 @@ plugin = AgentPlugin(
     about="Claude Code",
     settings=ClaudeSettings,
     open=_open,
+    controls=lambda _: (Control.STEER,),
     credentials=(
         *("ANTHROPIC_*TOKEN*", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_PROFILE"),
         *("CLAUDE_CODE_OAUTH_*", "CLAUDE_SECURESTORAGE_CONFIG_DIR", "AWS_BEARER_TOKEN_BEDROCK"),

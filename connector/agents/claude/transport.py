@@ -1,6 +1,8 @@
 import asyncio
+import json
 import logging
-from collections.abc import AsyncIterator
+import uuid
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from claude_agent_sdk import ProcessError, Transport
@@ -8,6 +10,7 @@ from claude_agent_sdk import ProcessError, Transport
 from connector.ports import Child, Usage
 
 INPUT_KINDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+CONTROL_SECONDS = 10
 
 # The SDK logs every exit of the program as fatal. The turn's outcome says what happened.
 logging.getLogger("claude_agent_sdk._internal.query").setLevel(logging.CRITICAL)
@@ -20,6 +23,8 @@ class ChildTransport(Transport):
         self._child = child
         self.usage: Usage | None = None
         self.has_result = asyncio.Event()
+        self.on_message: Callable[[dict[str, Any]], None] = lambda _: None  # before the SDK has it
+        self._asked: dict[str, asyncio.Future[dict[str, Any]]] = {}
 
     async def connect(self) -> None:
         pass
@@ -31,11 +36,37 @@ class ChildTransport(Transport):
         if not self._child.stdin.is_closing():  # if it has died, the reader will say how
             self._child.stdin.write(data.encode())
 
+    async def send_prompt(self, key: str, text: str, command: str | None = None) -> None:
+        """Send a user's message. Only `command` is read for a slash command or an `@path`."""
+        blocks = [{"type": "text", "text": each} for each in (text, command) if each]
+        message = {"role": "user", "content": blocks if command else text}
+        line = {"type": "user", "uuid": key, "message": message, "client_composed": not command}
+        await self.write(json.dumps(line | {"parent_tool_use_id": None}) + "\n")
+
+    async def control(self, subtype: str, **fields: object) -> dict[str, Any]:
+        """Make a request that the SDK has no method for. The reply is empty if it failed."""
+        key, request = str(uuid.uuid4()), {"subtype": subtype, **fields}
+        reply = self._asked[key] = asyncio.Future()
+        line = {"type": "control_request", "request_id": key, "request": request}
+        await self.write(json.dumps(line) + "\n")
+        try:
+            async with asyncio.timeout(CONTROL_SECONDS):
+                return await reply
+        except TimeoutError:
+            return {}
+        finally:
+            del self._asked[key]
+
     async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
         while (message := await self._child.read_json()) is not None:
             self._note_usage(message)
-            if message.get("type") == "result":
-                self.has_result.set()
+            self.on_message(message)
+            match message:
+                case {"type": "result"}:
+                    self.has_result.set()
+                case {"type": "control_response", "response": {"request_id": key} as response}:
+                    if (reply := self._asked.get(key)) and not reply.done():
+                        reply.set_result(response.get("response") or {})
             yield message
         if self._child.flooded:
             raise ProcessError("Claude Code printed too long a line")
@@ -52,8 +83,9 @@ class ChildTransport(Transport):
     def _note_usage(self, message: dict[str, Any]) -> None:
         """Read this turn's usage from the raw message. The SDK has only the transcript's total."""
         if models := list(message.get("model_usage_since_last_result", {}).values()):
+            before = self.usage or Usage()  # a steered turn can have several results
             self.usage = Usage(
-                input_tokens=sum(model.get(kind, 0) for model in models for kind in INPUT_KINDS),
-                output_tokens=sum(model["outputTokens"] for model in models),
-                cost=sum(model["costUSD"] for model in models),
+                before.input_tokens + sum(m.get(kind, 0) for m in models for kind in INPUT_KINDS),
+                before.output_tokens + sum(model["outputTokens"] for model in models),
+                before.cost + sum(model["costUSD"] for model in models),
             )

@@ -72,4 +72,5 @@ def _message(said: LocalMessage, opens_thread: bool = False) -> Message:
         made_at=said.made_at,
         ours=said.key is not None,
         opens_thread=opens_thread,
+        own_turn=not said.steers,
     )

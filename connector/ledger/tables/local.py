@@ -24,15 +24,16 @@ class LocalMessage:
     key: str | None  # only our own posts have one
     reply_to: int | None
     text: str
+    steers: bool = False  # it may go into a running turn
 
 
 def new_thread() -> str:
     return os.urandom(4).hex()
 
 
-def say(tx: Tx, thread: str, sender: str, text: str) -> LocalMessage:
+def say(tx: Tx, thread: str, sender: str, text: str, *, steers: bool = False) -> LocalMessage:
     tx.notify(Topic.LOCAL_MENTIONS)
-    return _add(tx, thread=thread, sender=sender, text=text, key=None, reply_to=None)
+    return _add(tx, thread=thread, sender=sender, text=text, key=None, reply_to=None, steers=steers)
 
 
 def post(tx: Tx, thread: str, key: str, reply_to: int | None, text: str) -> LocalMessage:

@@ -42,6 +42,10 @@ class Changes(TypedDict, total=False):
     run_id: RunId
     worker: str | None
     answer: str
+    text: str
+    steered_into: RequestId | None
+    steered: bool
+    unheard: bool
 
 
 def find(tx: Tx, request_id: int) -> Request | None:
@@ -89,6 +93,14 @@ def in_thread(tx: Tx, thread_id: ThreadId, state: State, most: int | None = None
     """Those of the thread in that state, oldest first."""
     rows = sa.select(requests).where(c.thread_id == thread_id, c.state == state)
     return _all(tx, rows.order_by(c.made_at, c.id).limit(most))
+
+
+def steered_into(tx: Tx, head: Request) -> list[Request]:
+    """Those that are in the head's turn with it, oldest first."""
+    if not head.steered:
+        return []
+    rows = sa.select(requests).where(c.thread_id == head.thread_id, c.state == State.QUEUED)
+    return _all(tx, rows.where(c.steered_into == head.id).order_by(c.made_at, c.id))
 
 
 def in_phase(tx: Tx, phase: Phase) -> list[Request]:
@@ -203,6 +215,7 @@ def _content(message: Message) -> dict[str, Any]:
         "from_bot": message.from_bot,
         "implied": not message.addressed,
         "opens_thread": message.opens_thread,
+        "own_turn": message.own_turn,
     }
 
 

@@ -37,6 +37,9 @@ class Changes(TypedDict, total=False):
     seen_until: datetime | None
     new_at: datetime
     stopped_at: datetime
+    models: dict[str, list[str]]
+    context_used: int | None
+    context_size: int
     replied: bool
     rally: int
 
@@ -91,7 +94,7 @@ def update(tx: Tx, thread_id: ThreadId, /, **changes: Unpack[Changes]) -> Thread
 
 
 def forget_transcript(tx: Tx, thread_id: ThreadId) -> Thread:
-    return update(tx, thread_id, transcript_id=None, transcript_mark=None)
+    return update(tx, thread_id, transcript_id=None, transcript_mark=None, context_used=None)
 
 
 def asked_since(tx: Tx, chat: str, since: datetime) -> list[tuple[str, str]]:

@@ -64,7 +64,8 @@ def _stop(tx: Tx, request: Request, thread: Thread, argument: str) -> str | None
         return "There is nothing to stop here."
     stopped = Closing(Reason.STOPPED, f"by {request.person}")
     for target in targets:
-        queue.close(tx, target.id, stopped)
+        if requests.get(tx, target.id).state is not State.CLOSED:  # with the turn that it was in
+            queue.close(tx, target.id, stopped)
     # The stopped request's notice is this one's answer too.
     queue.move(tx, request.id, State.ANSWERED, answer=wording.closed(stopped))
     return None

@@ -3,8 +3,8 @@
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes, requests, threads
 from connector.pipeline.conversation import approvals, commands
-from connector.pipeline.turns import queue
 from connector.rules import gate, limits, wording
+from connector.pipeline.turns import queue, steering
 from connector.rules.command import read_command
 from connector.rules.message import Message
 from connector.rules.request import Closing, Reason, Request, State
@@ -116,7 +116,7 @@ def _hand_off(tx: Tx, request: Request) -> None:
     elif closing := gate.too_early(request, tx.run):
         queue.close(tx, request.id, closing)
     else:
-        queue.move(tx, request.id, State.QUEUED, react_at=react_at)
+        steering.offer(tx, queue.move(tx, request.id, State.QUEUED, react_at=react_at))
 
 
 def enforce(tx: Tx) -> None:

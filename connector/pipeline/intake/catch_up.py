@@ -6,7 +6,7 @@ head of its queue it has the phase CATCHING_UP.
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import requests
-from connector.pipeline.turns import queue
+from connector.pipeline.turns import queue, steering
 from connector.rules.request import Phase, State
 
 
@@ -35,3 +35,5 @@ def release(tx: Tx, chat: str, thread: tuple[str, str] | None = None) -> None:
         request = requests.update(tx, request.id, behind=False)
         if request.phase is Phase.CATCHING_UP:
             queue.set_phase(tx, request.id, queue.first_phase(tx, request))
+        elif request.state is State.QUEUED:
+            steering.offer(tx, request)

@@ -27,7 +27,7 @@ async def run(ledger: AsyncLedger, name: str, chat: Reacts, outbox: Outbox) -> N
         return await ledger.read(_next_batch, name)
 
     async def react(request: Request) -> None:
-        working = request.state is State.RUNNING
+        working = request.state is State.RUNNING or request.steered_into is not None
         try:
             await chat.react(request.address, Signal.WORKING if working else Signal.WAITING)
         except Exception as fault:

@@ -1,5 +1,6 @@
 """An attempt's beginning and end in the ledger: the same in a run, a worker and `take`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import accounts, briefs, posts, requests, threads
 from connector.ledger.tables.accounts import AgentHold
-from connector.pipeline.turns import files, queue, recovery
+from connector.pipeline.turns import files, queue, recovery, steering
 from connector.rules import gate, limits, prompt, resume, wording
 from connector.rules.command import queued_command
 from connector.rules.gate import Budget
@@ -51,6 +52,7 @@ class Attempt:
     attachments: list[Path]
     budget: Budget | None
     after_hold: bool  # it tries whether an agent that was held works again
+    steered: Sequence[Request] = ()  # those that its prompt holds besides the request
 
     @property
     def folder(self) -> Path:
@@ -69,6 +71,7 @@ class Attempt:
             self.policy,
             remembers=remembers,
             attachments=self.attachments,
+            steered=self.steered,
             out_folder=self.folder / "out" if takes_files else None,
         )
 
@@ -134,7 +137,8 @@ def start(tx: Tx, request: Request, site: Site, *, after_hold: bool = False) -> 
         return None
     brief = briefs.get(tx, request) if request.needs_brief else prompt.Brief()
     budget = gate.budget(accounts.spent(tx, request), tx.policy)
-    return Attempt(request, thread, site, tx.policy, brief, paths, budget, after_hold)
+    steered = steering.gather(tx, request)
+    return Attempt(request, thread, site, tx.policy, brief, paths, budget, after_hold, steered)
 
 
 def remember(tx: Tx, attempt: Attempt, transcript: Transcript) -> None:

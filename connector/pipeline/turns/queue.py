@@ -10,7 +10,7 @@ from typing import Unpack
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import briefs, posts, requests, threads
 from connector.ledger.tables.requests import Changes
-from connector.rules import wording
+from connector.rules import steering, wording
 from connector.rules.ids import RequestId, ThreadId
 from connector.rules.post import Kind, Outgoing
 from connector.rules.request import (
@@ -27,7 +27,7 @@ REACT_AFTER = timedelta(seconds=0.5)  # a quicker answer is its own acknowledgem
 LONG_WAIT = timedelta(seconds=30)  # after this, the asker has turned away and is pinged
 
 _BELONGS_TO_ONE_STATE = Changes(
-    reason=None, detail="", look_up_at=None, deadline=None, react_at=None
+    reason=None, detail="", look_up_at=None, deadline=None, react_at=None, unheard=False
 )
 
 
@@ -38,6 +38,8 @@ def move(
     before = requests.get(tx, request_id)
     if (before.state, state) not in TRANSITIONS:
         raise ValueError(f"request {request_id} cannot go from {before.state} to {state}")
+    if state is State.ADMITTED:  # a retry starts afresh
+        changes |= Changes(steered_into=None, steered=False)
     phase = _phase_on_entering(tx, before, state)
     after = _reposition(tx, before, state, phase, _BELONGS_TO_ONE_STATE | changes)
     tx.log(after, state, why)
@@ -123,17 +125,25 @@ def _reposition(
 
 def answer(tx: Tx, request_id: RequestId, text: str) -> None:
     """End a request with an answer, and add the post that carries it."""
+    request = requests.get(tx, request_id)
+    for steered in _ending_with(tx, request, None):
+        move(tx, steered.id, State.ANSWERED, f"with request {request_id}", answer=text)
     _post_last_word(tx, move(tx, request_id, State.ANSWERED, answer=text), Kind.ANSWER, text)
+    if request.unheard:
+        posts.add(tx, request, Kind.REMARK, steering.EDIT_TOO_LATE)
 
 
 def close(tx: Tx, request_id: RequestId, closing: Closing) -> None:
     """End a request without an answer. If it was admitted, its thread gets a notice."""
-    was = requests.get(tx, request_id).state
+    before = requests.get(tx, request_id)
+    was = before.state
     why = ": ".join(filter(None, (closing.reason, closing.detail)))
+    for steered in _ending_with(tx, before, closing.reason):  # the one notice serves them too
+        move(tx, steered.id, State.CLOSED, why, reason=closing.reason, detail=closing.detail)
     request = move(tx, request_id, State.CLOSED, why, reason=closing.reason, detail=closing.detail)
     if was is State.SEEN:
         return
-    if was is State.RUNNING:
+    if was is State.RUNNING or before.steered_into:
         tx.notify(Topic.ATTEMPTS)
     thread_id, sentence = threads.id_of(request), wording.closed(closing)
     if closing.reason is Reason.WITHDRAWN:
@@ -146,6 +156,18 @@ def close(tx: Tx, request_id: RequestId, closing: Closing) -> None:
     elif was is not State.ADMITTED or not _told_in_catch_up(tx, request, sentence):
         post = _post_last_word(tx, request, Kind.NOTICE, sentence)
         tx.new_notices[thread_id] = (post.id, Counter([sentence]))
+
+
+def _ending_with(tx: Tx, head: Request, reason: Reason | None) -> list[Request]:
+    """Those steered into the head's turn that end with it. The others go back to waiting."""
+    ending = []
+    for request in requests.steered_into(tx, head):
+        if steering.ends_with_turn(request, reason):
+            ending.append(request)
+        else:
+            requests.update(tx, request.id, steered_into=None, unheard=False)
+            tx.log(request, "not steered", "it gets a turn of its own")
+    return ending
 
 
 def _told_in_catch_up(tx: Tx, request: Request, sentence: str) -> bool:

@@ -17,6 +17,7 @@ from connector.ledger.worklists import Batch, run_worklist
 from connector.pipeline.conversation import approvals
 from connector.pipeline.turns import attempts, branches, files
 from connector.pipeline.turns.attempts import Attempt, Site
+from connector.pipeline.turns.relay import Relay
 from connector.ports import Agent, LaunchFailed, Workspace
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.branches import Reviews
@@ -130,6 +131,8 @@ class LiveTurn:
         self.options: Mapping[str, str] = attempt.thread.options or {}
         self.max_output = attempt.policy.max_output
         self.max_cost = attempt.budget.dollars if attempt.budget else None
+        relay = Relay(ledger, attempt)
+        self.steering, self.heard = relay.into, relay.heard
         self._ledger = ledger
         self._attempt = attempt
         self._draft: tuple[str, str | None] = ("", None)
