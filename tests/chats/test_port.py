@@ -6,12 +6,20 @@ from pathlib import Path
 import pytest
 
 from connector.testing import (
+    BotsSuite,
+    ChannelSuite,
     ChatSuite,
+    EarlierFilesSuite,
     EditsSuite,
     FilesSuite,
+    HearsEditsSuite,
+    HearsReactionsSuite,
     InspectsSuite,
+    MentionsSuite,
     ReactsSuite,
     RemoteChatSuite,
+    RepliesSuite,
+    ScheduledSuite,
     ThreadsSuite,
 )
 from tests.support.basecamp import basecamp_world, trust_no_authority
@@ -50,7 +58,17 @@ class TestBasecamp(Remote):
             yield world
 
 
-class TestMatrix(Remote):
+class TestMatrix(
+    Remote,
+    BotsSuite,
+    ChannelSuite,
+    EarlierFilesSuite,
+    HearsEditsSuite,
+    HearsReactionsSuite,
+    MentionsSuite,
+    RepliesSuite,
+    ScheduledSuite,
+):
     @pytest.fixture
     async def world(self, synapse):
         async with matrix_world(synapse) as world:

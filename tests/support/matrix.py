@@ -78,16 +78,21 @@ class MatrixWorld:
         return (await self.call(by, "PUT", path, content))["event_id"]
 
     def content(self, text, *, mention=True):
-        """As Element writes it: a mention is the name in `body` and a link in the HTML."""
+        """As Element writes it: a mention is the name in `body` and a link in the HTML.
+
+        `mention` may name whom to mention in place of the bot.
+        """
         if not mention:
             return {"msgtype": "m.text", "body": text, "m.mentions": {}}
-        pill = f'<a href="https://matrix.to/#/{self.bot.id}">bot</a>'
+        name = "bot" if mention is True else mention
+        user = self.accounts[name].id
+        pill = f'<a href="https://matrix.to/#/{user}">{name}</a>'
         return {
             "msgtype": "m.text",
-            "body": f"bot: {text}",
+            "body": f"{name}: {text}",
             "format": "org.matrix.custom.html",
             "formatted_body": f"{pill}: {html.escape(text)}",
-            "m.mentions": {"user_ids": [self.bot.id]},
+            "m.mentions": {"user_ids": [user]},
         }
 
     async def say(self, text, *, by="ana", thread=None, mention=True, file=None, room=None):
@@ -112,6 +117,27 @@ class MatrixWorld:
             "m.relates_to": {"rel_type": "m.replace", "event_id": said.message_id},
         }
         return await self.send(content, by=by, room=said.channel)
+
+    async def say_to(self, name, text, *, thread):
+        content = self.content(text, mention=name) | in_thread(thread)
+        return Said(self.channel, thread, await self.send(content))
+
+    async def reply(self, to, text):
+        relation = {"m.relates_to": {"m.in_reply_to": {"event_id": to.message_id}}}
+        event_id = await self.send(self.content(text) | relation)
+        return Said(self.channel, event_id, event_id)
+
+    async def say_under(self, post, text):
+        return await self.say(text, thread=post.message_id)
+
+    async def say_as_bot(self, text):
+        """Ben's account plays the bot: only the kind of message tells one in Matrix."""
+        event_id = await self.send(self.content(text) | {"msgtype": "m.notice"}, by="ben")
+        return Said(self.channel, event_id, event_id), self.people["ben"]
+
+    async def react(self, post, emoji, *, by="ana"):
+        relation = {"rel_type": "m.annotation", "event_id": post.message_id, "key": emoji}
+        return await self.send({"m.relates_to": relation}, by=by, kind="m.reaction")
 
     async def delete(self, said, *, by="ana"):
         path = f"rooms/{said.channel}/redact/{quote(said.message_id)}/{secrets.token_hex(8)}"

@@ -2,9 +2,9 @@
 
 from connector.chats.matrix import content
 from connector.chats.matrix.client import Client
+from connector.chats.matrix.history import History
 from connector.chats.matrix.inspection import Inspection
 from connector.chats.matrix.poster import Poster
-from connector.chats.matrix.reader import Reader
 from connector.chats.matrix.sync import Sync
 from connector.ports import Address, Attachment, Feed, Message, Post, Sent, Signal, markup
 
@@ -16,14 +16,20 @@ class MatrixChat(Inspection):
         super().__init__(client)
         self.edit_interval = client.settings.edit_interval.total_seconds()
         self._client = client
-        self._reader = Reader(client)
+        self._history = History(client)
         self._poster = Poster(client)
 
     async def listen(self, feed: Feed) -> None:
         await Sync(self._client, feed).run()
 
     async def history(self, before: Address, limit: int) -> list[Message]:
-        return await self._reader.history(before, limit)
+        return await self._history.of_thread(before, limit)
+
+    async def channel_history(self, before: Address, limit: int) -> list[Message]:
+        return await self._history.of_room(before, limit)
+
+    async def replied_to(self, reply: Address, message_id: str) -> Message | None:
+        return await self._history.message(reply.channel, message_id)
 
     def split(self, markdown: str) -> list[str]:
         return markup.split(markdown, content.fits)

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
+from html import escape
+from urllib.parse import quote
 
 from connector.chats.matrix.events import MARKER, Json, storable
 from connector.ports import Address, Post, markup
@@ -9,6 +12,9 @@ from connector.ports import Address, Post, markup
 # An event may have 65,536 bytes. Encryption adds a third, and the envelope takes some.
 _MAX_CONTENT = 42_000
 _FALLBACK = 500  # characters of an edit for clients that cannot show edits
+_LONGEST_NAME = 50
+# Characters. A text this short fits any event, and is converted sooner than a thread would start.
+SHORT = 400
 
 
 def digest(*parts: str) -> str:
@@ -29,14 +35,26 @@ def thread_root(to: Address) -> str | None:
     return None if to.thread == to.channel else to.thread
 
 
-def text(markdown: str, *, notify: bool = False) -> Json:
-    markdown = storable(markdown)
+def pinged(post: Post) -> list[str]:
+    people = [post.to.sender] if post.notify else []
+    return [user for user in dict.fromkeys([*people, *post.mentions]) if user.startswith("@")]
+
+
+def text(markdown: str, names: Mapping[str, str] | None = None, *, notify: bool = False) -> Json:
+    """Make a message's body. It opens by naming the people in `names`, which is by their ids."""
+    body = storable(markdown)
+    html = markup.to_html(body)
+    if names:
+        short = {user: name[:_LONGEST_NAME] for user, name in names.items()}
+        pills = ", ".join(_pill(user, name) for user, name in short.items())
+        html = f"<p>{pills}: {html[3:]}" if html.startswith("<p>") else f"<p>{pills}:</p>{html}"
+        body = f"{', '.join(short.values())}: {body}"
     return {
         # Other bots leave a notice alone, but default push rules silence even a mention in one.
         "msgtype": "m.text" if notify else "m.notice",
-        "body": markdown,
+        "body": body,
         "format": "org.matrix.custom.html",
-        "formatted_body": markup.to_html(markdown),
+        "formatted_body": html,
     }
 
 
@@ -52,8 +70,8 @@ def message(post: Post, body: Json) -> Json:
     return content
 
 
-def edit(post: Post, message_id: str) -> Json:
-    return _replacing(message_id, text(post.text, notify=post.notify) | _labels(post))
+def edit(post: Post, message_id: str, body: Json) -> Json:
+    return _replacing(message_id, body | _labels(post))
 
 
 def reaction(message_id: str, emoji: str) -> Json:
@@ -62,6 +80,8 @@ def reaction(message_id: str, emoji: str) -> Json:
 
 def fits(markdown: str) -> bool:
     """Whether the text fits one event, even as an edit, which is the larger form."""
+    if len(markdown) <= SHORT:
+        return True
     if 2 * len(markdown) > _MAX_CONTENT:
         return False
     return len(json.dumps(_replacing("", text(markdown)))) <= _MAX_CONTENT
@@ -69,8 +89,12 @@ def fits(markdown: str) -> bool:
 
 def _labels(post: Post) -> Json:
     # Without `m.mentions`, even an empty one, the server pings whoever the text names.
-    pings = post.notify and post.to.sender.startswith("@")
-    return {"m.mentions": {"user_ids": [post.to.sender]} if pings else {}, MARKER: id_of(post)}
+    users = pinged(post)
+    return {"m.mentions": {"user_ids": users} if users else {}, MARKER: id_of(post)}
+
+
+def _pill(user: str, name: str) -> str:
+    return f'<a href="https://matrix.to/#/{quote(user, safe="@:")}">{escape(name)}</a>'
 
 
 def _replacing(message_id: str, new: Json) -> Json:

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
-import structlog
-
-log = structlog.get_logger()
 Json = dict[str, Any]
 T = TypeVar("T")
 
@@ -16,6 +13,11 @@ ENCRYPTED = "m.room.encrypted"
 REDACTION = "m.room.redaction"
 MEMBER = "m.room.member"
 ENCRYPTION = "m.room.encryption"
+REACTION = "m.reaction"
+TOMBSTONE = "m.room.tombstone"
+MALFORMED = "malformed"  # our own type, for an event whose envelope makes no sense
+
+CLOCK_SKEW = timedelta(minutes=15)  # the most that we allow for between our clock and a server's
 
 # In the content of everything that a connector posts: which post it is.
 MARKER = "chat_connector.post"
@@ -55,7 +57,17 @@ class Event:
 
     @property
     def replies_to(self) -> str | None:
-        return _event_id(dig(self.content, str, "m.relates_to", "m.in_reply_to", "event_id"))
+        """The event that its sender chose to reply to. In a thread, clients add one unasked."""
+        relation = dig(self.content, dict, "m.relates_to")
+        if self.relation == "m.thread" and relation.get("is_falling_back"):
+            return None
+        return _event_id(dig(relation, str, "m.in_reply_to", "event_id"))
+
+    @property
+    def emoji(self) -> str:
+        """A reaction's emoji. It is outside the ciphertext even where the reaction is encrypted."""
+        is_reaction = self.type in (REACTION, ENCRYPTED)
+        return storable(dig(self.content, str, "m.relates_to", "key")[:32]) if is_reaction else ""
 
     @property
     def deletes(self) -> str | None:
@@ -104,20 +116,19 @@ def _event_id(text: str) -> str | None:
 
 
 def parse(raws: Iterable[Any]) -> list[Event]:
-    """Parse events, skipping those that make no sense."""
-    events = []
-    for raw in raws:
-        try:
-            event_id, kind, sender = (_text(raw, key) for key in ("event_id", "type", "sender"))
-            made_at = _EPOCH + timedelta(milliseconds=raw["origin_server_ts"])
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            log.warning("skipped a malformed event", id=dig(raw, str, "event_id"), why=repr(error))
-        else:
-            events.append(Event(event_id, kind, sender, made_at, dig(raw, dict, "content"), raw))
-    return events
+    return [_parse(raw) for raw in raws]
+
+
+def _parse(raw: Any) -> Event:
+    try:
+        event_id, kind, sender = (_text(raw, key) for key in ("event_id", "type", "sender"))
+        made_at = _EPOCH + timedelta(milliseconds=raw["origin_server_ts"])
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return Event(_event_id(dig(raw, str, "event_id")) or "", MALFORMED, "", _EPOCH, {}, {})
+    return Event(event_id, kind, sender, made_at, dig(raw, dict, "content"), raw)
 
 
 def _text(raw: object, key: str) -> str:
     if text := dig(raw, str, key):
-        return text
+        return storable(text)
     raise KeyError(key)

@@ -6,16 +6,14 @@ post also carries a marker that `find` can look for.
 
 import asyncio
 import secrets
-from datetime import timedelta
 
 from connector.chats.matrix import content
 from connector.chats.matrix.client import Client
-from connector.chats.matrix.events import ENCRYPTED, MARKER, MESSAGE, Json
+from connector.chats.matrix.events import CLOCK_SKEW, ENCRYPTED, MARKER, MESSAGE, REACTION, Json
 from connector.chats.matrix.homeserver import required
 from connector.chats.matrix.transport import Rejected, path
-from connector.ports import Address, Post, Sent, Signal, Throttled, Unavailable
+from connector.ports import Address, Post, Refused, Sent, Signal, Throttled, Unavailable
 
-_CLOCK_SKEW = timedelta(minutes=15)
 _EMOJI = {Signal.WAITING: "⏳", Signal.WORKING: "👀"}
 
 
@@ -32,7 +30,7 @@ class Poster:
         if post.file:
             body = await self._media.upload(post.file, await self._rooms.is_encrypted(room))
         else:
-            body = await asyncio.to_thread(content.text, post.text, notify=post.notify)
+            body = await self._words(post)
         event_id = await self._say(room, content.id_of(post), content.message(post, body))
         if not post.expects_reply:
             return Sent(event_id)
@@ -43,6 +41,12 @@ class Poster:
         return Sent(event_id, event.made_at if event else None)
 
     async def find(self, post: Post) -> Sent | None:
+        try:
+            return await self._search(post)
+        except Refused as error:  # that says nothing of the post, which may well be there
+            raise Unavailable(f"cannot look for an earlier copy: {error}") from error
+
+    async def _search(self, post: Post) -> Sent | None:
         me, marker = await self._server.me(), content.id_of(post)
         async for event in self._timeline.backwards(post.to.channel, content.thread_root(post.to)):
             if event.sender != me:
@@ -51,12 +55,16 @@ class Poster:
                     continue
             elif event.content.get(MARKER) == marker:
                 return Sent(event.id, event.made_at)
-            if event.made_at < post.created_at - _CLOCK_SKEW:
+            if event.made_at < post.created_at - CLOCK_SKEW:
                 break
         return None
 
     async def edit(self, post: Post, message_id: str) -> None:
-        body = await asyncio.to_thread(content.edit, post, message_id)
+        # A server takes an edit of a deleted message, but no reader sees it.
+        original = await self._timeline.event(post.to.channel, message_id)
+        if not (original and original.content):
+            raise Refused("the message to edit was deleted")
+        body = content.edit(post, message_id, await self._words(post))
         # Repeating an edit is harmless, while repeating its id would drop the new text.
         await self._say(post.to.channel, secrets.token_hex(16), body)
 
@@ -64,9 +72,7 @@ class Poster:
         """Send a reaction, unencrypted: it is only a relation, and those are never encrypted."""
         reaction = content.reaction(to.message_id, _EMOJI[signal])
         try:
-            await self._put(
-                to.channel, "m.reaction", content.digest(to.message_id, signal), reaction
-            )
+            await self._put(to.channel, REACTION, content.digest(to.message_id, signal), reaction)
         except Rejected as error:
             if error.code != "M_DUPLICATE_ANNOTATION":
                 raise
@@ -79,10 +85,19 @@ class Poster:
         else:
             await self._say(room, content.digest(room, topic), body)
 
+    async def _words(self, post: Post) -> Json:
+        pinged = content.pinged(post)
+        named = [user for user in post.mentions if user in pinged]
+        names = {user: await self._rooms.name(post.to.channel, user) for user in named}
+        if len(post.text) <= content.SHORT:
+            return content.text(post.text, names, notify=bool(pinged))
+        return await asyncio.to_thread(content.text, post.text, names, notify=bool(pinged))
+
     async def _say(self, room: str, transaction: str, body: Json) -> str:
         if not await self._rooms.is_encrypted(room):
             return await self._put(room, MESSAGE, transaction, body)
-        locked = await self._encryption.lock(room, await self._rooms.members(room), body)
+        members = frozenset(await self._rooms.members(room))
+        locked = await self._encryption.lock(room, members, body)
         # These stay unencrypted: the server reads the relation, and `find` the marker.
         outside = {key: body[key] for key in ("m.relates_to", MARKER) if key in body}
         return await self._put(room, ENCRYPTED, transaction, locked | outside)

@@ -1,12 +1,13 @@
 """What we know of each room. The sync loop keeps it true, so a mention costs no look-up."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from typing import Generic, TypeVar
 
 from connector.chats.matrix.events import ENCRYPTION, MEMBER, Event, Json, dig, storable
 from connector.chats.matrix.homeserver import Homeserver
 from connector.chats.matrix.transport import Rejected, path
+from connector.ports import Unavailable
 
 V = TypeVar("V")
 
@@ -51,7 +52,7 @@ class Rooms:
         self._following = False
         self._names = _Cache[str](5000)
         self._encrypted = _Cache[bool](5000)
-        self._members = _Cache[frozenset[str]](500)
+        self._members = _Cache[Mapping[str, str]](500)
         self._direct = _Cache[frozenset[str]](1)
 
     def follow(self, following: bool) -> None:
@@ -73,13 +74,18 @@ class Rooms:
                 self._names.put((room, dig(event.raw, str, "state_key")), _name_in(event.content))
 
     async def name(self, room: str, user: str) -> str:
+        """Return the user's display name, or their id if that cannot be had."""
+
         async def load() -> str:
             try:
                 return _name_in(await self._server.get(_state(room, MEMBER, user)))
             except Rejected:
                 return ""
 
-        return await self._names.get((room, user), load) or user
+        try:
+            return await self._names.get((room, user), load) or user
+        except Unavailable:
+            return user
 
     async def is_encrypted(self, room: str) -> bool:
         async def load() -> bool:
@@ -87,12 +93,21 @@ class Rooms:
 
         return await (self._encrypted.get(room, load) if self._following else load())
 
-    async def members(self, room: str) -> frozenset[str]:
-        async def load() -> frozenset[str]:
+    async def members(self, room: str) -> Mapping[str, str]:
+        """Map each member's id to their display name."""
+
+        async def load() -> Mapping[str, str]:
             answer = await self._server.get(path("v3/rooms/{}/joined_members", room))
-            return frozenset(dig(answer, dict, "joined"))
+            joined = dig(answer, dict, "joined")
+            return {user: dig(joined, str, user, "display_name") for user in joined}
 
         return await (self._members.get(room, load) if self._following else load())
+
+    async def members_if_known(self, room: str) -> Mapping[str, str]:
+        try:
+            return await self.members(room)
+        except (Rejected, Unavailable):
+            return {}
 
     async def is_direct(self, room: str) -> bool:
         """Whether the room was opened as a direct chat, and nobody has been added."""

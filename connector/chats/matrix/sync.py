@@ -16,7 +16,7 @@ from connector.chats.matrix.locked import LockedMessages
 from connector.chats.matrix.reader import Reader
 from connector.chats.matrix.timeline import TYPES
 from connector.chats.matrix.transport import LONG_POLL, Rejected, path
-from connector.ports import Feed, Message, Withdrawal
+from connector.ports import Feed, FeedEvent
 
 NEWEST = 100  # events of one room in a sync; Synapse gives no more, whatever is asked
 BATCH = 2000  # events in one delivery
@@ -49,7 +49,7 @@ class Sync:
         self._reader = Reader(client)
         self._invites = Invites(client, feed)
         self._locked = LockedMessages(client, feed)
-        self._batch: list[Message | Withdrawal] = []
+        self._batch: list[FeedEvent] = []
 
     async def run(self) -> None:
         await self._server.transport.reconnect()
@@ -139,9 +139,13 @@ class Sync:
                     await self._read_page(room, page)
 
     async def _read_page(self, room: str, page: list[Event]) -> None:
-        found, locked = await self._reader.read(room, page)
-        await self._locked.keep(room, locked)
-        self._batch += found
+        reading = await self._reader.read(room, page)
+        if reading.failure:
+            raise reading.failure
+        for event_id, why in reading.skipped.items():
+            await self._feed.report_skipped(room, event_id, why)
+        await self._locked.keep(room, reading.locked)
+        self._batch += reading.found
         self._feed.heartbeat()
         if len(self._batch) >= BATCH:
             batch, self._batch = self._batch, []

@@ -8,15 +8,17 @@ from connector.chats.matrix.events import (
     ENCRYPTION,
     MEMBER,
     MESSAGE,
+    REACTION,
     REDACTION,
+    TOMBSTONE,
     Event,
     dig,
     parse,
 )
-from connector.chats.matrix.homeserver import Homeserver, required
+from connector.chats.matrix.homeserver import Homeserver
 from connector.chats.matrix.transport import Rejected, path
 
-TYPES = [MESSAGE, ENCRYPTED, REDACTION, MEMBER, ENCRYPTION]
+TYPES = [MESSAGE, ENCRYPTED, REDACTION, REACTION, MEMBER, ENCRYPTION, TOMBSTONE]
 PAGE = 60  # enough for most histories
 GAP_PAGE = 1000
 _FILTER = json.dumps({"types": TYPES})
@@ -32,7 +34,7 @@ class Timeline:
             raw = await self._server.get(path("v3/rooms/{}/event/{}", room, event_id))
         except Rejected:
             return None
-        return next(iter(parse([raw])), None)
+        return parse([raw])[0]
 
     def between(self, room: str, start: str, end: str) -> AsyncIterator[list[Event]]:
         """Yield pages, oldest first, from one sync token to another."""
@@ -42,26 +44,48 @@ class Timeline:
     async def backwards(
         self, room: str, root: str | None = None, *, before: str | None = None
     ) -> AsyncIterator[Event]:
-        """Yield the replies to `root`, or else the whole room, newest first."""
-        query = {"dir": "b", "limit": str(PAGE)}
-        if before:
+        """Yield the room's events, newest first.
+
+        With a `root`, those outside its thread are left out, if the server can do that.
+        """
+        # A thread cannot be read from one of its events: servers differ in the tokens they take.
+        start = await self._just_after(room, before) if before and not root else None
+        reached = not before or bool(start)
+        async for page in self._thread(room, root) if root else self.back_from(room, start):
+            for event in page:
+                if event.id == before:
+                    reached = True
+                elif reached:
+                    yield event
+
+    def back_from(self, room: str, start: str | None) -> AsyncIterator[list[Event]]:
+        """Yield pages, newest first, from a token or else from the present."""
+        query = {"dir": "b", "limit": str(PAGE), "filter": _FILTER}
+        query |= {"from": start} if start else {}
+        return self._pages(path("v3/rooms/{}/messages", room), query, "end")
+
+    async def _thread(self, room: str, root: str) -> AsyncIterator[list[Event]]:
+        replies = path("v1/rooms/{}/relations/{}/m.thread", room, root)
+        pages = self._pages(replies, {"dir": "b", "limit": str(PAGE)}, "next_batch")
+        try:
+            yield await anext(pages)
+        except Rejected:  # the root is hidden from us, though its later replies are not
+            pages = self.back_from(room, None)
+        async for page in pages:
+            yield page
+
+    async def _just_after(self, room: str, event_id: str) -> str | None:
+        """Ask for a token to read backwards from. A server need not give one."""
+        try:
             context = await self._server.get(
-                path("v3/rooms/{}/context/{}", room, before),
+                path("v3/rooms/{}/context/{}", room, event_id),
                 limit=0,
                 filter=json.dumps({"lazy_load_members": True}),
             )
-            # From just after the event: Synapse's `start` skips those sent at the same moment.
-            query["from"] = required(context, "end")
-        if root:
-            replies = path("v1/rooms/{}/relations/{}/m.thread", room, root)
-            pages = self._pages(replies, query, "next_batch")
-        else:
-            messages = path("v3/rooms/{}/messages", room)
-            pages = self._pages(messages, query | {"filter": _FILTER}, "end")
-        async for page in pages:
-            for event in page:
-                if event.id != before:
-                    yield event
+        except Rejected:
+            return None
+        # Synapse's `start` would skip the events that were sent at the same moment.
+        return dig(context, str, "end") or None
 
     async def _pages(
         self, path: str, query: dict[str, str], next_key: str

@@ -16,6 +16,7 @@ _MAX_INDENTS = 100_000  # lines times depth: each level of a list or a quote rew
 _HIDDEN = r"<!--.*?(?:-->|\Z)|<(?P<hidden>script|style)[\s>].*?(?:</(?P=hidden)>|\Z)"
 _TAG = r"""<(?P<end>/?)(?P<name>[a-z][a-z0-9-]*+)(?P<rest>(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+)>"""
 _MARKUP = re.compile(f"{_HIDDEN}|{_TAG}|<", re.IGNORECASE | re.DOTALL | re.ASCII)
+_FORMATTING = re.compile(r"<(?!/?p>)")  # without any, there is nothing to convert
 _ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
 _HUGE_NUMBER = re.compile(r"&(?=#\d{9})")  # `unescape` raises on thousands of digits
 _LONG_GAP = re.compile(r"(?<!\s)\s{300}")  # the converter takes quadratic time over one
@@ -36,7 +37,7 @@ def too_much_html(html: str) -> bool:
 
 def to_markdown(html: str) -> str:
     """Convert HTML for an agent to read. People's words get no escapes. It never raises."""
-    if too_much_html(html):
+    if too_much_html(html) or not _FORMATTING.search(html):
         return to_plain_text(html)
     from connector.ports.markup import converter
 

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from connector.chats.matrix import content
-from connector.chats.matrix.events import parse
+from connector.chats.matrix.events import MALFORMED, parse
 from connector.chats.matrix.mentions import attachments_of, mentions, text_of
 from connector.chats.matrix.settings import MatrixSettings
 from connector.ports import markup
@@ -71,11 +71,11 @@ def test_an_attachment_of_any_shape_is_reported():
     assert (attachment.name, attachment.size, attachment.ref) == ("a", None, {"url": ""})
 
 
-def test_a_malformed_event_is_skipped_and_the_rest_are_read():
+def test_a_malformed_event_is_marked_and_the_rest_are_read():
     good = {"event_id": "$a", "type": "m.room.message", "sender": BOT, "origin_server_ts": 1}
     bad = [None, [], good | {"sender": 1}, *(good | {"origin_server_ts": t} for t in ("1", 2**53))]
 
-    assert [event.id for event in parse([*bad, good | {"event_id": "$b"}])] == ["$b"]
+    assert [event.type for event in parse([*bad, good])] == [MALFORMED] * 5 + ["m.room.message"]
 
 
 def test_html_and_script_links_in_an_answer_are_not_live():

@@ -5,7 +5,7 @@ from structlog.testing import capture_logs
 
 from connector.chats.matrix import sync
 from connector.ports import Unavailable
-from connector.rules.message import Withdrawal
+from connector.rules.message import Edit, Message, Withdrawal
 from connector.testing import address_of
 
 OVERFLOW = 8  # events that are more than a sync holds, under `small_syncs`
@@ -129,7 +129,9 @@ async def test_other_edits_ask_nothing(world, bot):
 
     await bot.catch_up()
 
-    assert bot.feed.events == [Withdrawal(world.channel, deleted.message_id)]
+    mended, withdrawal = bot.feed.events
+    assert (type(mended), mended.message_id) == (Edit, old_mention.message_id)
+    assert withdrawal == Withdrawal(world.channel, deleted.message_id)
 
 
 async def test_corrections_count_in_a_catch_up_and_in_a_history(world, bot):
@@ -142,7 +144,11 @@ async def test_corrections_count_in_a_catch_up_and_in_a_history(world, bot):
     await bot.catch_up()
     history = await bot.chat.history(address_of(await bot.heard(second.message_id)), 50)
 
-    assert bot.mentions() == ["Drop table B", "Done yet?"]
+    assert [(type(event), event.text) for event in bot.feed.events] == [
+        (Message, "Drop table A"),
+        (Edit, "Drop table B"),
+        (Message, "Done yet?"),
+    ]
     assert [message.text for message in history] == ["Drop table B"]
 
 
