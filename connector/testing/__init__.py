@@ -9,6 +9,7 @@ pytest.register_assert_rewrite(
     "connector.testing.agent_suite",
     "connector.testing.chat_suite",
     "connector.testing.conversation_suites",
+    "connector.testing.fault_suites",
 )
 
 from connector.testing.agent_suite import (
@@ -40,6 +41,13 @@ from connector.testing.conversation_suites import (
 )
 from connector.testing.fake_agent import FakeAgent, FakeTurn
 from connector.testing.fake_chat import FakeChat, LoseResponse, Shown
+from connector.testing.fault_suites import (
+    BrokenChannelSuite,
+    DeletedPostsSuite,
+    NonsenseSuite,
+    OutageSuite,
+    RichMessagesSuite,
+)
 from connector.testing.feed import MemoryFeed, MemoryNotes, address_of
 from connector.testing.harness import ChatHarness
 from connector.testing.orphans import Orphans
@@ -49,11 +57,13 @@ __all__ = [
     "AgentSuite",
     "BotPost",
     "BotsSuite",
+    "BrokenChannelSuite",
     "ButtonsSuite",
     "ChannelSuite",
     "ChatHarness",
     "ChatSuite",
     "ConversationSuite",
+    "DeletedPostsSuite",
     "EarlierFilesSuite",
     "EditsSuite",
     "FakeAgent",
@@ -68,11 +78,14 @@ __all__ = [
     "MemoryFeed",
     "MemoryNotes",
     "MentionsSuite",
+    "NonsenseSuite",
     "Orphans",
+    "OutageSuite",
     "ProgramSuite",
     "ReactsSuite",
     "RemoteChatSuite",
     "RepliesSuite",
+    "RichMessagesSuite",
     "Said",
     "ScheduledSuite",
     "Shown",

@@ -3,6 +3,7 @@
 Subclass `ChatSuite`, and each other suite that fits the chat, and give the class a `world` fixture.
 """
 
+import tracemalloc
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import timedelta
@@ -29,6 +30,14 @@ from connector.ports import (
 from connector.testing.feed import MemoryNotes, address_of
 from connector.testing.harness import ChatHarness
 from connector.testing.world import World
+
+# Each of these has stalled or broken some parser.
+_AWKWARD = [
+    "<soup>x</soup> <!-- <![CDATA[ &#99999999999; </p>",
+    '<ol start="999999999"><li>' * 100,
+    "> " * 500 + "[" * 500 + "*_`" * 200,
+    "\u202e\u200b\ufeff\U0010ffff %s {0} \\",
+]
 
 
 @pytest.mark.asyncio
@@ -136,6 +145,41 @@ class ChatSuite(Suite):
         assert all(part.count("```") % 2 == 0 for part in parts)
         words = " ".join(await harness.texts()).split()
         assert [w for w in words if w.startswith("line")] == [line.split()[0] for line in lines]
+
+    async def test_no_words_keep_the_next_mention_from_being_heard(
+        self, harness: ChatHarness
+    ) -> None:
+        async with harness.listening():
+            awkward = [await harness.world.say(f"{text} end") for text in _AWKWARD]
+            plain = await harness.heard(await harness.world.say("Still there?"))
+            heard = [await harness.heard(said) for said in awkward]
+
+        assert plain.text == "Still there?"
+        assert all(message.addressed and "end" in message.text for message in heard)
+
+    async def test_each_part_of_a_long_table_has_its_heading(self, harness: ChatHarness) -> None:
+        heading = "| Part | Left |\n|---|---|\n"
+        rows = [f"| part{n:04} | {'x' * 60} |" for n in range(400)]
+
+        parts = harness.chat.split(heading + "\n".join(rows))
+
+        assert all(part.startswith(heading) for part in parts)
+        assert [row for part in parts for row in part.splitlines()[2:]] == rows
+
+    async def test_a_split_takes_room_in_proportion_to_the_text(self, harness: ChatHarness) -> None:
+        wide_table = "|a" * 100 + "|\n" + "|-" * 100 + "|\n" + "|b|\n" * 500
+        harness.chat.split(wide_table[:500])  # so that what it imports is not counted
+
+        tracemalloc.start()
+        try:
+            parts = harness.chat.split(wide_table)
+            _, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+
+        assert "".join(parts).count("|b|") == 500
+        assert sum(map(len, parts)) < 5 * len(wide_table)
+        assert peak < 10_000_000  # padding each row to 100 cells takes several times that
 
 
 class ThreadsSuite(Suite):
@@ -300,6 +344,11 @@ class FilesSuite(Suite):
         assert [(p.thread, p.file) for p in await harness.world.posts()] == [
             (asked.thread, b"+ the fix\n")
         ]
+
+    async def test_a_files_name_may_be_in_any_script(self, harness: ChatHarness) -> None:
+        asked = await harness.ask("Read this", file=("बिक्री.csv", b"1,2"))
+
+        assert [attachment.name for attachment in asked.attachments] == ["बिक्री.csv"]
 
 
 class InspectsSuite(Suite):

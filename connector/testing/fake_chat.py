@@ -32,6 +32,7 @@ class Shown:
     made_at: datetime | None = None
     after: int = 0  # how many of the chat's events came before it
     choices: tuple[Choice, ...] = ()  # the buttons that it shows now
+    deleted: bool = False
 
     @property
     def text(self) -> str:
@@ -107,6 +108,8 @@ class FakeChat:
 
     async def edit(self, post: Post, message_id: str) -> None:
         await self._call("edit")
+        if self.shown[int(message_id)].deleted:
+            raise Refused("the message was deleted")
         self.shown[int(message_id)].versions.append(post.text)
         self.shown[int(message_id)].choices = post.choices
 

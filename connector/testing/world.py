@@ -67,6 +67,23 @@ class World(Protocol):
     async def say_as_bot(self, text: str) -> tuple[Said, str]:
         """Mention our bot as another one. Returns also the id that `allow_bots` would list."""
 
+    async def say_richly(self, text: str, extra: str) -> Said:
+        """Mention the bot as "ana", and show `extra` outside the text, as in a table or a card."""
+
+    async def say_nonsense(self) -> None:
+        """Put an event into the channel that the adapter can make nothing of."""
+
+    async def add_broken_channel(self) -> str:
+        """Put the bot in a further channel, every read of which fails. Returns its id."""
+
+    async def delete(self, post: BotPost) -> None:
+        """Delete a post of the bot's, as a moderator would."""
+
+    async def go_away(self) -> None:
+        """Make the chat's server refuse connections."""
+
+    async def come_back(self) -> None: ...
+
     async def posts(self) -> list[BotPost]:
         """List all that the bot has posted in the channel, oldest first."""
 

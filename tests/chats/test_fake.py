@@ -50,6 +50,9 @@ class FakeWorld:
         ]
         self.chat.add(Reaction(**self._act(post.message_id), choice=value))
 
+    async def delete(self, post):
+        self.chat.shown[int(post.message_id)].deleted = True
+
     async def posts(self):
         return [
             BotPost(
@@ -80,6 +83,7 @@ class TestFake(
     testing.BotsSuite,
     testing.ButtonsSuite,
     testing.ChannelSuite,
+    testing.DeletedPostsSuite,
     testing.EarlierFilesSuite,
     testing.HearsEditsSuite,
     testing.HearsReactionsSuite,
