@@ -75,6 +75,9 @@ class Feed(Protocol):
     async def allows(self, sender: str) -> bool:
         """Whether this person is allowed. For invitations only: the pipeline judges mentions."""
 
+    async def allowed_people(self) -> list[str]:
+        """List their ids, for a chat that can find a direct chat only by who is in it."""
+
     async def threads(self, since: datetime) -> list[tuple[str, str]]:
         """List each (channel, thread) in which a request was made since then."""
 

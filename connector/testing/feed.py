@@ -73,6 +73,9 @@ class MemoryFeed:
     async def allows(self, sender: str) -> bool:
         return sender in self.allowed
 
+    async def allowed_people(self) -> list[str]:
+        return sorted(self.allowed)
+
     async def threads(self, since: datetime) -> list[tuple[str, str]]:
         asked = (m for m in self.messages if m.addressed and m.made_at >= since)
         return sorted({(m.channel, m.thread) for m in asked})

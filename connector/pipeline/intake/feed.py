@@ -208,6 +208,10 @@ class ChatFeed:
     async def allows(self, sender: str) -> bool:
         return await self._ledger.read(lambda tx: person_id(self.name, sender) in tx.policy.allow)
 
+    async def allowed_people(self) -> list[str]:
+        allowed, prefix = await self._ledger.read(lambda tx: tx.policy.allow), f"{self.name}:"
+        return sorted(each.removeprefix(prefix) for each in allowed if each.startswith(prefix))
+
     async def threads(self, since: datetime) -> list[tuple[str, str]]:
         found = await self._ledger.read(threads.asked_since, self.name, since)
         return [(channel, key) for channel, key in found if not key.startswith(SCHEDULE)]
