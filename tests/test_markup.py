@@ -5,7 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from connector.ports.markup import MAX_PART, converter, estimate_tags, split, to_html, to_markdown
+from connector.ports.markup import (
+    MAX_PART,
+    converter,
+    estimate_tags,
+    replace_tables,
+    split,
+    to_html,
+    to_markdown,
+)
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
@@ -255,3 +263,12 @@ def test_a_heading_stays_with_what_follows_it():
 def test_the_estimate_covers_ordinary_markdown(unit):
     text = unit * 100
     assert len(to_html(text)) <= len(text) + estimate_tags(text)
+
+
+def test_tables_outside_code_can_be_redrawn():
+    table = "| a | b |\n|---|--:|\n| x \\| y | 2 |\nshort\n"
+    code = f"```\n{table}```"
+
+    redrawn = replace_tables(f"Before\n\n{table}\nAfter\n{code}", repr)
+
+    assert redrawn == f"Before\n\n[['a', 'b'], ['x | y', '2'], ['short']]\n\nAfter\n{code}"

@@ -19,6 +19,7 @@ from connector.ports.markup.rich_text import (
     too_much_html,
 )
 from connector.ports.markup.splitting import split
+from connector.ports.markup.tables import replace_tables
 
 __all__ = [
     "MAX_BRACKETS",
@@ -27,6 +28,7 @@ __all__ = [
     "MAX_PART",
     "MAX_TAGS",
     "estimate_tags",
+    "replace_tables",
     "split",
     "to_html",
     "to_markdown",
