@@ -115,7 +115,7 @@ def test_a_wrong_schedule_is_refused_in_plain_words(schedule, said):
     assert said in str(refusal.value)
 
 
-@pytest.mark.parametrize(("channel", "said"), [("#dev", "not an id"), ("C2", "not served")])
+@pytest.mark.parametrize(("channel", "said"), [("dev", "not an id"), ("C2", "not served")])
 def test_the_channel_must_be_the_id_of_a_served_one(channel, said):
     slack = {"bot_token": "xoxb-1", "app_token": "xapp-1", "channels": ["C1"]}
     with pytest.raises(UsageError, match=said):

@@ -1,6 +1,7 @@
 """The parts of HTTP that mean the same at every chat."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
@@ -10,7 +11,8 @@ from urllib.request import proxy_bypass
 from tenacity import RetryCallState
 
 from connector import __version__
-from connector.ports.chat import TooLarge, Unavailable
+from connector.clock import Clock
+from connector.ports.chat import Throttled, TooLarge, Unavailable
 from connector.ports.settings import is_loopback
 from connector.rules.units import size
 
@@ -49,6 +51,27 @@ def at_least_retry_after(
         return max(wait(state), asked or 0)
 
     return seconds
+
+
+class Pause:
+    """Holds back every call that shares a rate limit, for as long as one of them was told to."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._until = float("-inf")
+        self._cause = ""
+
+    @contextmanager
+    def observed(self) -> Iterator[None]:
+        """Wrap one call. Inside a pause, it raises `Throttled` and the call is not made."""
+        if (left := self._until - self._clock.monotonic()) > 0:
+            raise Throttled(self._cause, left)
+        try:
+            yield
+        except Throttled as limit:
+            self._until = max(self._until, self._clock.monotonic() + (limit.retry_after or 1.0))
+            self._cause = str(limit)
+            raise
 
 
 def check_size(count: int | None, max_bytes: int) -> None:

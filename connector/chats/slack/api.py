@@ -1,5 +1,7 @@
 """The Web API through the official client: one try per call, and failures in the port's words."""
 
+import re
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,17 +30,20 @@ _BAD_TOKEN = {
     "token_expired",
     "token_revoked",
 }
-_PASSING = {
-    "fatal_error",
-    "internal_error",
-    "invalid_cursor",
-    "org_login_required",
-    "request_timeout",
-    "service_unavailable",
-    "team_added_to_org",
-}
-# The bot can still answer without the scopes that these need.
-_EXTRAS = ("files.", "reactions.", "users.info", "users.list")
+# Slack's lists of codes are open-ended. Giving up loses an answer and trying again only delays a
+# notice, so a code is final only if it says that the call, its target or our rights are wrong.
+_FINAL = re.compile(
+    r"""
+      (?: already | cannot | cant | invalid(?!_cursor) | is | missing | no | not | restricted
+        | slack_connect | too_many | unknown(?!_error) )_.*
+    | .*(?: _not_found | _not_visible | _not_supported | _not_granted | _denied | _disabled
+        | _deleted | _locked | _closed | _restricted | _too_long | _too_large | _too_many
+        | _mismatch | _limited_access | _file_type )
+    """,
+    re.VERBOSE,
+)
+# Without the scopes that these need, the bot can still answer, or still serve other channels.
+_EXTRAS = ("conversations.", "files.", "reactions.", "users.info", "users.list")
 
 
 class Declined(Refused):
@@ -59,6 +64,11 @@ class Identity:
     workspace_url: str = ""
     scopes: frozenset[str] | None = None  # None where Slack did not say
 
+    @property
+    def ids(self) -> frozenset[str]:
+        """The ids by which it can be mentioned."""
+        return frozenset(filter(None, (self.user_id, self.bot_id)))
+
     @classmethod
     def of(cls, answer: Json, scopes: str | None = None) -> "Identity":
         return cls(
@@ -73,7 +83,11 @@ class Identity:
 class Api:
     """Slack's Web API, over one pool of connections that opens at the first call."""
 
-    def __init__(self, settings: SlackSettings, clock: Clock) -> None:
+    def __init__(
+        self, settings: SlackSettings, clock: Clock, pauses: dict[str, http.Pause] | None = None
+    ) -> None:
+        # Slack limits each method by itself.
+        self._pauses = defaultdict(lambda: http.Pause(clock)) if pauses is None else pauses
         self._settings = settings
         self._clock = clock
         self._identity: Identity | None = None
@@ -84,6 +98,9 @@ class Api:
         # It also takes a proxy from the environment without regard to NO_PROXY.
         if self._client.proxy and http.skips_proxy(settings.base_url):
             self._client.proxy = None
+
+    def with_new_connections(self) -> "Api":
+        return Api(self._settings, self._clock, self._pauses)
 
     @property
     def session(self) -> aiohttp.ClientSession:
@@ -124,6 +141,10 @@ class Api:
             await session.close()
 
     async def _respond(self, method: str, arguments: Json) -> AsyncSlackResponse:
+        with self._pauses[method].observed():
+            return await self._request(method, arguments)
+
+    async def _request(self, method: str, arguments: Json) -> AsyncSlackResponse:
         self._client.session = self.session
         request = getattr(self._client, method.replace(".", "_"))
         try:
@@ -131,7 +152,7 @@ class Api:
                 response: AsyncSlackResponse = await request(**arguments)
         except SlackApiError as error:
             raise _failure(method, error.response) from None
-        except (AttributeError, TypeError, ValueError) as error:
+        except (AttributeError, RecursionError, TypeError, ValueError) as error:
             # The client takes every body for a JSON object, and trips over any other.
             raise Unavailable(f"Slack's answer to {method} made no sense") from error
         return response
@@ -160,9 +181,13 @@ async def pages(call: Call, method: str, key: str, **arguments: Any) -> AsyncIte
         for item in required(page, key, list):
             if isinstance(item, dict):
                 yield item
-        cursor = (page.get("response_metadata") or {}).get("next_cursor")
-        if not cursor:
-            return
+        match page.get("response_metadata"):
+            case {"next_cursor": str(following)} if following:
+                if following == cursor:
+                    raise Unavailable(f"Slack keeps giving the same page of {method}")
+                cursor = following
+            case _:
+                return
 
 
 def http_failure(what: str, status: int, headers: Mapping[str, str]) -> Unavailable:
@@ -182,12 +207,14 @@ def _failure(method: str, response: AsyncSlackResponse | aiohttp.ClientResponse)
     if isinstance(response, aiohttp.ClientResponse):  # its body was broken JSON
         return http_failure(method, response.status, response.headers)
     body = _body(response)
-    code = str(body.get("error") or "")
+    code = str(body.get("error") or "")[:100]
     if code in ("ratelimited", "rate_limited"):
         return http_failure(method, 429, response.headers)
     if not code or response.status_code == 429 or response.status_code >= 500:
         return http_failure(method, response.status_code, response.headers)
-    if code in _PASSING:
+    if code == "message_limit_exceeded":
+        return Throttled("Slack is limiting the messages of the whole workspace")
+    if code not in _BAD_TOKEN and not _FINAL.fullmatch(code):
         return Unavailable(f"Slack failed at {method} ({code})")
     if method == "apps.connections.open":
         return SignInRefused(

@@ -1,13 +1,14 @@
 """The chat port, for Slack."""
 
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
 from typing import Any
 
 from connector.chats.slack import outgoing
 from connector.chats.slack.api import Api, Declined, Json, pages, required
+from connector.chats.slack.channels import joined_channels, resolve
 from connector.chats.slack.checks import check_app
 from connector.chats.slack.files import Files
 from connector.chats.slack.incoming import is_ours, people_in, to_message
@@ -23,10 +24,12 @@ from connector.ports import (
     Feed,
     Finding,
     Message,
+    Notes,
     Person,
     Post,
     Sent,
     Signal,
+    Unavailable,
     markup,
 )
 
@@ -42,15 +45,15 @@ class SlackChat:
     follow_ups = True
     edit_interval = 1.5  # Slack allows 50 updates a minute
 
-    def __init__(self, settings: SlackSettings, clock: Clock) -> None:
+    def __init__(self, settings: SlackSettings, notes: Notes, clock: Clock) -> None:
         self._settings = settings
         self._clock = clock
         self._api = Api(settings, clock)
         self._people = People(self._api, clock)
-        self._files = Files(self._api, settings)
+        self._files = Files(self._api, settings, notes, clock)
 
     async def listen(self, feed: Feed) -> None:
-        async with aclosing(Api(self._settings, self._clock)) as api:  # for new connections
+        async with aclosing(self._api.with_new_connections()) as api:
             await Listener(self._settings, api, self._people, self._clock, feed).run()
 
     async def history(self, before: Address, limit: int) -> list[Message]:
@@ -71,12 +74,17 @@ class SlackChat:
         bot = await self._api.identity()
         return [to_message(posted, bot, names) for posted in said]
 
+    async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        joined = await joined_channels(self._api, self._api.call)
+        return {name: [channel] for name, channel in resolve(names, joined).items()}
+
     def split(self, markdown: str) -> list[str]:
         return markup.split(markdown, outgoing.fits)
 
     async def send(self, post: Post) -> Sent:
+        post = outgoing.without_empty_file(post)
         if post.file:
-            return Sent(await self._files.upload(post.file, post.to))
+            return Sent(await self._files.upload(post.file, post))
         answer = await self._write(
             "chat.postMessage",
             post,
@@ -89,19 +97,14 @@ class SlackChat:
         return Sent(ts, from_ts(ts))
 
     async def find(self, post: Post) -> Sent | None:
-        now = await self._api.time()
-        bot = await self._api.identity()
-        age = max(self._clock.now() - post.created_at, timedelta(0))
-        async for posted in self._read(
-            post.to,
-            oldest=to_ts(now - age - SEARCH_MARGIN),
-            latest=to_ts(now + SEARCH_MARGIN),
-            include_all_metadata=True,
-        ):
-            # Any app can copy our marker, so the author counts too.
-            if is_ours(posted, bot) and (found := _as_copy_of(post, posted)):
-                return Sent(found, posted.written_at)
-        return None
+        post = outgoing.without_empty_file(post)
+        try:
+            ours = await self._ours_since(post)
+        except Declined as error:  # which says nothing of the post
+            raise Unavailable(f"cannot look for an earlier copy: {error}") from None
+        if post.file:
+            return await self._files.find(post.file, post, ours)
+        return next((Sent(p.ts, p.written_at) for p in ours if _has_marker(p, post)), None)
 
     async def edit(self, post: Post, message_id: str) -> None:
         await self._write("chat.update", post, ts=message_id)
@@ -138,6 +141,19 @@ class SlackChat:
         await self._people.aclose()
         await self._api.aclose()
 
+    async def _ours_since(self, post: Post) -> list[Posted]:
+        """List our messages since the post was made. Any app can copy a marker, but not these."""
+        now = await self._api.time()
+        bot = await self._api.identity()
+        age = max(self._clock.now() - post.created_at, timedelta(0))
+        found = self._read(
+            post.to,
+            oldest=to_ts(now - age - SEARCH_MARGIN),
+            latest=to_ts(now + SEARCH_MARGIN),
+            include_all_metadata=True,
+        )
+        return [posted async for posted in found if is_ours(posted, bot)]
+
     async def _write(self, method: str, post: Post, **arguments: Any) -> Json:
         arguments["channel"] = post.to.channel
         try:
@@ -156,19 +172,13 @@ class SlackChat:
         found = pages(self._api.call, method, "messages", channel=place.channel, **arguments)
         try:
             async for raw in found:
-                if posted := parse_message(raw, place.channel):
+                if isinstance(posted := parse_message(raw, place.channel), Posted):
                     yield posted
         except Declined as error:
             if error.code != "thread_not_found":
                 raise
 
 
-def _as_copy_of(post: Post, posted: Posted) -> str | None:
-    """If this message of ours is that post, return the id that `send` gave it."""
-    if post.file:
-        # An upload takes no marker: it is the one of that name and size that no other post claims.
-        wanted = (post.file.name, len(post.file.content))
-        alike = (file.id for file in posted.files if (file.name, file.size) == wanted)
-        return next((file_id for file_id in alike if file_id not in post.claimed), None)
+def _has_marker(posted: Posted, post: Post) -> bool:
     marker = posted.metadata.get("event_type"), posted.metadata.get("event_payload")
-    return posted.ts if marker == (MARKER, {"key": post.key}) else None
+    return marker == (MARKER, {"key": post.key})

@@ -2,10 +2,12 @@
 
 import json
 
-from connector.chats.slack.api import Api, pages
+from connector.chats.slack.api import Api
+from connector.chats.slack.channels import joined_channels, resolve
 from connector.chats.slack.plugin import manifest
-from connector.chats.slack.sweep import conversation_kinds
-from connector.ports import ChatError, Finding
+from connector.ports import ChatError, Finding, Throttled
+
+MAX_PROBES = 20  # channels whose history is tried, well within Slack's 50 calls a minute
 
 
 async def check_app(api: Api, served: tuple[str, ...]) -> list[Finding]:
@@ -32,13 +34,24 @@ async def _socket(api: Api) -> Finding:
 
 
 async def _channels(api: Api, served: tuple[str, ...]) -> Finding:
-    kinds = await conversation_kinds(api)
-    found = pages(api.call, "users.conversations", "channels", types=kinds, exclude_archived=True)
     try:
-        joined = {channel.get("id") async for channel in found}
+        joined = await joined_channels(api, api.call)
     except ChatError as error:
         return Finding("channels", False, str(error), "mend the scopes, or try again")
-    if missing := [channel for channel in served if channel not in joined]:
-        fix = "list channels by id (such as C012AB3CD), and /invite the bot to each"
-        return Finding("channels", False, f"the bot is not in {', '.join(missing)}", fix)
+    wanted = list(resolve(served, joined).values() if served else joined)
+    if unreadable := await _unreadable(api, wanted[:MAX_PROBES]):
+        fix = "let the app read them, or list the others in chat.slack.channels"
+        return Finding("channels", False, f"cannot read {'; '.join(unreadable)}", fix)
     return Finding("channels", True, f"the bot is in {len(joined)}; /invite it to add one")
+
+
+async def _unreadable(api: Api, channels: list[str]) -> list[str]:
+    problems = []
+    for channel in channels:
+        try:
+            await api.call("conversations.history", channel=channel, limit=1)
+        except Throttled:
+            break  # a running connector is sweeping, and reports what it cannot read
+        except ChatError as error:
+            problems.append(f"{channel}: {error}")
+    return problems

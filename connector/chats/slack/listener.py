@@ -1,10 +1,12 @@
 """Joins the two lanes. The socket is quick but loses events, so only a sweep moves the checkpoint.
 
 The checkpoint holds two of Slack's timestamps: `since`, when we first ran, before which nothing
-is ours to answer, and `swept`, when the last complete sweep began.
+is ours to answer, and `swept`, when the last sweep began. `behind` holds an earlier `swept` for
+each channel that this sweep could not read, and `named` the id of each configured channel.
 """
 
 import asyncio
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -15,16 +17,17 @@ import structlog
 from connector.chats.slack.api import Api
 from connector.chats.slack.incoming import is_ours, people_in, to_message
 from connector.chats.slack.live import Live
-from connector.chats.slack.payloads import Posted, parse_event
+from connector.chats.slack.payloads import Malformed, Posted, parse_event
 from connector.chats.slack.people import People
 from connector.chats.slack.settings import SlackSettings
-from connector.chats.slack.sweep import Sweeper
+from connector.chats.slack.sweep import Changes, Sweeper
 from connector.chats.slack.timestamps import from_ts, to_ts
 from connector.ports import HEARTBEAT, Clock, Feed, Message, Opaque, Withdrawal, first_of
 
 log = structlog.get_logger()
 
 OVERLAP = timedelta(seconds=60)  # a message can reach history a little after its timestamp
+SECOND_TRY = 15.0  # seconds until the next sweep, when a channel has just begun to fail
 NAME_TIMEOUT = 0.25  # seconds, and only the first time that we see a person
 
 
@@ -44,12 +47,16 @@ class Listener:
         self._feed = feed
         self._interval = settings.sweep
         self._sweep_due = asyncio.Event()
-        self._sweeper = Sweeper(api, clock, feed, settings.horizon)
+        self._sweeper = Sweeper(api, clock, feed, settings)
+        self._behind: dict[str, datetime] = {}
+        self._next_sweep_in = self._interval.total_seconds()
         self._live = Live(api, clock, self._store_pushed, self._sweep_due.set)
 
     async def run(self) -> None:
         if checkpoint := self._feed.checkpoint:
             self._since, self._swept = from_ts(checkpoint["since"]), from_ts(checkpoint["swept"])
+            self._behind = {c: from_ts(ts) for c, ts in checkpoint.get("behind", {}).items()}
+            self._sweeper.named = checkpoint.get("named", {})
             await self._api.identity()
         else:
             self._since = self._swept = await self._sweeper.present()
@@ -82,7 +89,7 @@ class Listener:
 
     async def _wait(self) -> None:
         """Wait for one interval, or until the socket asks for a sweep."""
-        until = self._clock.monotonic() + self._interval.total_seconds()
+        until = self._clock.monotonic() + self._next_sweep_in
         while not self._sweep_due.is_set() and (left := until - self._clock.monotonic()) > 0:
             self._feed.heartbeat()
             with suppress(TimeoutError):
@@ -93,19 +100,57 @@ class Listener:
     async def _sweep(self) -> bool:
         """Read the history, and return whether it held anything that the socket missed."""
         began = await self._sweeper.time()
-        floor = max(self._since, min(self._swept, began) - OVERLAP)
-        newest = self._since
-        async for found in self._sweeper.read(floor, began):
-            if messages := await self._to_messages(found, timeout=5.0):
-                await self._feed.deliver(messages)
-                newest = max(newest, messages[-1].made_at)
+        await self._release_waiting_threads(began)
+        remembered = await self._sweeper.remembered(min([self._swept, *self._behind.values()]))
+        newest, behind = self._since, {}
+        for channel in await self._sweeper.channels():
+            floor = self._floor(channel, began)
+            changes = await self._sweeper.read_channel(channel, floor, began, remembered[channel])
+            newest = max(newest, await self._store_swept(changes))
+            if changes.failure:
+                behind[channel] = self._behind.get(channel, self._swept)
+                await self._feed.report_channel(channel, changes.failure)
+            elif changes.found:
+                await self._release_channel(channel)
+        for channel in self._behind.keys() - behind.keys():
+            await self._feed.report_channel(channel, None)
+        soon = SECOND_TRY if behind.keys() - self._behind.keys() else math.inf
+        self._next_sweep_in = min(self._interval.total_seconds(), soon)
         found_unheard = newest > self._newest
-        self._swept, self._newest = began, max(self._newest, newest)
+        self._swept, self._behind, self._newest = began, behind, max(self._newest, newest)
         await self._feed.deliver([], self._checkpoint())
         return found_unheard
 
+    async def _release_waiting_threads(self, now: datetime) -> None:
+        """First read the threads whose work waits to hear whether anyone said "stop"."""
+        for channel, thread in await self._feed.waiting_threads():
+            floor = self._floor(channel, now)
+            changes = await self._sweeper.read_thread(channel, thread, floor, now)
+            await self._store_swept(changes)
+            if not changes.failure:
+                await self._feed.thread_caught_up(channel, thread)
+
+    async def _release_channel(self, read: str) -> None:
+        for channel, thread in await self._feed.waiting_threads():
+            if channel == read:
+                await self._feed.thread_caught_up(channel, thread)
+
+    def _floor(self, channel: str, now: datetime) -> datetime:
+        return max(self._since, min(self._behind.get(channel, self._swept), now) - OVERLAP)
+
+    async def _store_swept(self, changes: Changes) -> datetime:
+        """Deliver the messages, and return the time of the newest."""
+        messages = await self._to_messages(list(changes.found.values()), timeout=5.0)
+        if not messages:
+            return self._since
+        await self._feed.deliver(messages)
+        return messages[-1].made_at
+
     async def _store_pushed(self, payloads: list[Any]) -> None:
         parsed = [parse_event(payload) for payload in payloads]
+        for event in parsed:
+            if isinstance(event, Malformed):
+                await self._feed.report_skipped(event.channel, event.ts, event.why)
         posted = [event for event in parsed if isinstance(event, Posted)]
         self._newest = max([self._newest, *(message.changed_at for message in posted)])
         events: list[Message | Withdrawal] = [*await self._to_messages(posted, NAME_TIMEOUT)]
@@ -117,10 +162,21 @@ class Listener:
         bot = await self._api.identity()
         found = [posted for posted in found if posted.spoken and not is_ours(posted, bot)]
         people = (person for posted in found for person in people_in(posted))
-        names = await self._people.names(filter(bot.user_id.__ne__, people), timeout)
-        messages = (to_message(posted, bot, names) for posted in found)
+        names = await self._people.names((p for p in people if p not in bot.ids), timeout)
+        messages = []
+        for posted in found:
+            try:
+                messages.append(to_message(posted, bot, names))
+            except Exception as error:  # a fault of ours, which must not stop the other messages
+                why = f"it could not be converted ({type(error).__name__})"
+                await self._feed.report_skipped(posted.channel, posted.ts, why)
         # Slack retries events for a day at most, so some may be from before our first run.
         return sorted((m for m in messages if m.made_at > self._since), key=lambda m: m.made_at)
 
     def _checkpoint(self) -> Opaque:
-        return {"since": to_ts(self._since), "swept": to_ts(self._swept)}
+        return {
+            "since": to_ts(self._since),
+            "swept": to_ts(self._swept),
+            "behind": {channel: to_ts(swept) for channel, swept in self._behind.items()},
+            "named": self._sweeper.named,
+        }

@@ -1,6 +1,7 @@
 """Turns a `Post` into a message's content: Markdown that Slack renders, and that pings nobody."""
 
 import re
+from dataclasses import replace
 from html import escape
 
 from connector.chats.slack.api import Json
@@ -47,6 +48,14 @@ def content(post: Post, *, plain: bool = False) -> Json:
         blocks.insert(0, _section({"type": "mrkdwn", "text": ping, "verbatim": True}))
         summary = f"{ping} {summary}"
     return {"text": summary, "blocks": blocks}
+
+
+def without_empty_file(post: Post) -> Post:
+    """Turn a post of an empty file, which Slack does not take, into a remark."""
+    if post.file is None or post.file.content:
+        return post
+    name = post.file.name.replace("`", "'")
+    return replace(post, file=None, text=f"`{name}` is empty, so there is no file to attach.")
 
 
 def _section(text: Json) -> Json:

@@ -12,7 +12,7 @@ def manifest() -> str:
 def _open(settings: SlackSettings, context: ChatContext) -> Chat:
     from connector.chats.slack.chat import SlackChat
 
-    return SlackChat(settings, context.clock)
+    return SlackChat(settings, context.notes, context.clock)
 
 
 def _set_up(setup: Setup) -> None:
@@ -52,5 +52,6 @@ plugin = ChatPlugin(
     open=_open,
     person=IdShape(r"[UWB][A-Z0-9_]+", "U012AB3CD", _in_capitals),
     channel=IdShape(r"[A-Z][A-Z0-9_]+", "C012AB3CD"),
+    channel_name=IdShape(r"#\S+", "#general"),
     set_up=_set_up,
 )

@@ -7,47 +7,44 @@ changed. Every time here is by Slack's clock.
 
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
 import structlog
 
-from connector.chats.slack.api import Api, Declined, Json, pages, required
-from connector.chats.slack.payloads import Posted, parse_message
+from connector.chats.slack.api import Api, Declined, Json, pages
+from connector.chats.slack.channels import joined_channels, resolve
+from connector.chats.slack.payloads import Malformed, Posted, parse_message
+from connector.chats.slack.settings import SlackSettings
 from connector.chats.slack.timestamps import from_ts, to_ts
 from connector.ports import Clock, Feed, Throttled, Unavailable, sleep_with_heartbeat
 
 log = structlog.get_logger()
 
 CALLS_PER_MINUTE = 45  # of each method. Slack allows 50, and turns need a few of them too
+FIRST_LOOK = 20  # channels that a first run reads before it opens the socket
 SECOND = timedelta(seconds=1)
 
-# Each kind of conversation, and how the names of its scopes begin.
-_KINDS = {"public_channel": "channels", "private_channel": "groups", "im": "im", "mpim": "mpim"}
-_OUT_OF_REACH = {
-    "access_denied",
-    "channel_is_limited_access",
-    "channel_not_found",
-    "ekm_access_denied",
-    "is_archived",
-    "not_in_channel",
-    "thread_not_found",
-}
 
+@dataclass
+class Changes:
+    """What was written or edited in one channel. After a `failure` there may be more."""
 
-async def conversation_kinds(api: Api) -> str:
-    """List the kinds that the token may read. Asking for another fails the whole list."""
-    scopes = (await api.identity()).scopes or frozenset()
-    granted = [kind for kind, x in _KINDS.items() if {f"{x}:read", f"{x}:history"} <= scopes]
-    return ",".join(granted or _KINDS)
+    found: dict[str, Posted] = field(default_factory=dict)  # by `ts`: a broadcast is read twice
+    failure: str | None = None
 
 
 class Sweeper:
-    def __init__(self, api: Api, clock: Clock, feed: Feed, horizon: timedelta) -> None:
+    def __init__(self, api: Api, clock: Clock, feed: Feed, settings: SlackSettings) -> None:
         self._api = api
         self._clock = clock
         self._feed = feed
-        self._horizon = horizon
+        self._horizon = settings.horizon
+        self._served = settings.channels
+        self.named: dict[str, str] = {}  # what each of those stood for when it last matched
+        self._reported: set[Malformed] = set()  # each sweep meets them again
         self._calls: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=CALLS_PER_MINUTE))
 
     async def time(self) -> datetime:
@@ -65,62 +62,85 @@ class Sweeper:
         """
         second = present = await self.time()
         give_up = self._clock.monotonic() + 5
-        for channel in await self._channels():
+        for channel in (await self.channels())[:FIRST_LOOK]:
             if self._clock.monotonic() > give_up:
                 break
-            async for posted in self._changes(channel, second, second, remembered=set()):
+            for posted in (await self.read_channel(channel, second, second, set())).found.values():
                 if posted.changed_at < second + SECOND:
                     present = max(present, posted.changed_at)
         return present
 
-    async def read(self, floor: datetime, now: datetime) -> AsyncIterator[list[Posted]]:
-        """Yield, channel by channel, what was written or edited after `floor`."""
-        remembered = defaultdict(set)
+    async def channels(self) -> list[str]:
+        """List the conversations that the bot is in and serves."""
+        joined = await joined_channels(self._api, self._call)
+        # A channel that is renamed stays served, as it keeps its settings.
+        known = self.named | resolve(self._served, joined)
+        self.named = {name: known[name] for name in self._served if name in known}
+        return [each for each in joined if not self._served or each in self.named.values()]
+
+    async def remembered(self, floor: datetime) -> defaultdict[str, set[str]]:
+        """List, by channel, the threads in which the bot was asked within the horizon."""
+        threads = defaultdict(set)
         for channel, thread in await self._feed.threads(floor - self._horizon):
-            remembered[channel].add(thread)
-        for channel in await self._channels():
-            changes = self._changes(channel, floor, now, remembered[channel])
-            # A reply that was also sent to the channel is found twice.
-            yield list({posted.ts: posted async for posted in changes}.values())
+            threads[channel].add(thread)
+        return threads
 
-    async def _channels(self) -> list[str]:
-        kinds = await conversation_kinds(self._api)
-        found = pages(
-            self._call, "users.conversations", "channels", types=kinds, exclude_archived=True
-        )
-        return [required(channel, "id", str) async for channel in found]
-
-    async def _changes(
+    async def read_channel(
         self, channel: str, floor: datetime, now: datetime, remembered: set[str]
-    ) -> AsyncIterator[Posted]:
+    ) -> Changes:
+        """Read what changed after `floor`, in the channel and in its threads."""
         bot = await self._api.identity()
-        oldest = floor - self._horizon
-        latest = to_ts(now + timedelta(days=1))  # given one bound, Slack may page from the far end
+        changes, oldest = Changes(), floor - self._horizon
         threads = {ts for ts in remembered if from_ts(ts) <= oldest}
-        async for posted in self._messages(
-            "conversations.history", channel, oldest=to_ts(oldest), latest=latest
-        ):
-            if posted.changed_at > floor:
-                yield posted
-            replied = posted.latest_reply and from_ts(posted.latest_reply) > floor
-            if replied and posted.reply_users != [bot.user_id]:
-                threads.add(posted.ts)
+        async with self._guarded(changes):
+            async for posted in self._messages("conversations.history", channel, oldest, now):
+                if posted.changed_at > floor:
+                    changes.found[posted.ts] = posted
+                replied = posted.latest_reply and from_ts(posted.latest_reply) > floor
+                if replied and posted.reply_users != [bot.user_id]:
+                    threads.add(posted.ts)
         for thread in sorted(threads):
+            replies = await self.read_thread(channel, thread, floor, now)
+            changes.found |= replies.found
+            changes.failure = changes.failure or replies.failure
+        return changes
+
+    async def read_thread(
+        self, channel: str, thread: str, floor: datetime, now: datetime
+    ) -> Changes:
+        changes = Changes()
+        async with self._guarded(changes):
             async for posted in self._messages(
-                "conversations.replies", channel, ts=thread, oldest=to_ts(floor), latest=latest
+                "conversations.replies", channel, floor, now, ts=thread
             ):
                 if posted.changed_at > floor:
-                    yield posted
+                    changes.found[posted.ts] = posted
+        return changes
 
-    async def _messages(self, method: str, channel: str, **bounds: str) -> AsyncIterator[Posted]:
+    @asynccontextmanager
+    async def _guarded(self, changes: Changes) -> AsyncIterator[None]:
+        """Keep one conversation's failure to itself."""
         try:
-            async for raw in pages(self._call, method, "messages", channel=channel, **bounds):
-                if posted := parse_message(raw, channel):
-                    yield posted
+            yield
         except Declined as error:
-            if error.code not in _OUT_OF_REACH:
-                raise Unavailable(str(error)) from None  # the checkpoint must not pass it
-            log.info("the sweep skipped a conversation", channel=channel, cause=error.code)
+            if error.code != "thread_not_found":
+                changes.failure = str(error)
+        except Unavailable as error:
+            await self.time()  # this raises if all of Slack is down
+            changes.failure = str(error)
+
+    async def _messages(
+        self, method: str, channel: str, oldest: datetime, now: datetime, **place: str
+    ) -> AsyncIterator[Posted]:
+        # Given one bound, Slack may page from the far end.
+        bounds = {"oldest": to_ts(oldest), "latest": to_ts(now + timedelta(days=1))}
+        async for raw in pages(self._call, method, "messages", channel=channel, **bounds, **place):
+            message = parse_message(raw, channel)
+            if isinstance(message, Posted):
+                yield message
+            elif message not in self._reported:
+                self._reported.add(message)
+                await self._feed.report_skipped(channel, message.ts, message.why)
 
     async def _call(self, method: str, **arguments: Any) -> Json:
         calls = self._calls[method]

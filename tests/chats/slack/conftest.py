@@ -76,9 +76,15 @@ def server(world):
 
 
 @pytest.fixture
-async def chat(world, clock, tmp_path):
-    settings = SlackSettings.model_validate(world.settings)
-    chat = plugin.open(settings, ChatContext(MemoryNotes(), clock, tmp_path))
+def settings():
+    """Parametrize a test with this name to add settings."""
+    return {}
+
+
+@pytest.fixture
+async def chat(world, clock, tmp_path, settings):
+    validated = SlackSettings.model_validate(world.settings | settings)
+    chat = plugin.open(validated, ChatContext(MemoryNotes(), clock, tmp_path))
     async with aclosing(chat):
         yield chat
 

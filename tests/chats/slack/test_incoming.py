@@ -5,7 +5,7 @@ from connector.chats.slack.incoming import to_message
 from connector.chats.slack.payloads import parse_message
 from connector.chats.slack.timestamps import from_ts, to_ts
 
-BOT = Identity("UBOT", workspace_url="https://team.slack.example/")
+BOT = Identity("UBOT", "BBOT", workspace_url="https://team.slack.example/")
 TS = "1767605400.000199"
 
 
@@ -18,6 +18,7 @@ def read(text, **fields):
     ("wire", "text", "addressed"),
     [
         ("<@UBOT|agent>: stop", "stop", True),
+        ("<@BBOT> deploy", "deploy", True),
         ("ask <@UBEN> in <#C2|ops>, <@UBOT>", "ask @ben in #ops,", True),
         ("&lt;@UBOT&gt; a &amp;lt; b", "<@UBOT> a &lt; b", False),
         ("<@UBOT2> <!here>", "@UBOT2 @here", False),
@@ -30,10 +31,70 @@ def test_text_is_given_back_as_it_was_typed(wire, text, addressed):
     assert (message.text, message.addressed) == (text, addressed)
 
 
-def test_a_forwarded_message_is_quoted_and_a_link_preview_is_not():
-    cards = [{"is_share": True, "text": "<@UBOT> it broke"}, {"text": "A web page"}]
-    message = read("See this", attachments=cards)
-    assert (message.text, message.addressed) == ("See this\n> it broke", False)
+def cell(*elements):
+    return {
+        "type": "rich_text",
+        "elements": [{"type": "rich_text_section", "elements": [*elements]}],
+    }
+
+
+TABLE = {
+    "type": "table",
+    "rows": [
+        [{"type": "raw_text", "text": "Part"}, {"type": "raw_text", "text": "Left"}],
+        [cell({"type": "text", "text": "a|b <c>"}), {"type": "raw_number", "value": 0}],
+        [cell({"type": "user", "user_id": "UBEN"})],
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        {"blocks": [cell({"type": "text", "text": "which is low?"}), TABLE]},
+        {"attachments": [{"fallback": "[no preview available]", "blocks": [TABLE]}]},
+    ],
+)
+def test_pasted_cells_follow_the_question(pasted):
+    assert read("<@UBOT> which is low?", **pasted).text.splitlines() == [
+        "which is low?",
+        "| Part | Left |",
+        "| --- | --- |",
+        "| a\\|b <c> | 0 |",
+        "| @ben |",
+    ]
+
+
+@pytest.mark.parametrize("kind", ["is_msg_unfurl", "is_share"])
+def test_another_message_is_quoted_as_its_authors_and_its_mention_is_none(kind):
+    card = {kind: True, "author_name": "Cho", "text": "<@UBOT> it broke\nagain"}
+    message = read("See this", attachments=[card])
+
+    assert not message.addressed
+    assert message.text.splitlines() == [
+        "See this",
+        "> Cho wrote, in another message:",
+        "> @UBOT it broke",
+        "> again",
+    ]
+
+
+def test_a_web_pages_preview_is_quoted_under_its_address():
+    card = {"from_url": "https://a.example", "title": "A page"}
+    assert read("", attachments=[card]).text == "> Preview of https://a.example:\n> A page"
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"blocks": [{"type": "hologram"}]}, "a hologram block"),
+        ({"blocks": [{"type": "image", "alt_text": "a graph"}]}, "image a graph"),
+        ({"attachments": [{"id": 1}]}, "a card"),
+        ({"blocks": "?"}, "a broken block"),
+    ],
+)
+def test_what_cannot_be_read_is_named_and_spares_the_words(fields, named):
+    assert read("Look", **fields).text == f"Look\n[Not read: {named}]"
 
 
 def test_an_edited_yes_keeps_its_own_time():

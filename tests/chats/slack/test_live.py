@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from structlog.testing import capture_logs
 
+from connector.chats.slack import blocks
 from connector.errors import LedgerError
 from connector.ports import SignInRefused
 from connector.rules.message import Withdrawal
@@ -125,7 +126,22 @@ async def test_nonsense_is_acknowledged_logged_and_skipped(chat, feed, world, se
             await all_acknowledged(server)
 
     assert feed.texts == ["Still here"]
-    assert sum(line["event"].startswith("skipped") for line in logs) == 7
+    assert sum(line["event"].startswith("skipped") for line in logs) == 5
+    assert [place for *place, _ in feed.skipped] == [[world.channel, ""], [world.channel, "soon"]]
+
+
+async def test_a_message_that_we_fail_on_is_reported_and_spoils_no_other(
+    chat, feed, world, monkeypatch
+):
+    monkeypatch.setattr(blocks, "render_card", lambda card: 1 / 0)
+    async with feed.listening_to(chat):
+        bad = await world.say("Secret", attachments=[{}])
+        await feed.heard(await world.say("Still here"))
+
+    assert feed.texts == ["Still here"]
+    assert set(feed.skipped) == {
+        (bad.channel, bad.message_id, "it could not be converted (ZeroDivisionError)")
+    }
 
 
 @pytest.mark.parametrize("reason", ["warning", "refresh_requested", "too_many_websockets", "new"])

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
+from connector.chats.slack.files import SHARING, on_slack
 from connector.chats.slack.outgoing import defuse
 from connector.ports import (
     Address,
@@ -63,16 +64,69 @@ async def test_someone_elses_copy_of_the_marker_is_not_our_post(chat, world, pos
     assert await chat.find(post) is None
 
 
-async def test_an_upload_is_found_unless_another_post_claims_it(chat, server, post):
-    post = replace(post, file=File("a.txt", b"abc"))
+async def test_an_upload_that_is_shared_late_and_unheard_is_waited_for(chat, server, clock, post):
+    post = replace(post, file=File("बिक्री.csv", b"abc"))
+    server.methods.held_uploads = []
     server.fail("files.completeUploadExternal", LOST)
     with pytest.raises(Unavailable):
         await chat.send(post)
 
-    found = await chat.find(post)
+    clock.advance(5)
+    with pytest.raises(Unavailable, match="still be posting"):
+        await chat.find(post)
+    (file,) = server.methods.held_uploads.pop()()["files"]
 
-    assert await chat.find(replace(post, claimed=frozenset([found.message_id]))) is None
+    assert ((await chat.find(post)).message_id, file["name"]) == (file["id"], "बिक्री.csv")
+    assert await chat.find(replace(post, key="another", claimed=frozenset([file["id"]]))) is None
     assert "Authorization" not in server.called("upload")[0]
+
+
+async def test_an_upload_that_never_appears_may_be_sent_again(chat, server, clock, post):
+    post = replace(post, file=File("a.txt", b"abc"))
+    server.fail("files.completeUploadExternal", html_page(502))
+    with pytest.raises(Unavailable):
+        await chat.send(post)
+    clock.advance(SHARING.total_seconds())
+
+    assert await chat.find(post) is None
+
+
+async def test_an_empty_file_becomes_one_remark(chat, world, post):
+    post = replace(post, file=File("empty.log", b""))
+
+    assert await chat.send(post) == await chat.find(post)
+    assert [p.text for p in await world.posts()] == [
+        "`empty.log` is empty, so there is no file to attach."
+    ]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "message_limit_exceeded",
+        "update_failed",
+        "external_channel_migrating",
+        "file_update_failed",
+        "never_seen_before",
+    ],
+)
+async def test_a_passing_or_unknown_error_is_worth_another_try(chat, server, post, code):
+    server.fail("chat.postMessage", error(code))
+
+    with pytest.raises(Unavailable):
+        await chat.send(post)
+
+
+async def test_a_rate_limit_holds_back_that_method_alone(chat, server, clock, post):
+    server.fail("reactions.add", throttle(20))
+    for _ in range(2):
+        with pytest.raises(Throttled):
+            await chat.react(post.to, Signal.WORKING)
+    await chat.send(post)
+    assert len(server.called("reactions.add")) == 1
+
+    clock.advance(20)
+    await chat.react(post.to, Signal.WORKING)
 
 
 @pytest.mark.parametrize(
@@ -194,3 +248,24 @@ async def test_the_token_goes_to_no_other_origin(chat, server, attach):
                 await chat.download(lure, 1000)
 
         assert other.server.calls == []
+
+
+@pytest.mark.parametrize("domain", ["slack.com", "slack-gov.com"])
+def test_files_are_on_two_hosts_beside_the_apis_own(domain):
+    api = f"https://{domain}/api/"
+    for host in (f"files.{domain}", f"files-origin.{domain}"):
+        assert on_slack(f"https://{host}/f", api).host == host
+    for origin in (
+        f"https://x.{domain}",
+        f"http://files.{domain}",
+        f"https://files.{domain}.example",
+    ):
+        with pytest.raises(Refused):
+            on_slack(f"{origin}/f", api)
+
+
+async def test_a_redirect_within_slack_is_followed_with_the_token(chat, server, attach):
+    attachment = await attach("a.txt", b"abc")
+    server.fail("download", web.Response(status=302, headers={"Location": "?origin=1"}))
+
+    assert await chat.download(attachment, 1000) == b"abc"

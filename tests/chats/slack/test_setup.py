@@ -35,3 +35,12 @@ async def test_doctor_names_a_missing_scope_and_a_bad_app_token(chat, server):
 
 async def test_an_unknown_person_is_none(chat):
     assert await chat.person("U0NOBODY") is None
+
+
+async def test_a_channel_is_known_by_its_name_or_its_id(chat, world):
+    ops = world.workspace.add_channel(name="ops")
+    world.workspace.add_channel(name="secret", has_bot=False)
+
+    found = await chat.resolve_channels(["#Ops", "ops", ops, "#secret", "C404", "#"])
+
+    assert found == {"#Ops": [ops], "ops": [ops], ops: [ops]}

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
+from connector.chats.slack.listener import SECOND_TRY
 from connector.ports import SignInRefused, Unavailable
 from tests.support.slack.server import error, html_page, throttle
 from tests.support.slack.workspace import BOT
@@ -99,19 +100,98 @@ async def test_a_message_that_reaches_history_late_is_still_found(chat, feed, wo
         lambda: web.Response(text="{", content_type="application/json"),
     ],
 )
-async def test_a_failed_page_leaves_the_checkpoint_alone(chat, feed, world, server, clock, fault):
-    checkpoint = feed.checkpoint
+async def test_a_failed_page_is_read_again_by_the_next_run(chat, feed, world, server, clock, fault):
     await world.say("Hello", thread=(await world.say("Hi", mention=False)).thread)
     await server.sockets.aclose()
     clock.advance(HOUR)
     server.fail("conversations.replies", fault())
 
-    with pytest.raises(Unavailable):
-        await chat.listen(feed)
-
-    assert feed.checkpoint == checkpoint
     async with feed.listening_to(chat):
-        assert feed.texts == ["Hello"]
+        assert (feed.texts, [*feed.channel_errors]) == ([], [world.channel])
+    async with feed.listening_to(chat):
+        assert (feed.texts, feed.channel_errors) == (["Hello"], {})
+
+
+@pytest.mark.usefixtures("installed")
+async def test_a_channel_that_cannot_be_read_keeps_its_own_floor_and_the_socket(
+    chat, feed, world, server, clock
+):
+    broken = await world.add_broken_channel()
+    clock.advance(HOUR)
+    await world.say("Locked away", channel=broken, ago=600)
+
+    async with feed.listening_to(chat):
+        assert "no_permission" in feed.channel_errors[broken]
+        assert "no_permission" in next(f.detail for f in await chat.check() if not f.ok)
+        clock.advance(SECOND_TRY)
+        await feed.until(lambda: feed.sweeps == 3)
+        assert server.sockets.log == ["open", "close", "open"]  # the first run's, and this one
+        world.workspace.channels[broken].error = None
+        clock.advance(300)
+        await feed.until(lambda: feed.sweeps == 4)
+
+    assert (feed.texts, feed.channel_errors) == (["Locked away"], {})
+
+
+@pytest.mark.parametrize("settings", [{"channels": ["#Ops"]}])
+async def test_only_served_channels_are_swept_and_a_new_name_changes_nothing(
+    chat, feed, world, server
+):
+    ops = world.workspace.add_channel(name="ops")
+    await world.add_broken_channel()
+    async with feed.listening_to(chat):
+        assert all(finding.ok for finding in await chat.check())
+    world.workspace.channels[ops].name = "operations"
+    await world.say("Hello", channel=ops)
+    await server.sockets.aclose()
+
+    async with feed.listening_to(chat):
+        assert (feed.texts, feed.channel_errors) == (["Hello"], {})
+    assert {call["channel"] for call in server.called("conversations.history")} == {ops}
+
+
+@pytest.mark.usefixtures("installed")
+async def test_waiting_work_waits_only_for_its_own_thread(chat, feed, world, server, clock):
+    for _ in range(100):
+        last = world.workspace.add_channel()
+    clock.advance(HOUR)
+    asked = await world.say("Deploy", channel=last, ago=60)
+    await world.say("stop", channel=last, thread=asked.thread, ago=30)
+    feed.waiting = [(last, asked.thread)]
+    listener = asyncio.create_task(chat.listen(feed))
+
+    await clock.next_pause()  # the sweep has used up its first minute's calls
+    assert (feed.waiting, feed.texts, feed.sweeps) == ([], ["Deploy", "stop"], 1)
+    listener.cancel()
+    await asyncio.wait([listener])
+
+
+@pytest.mark.usefixtures("installed")
+async def test_a_swept_request_waits_only_for_its_own_channel(chat, feed, world, server, clock):
+    world.workspace.add_channel()
+    clock.advance(HOUR)
+    asked = await world.say("Deploy", ago=60)
+    server.fail("conversations.history", first := asyncio.Event(), asyncio.Event())
+    listener = asyncio.create_task(chat.listen(feed))
+    await server.until(lambda: server.called("conversations.history"))
+
+    feed.waiting = [(asked.channel, asked.thread)]
+    first.set()
+    await server.until(lambda: len(server.called("conversations.history")) == 2)
+    assert feed.waiting == []
+    listener.cancel()
+    await asyncio.wait([listener])
+
+
+async def test_a_first_run_in_many_channels_opens_its_socket_at_once(chat, feed, world, server):
+    for _ in range(100):
+        world.workspace.add_channel()
+    listener = asyncio.create_task(chat.listen(feed))
+
+    await server.until(lambda: server.sockets.open)
+    await feed.heard(await world.say("Hello"))
+    listener.cancel()
+    await asyncio.wait([listener])
 
 
 @pytest.mark.usefixtures("installed")

@@ -3,6 +3,7 @@
 import json
 import re
 from decimal import Decimal
+from functools import partial
 
 from tests.support.slack.workspace import BOT, BOT_ID, TEAM
 
@@ -34,6 +35,7 @@ class Methods:
     def __init__(self, workspace):
         self.workspace = workspace
         self.page_size = 1000  # lower it for short pages
+        self.held_uploads = None  # make it a list, and they wait there for a test to share them
 
     def auth_test(self, arguments):
         bot = {"user": "agent", "user_id": BOT, "bot_id": BOT_ID}
@@ -50,7 +52,10 @@ class Methods:
     def users_conversations(self, arguments):
         kinds = arguments.get("types", "public_channel").split(",")
         joined = [c for c in self.workspace.channels.values() if c.has_bot and c.kind in kinds]
-        listed = [{"id": channel.id, "is_im": channel.kind == "im"} for channel in joined]
+        listed = [
+            {"id": c.id, "is_im": c.kind == "im"} | ({"name": c.name} if c.name else {})
+            for c in joined
+        ]
         return self._page("channels", listed, arguments)
 
     def conversations_history(self, arguments):
@@ -121,9 +126,12 @@ class Methods:
             raise Error("file_not_found")
         files = [description | {"size": len(content)} for description, content in stored]
         thread = arguments.get("thread_ts")
-        self.workspace.post(
-            channel.id, "", user=BOT, subtype="file_share", files=files, thread_ts=thread
-        )
+        fields = {"user": BOT, "subtype": "file_share", "files": files, "thread_ts": thread}
+        share = partial(self.workspace.post, channel.id, "", **fields)
+        if self.held_uploads is None:
+            share()
+        else:
+            self.held_uploads.append(share)
         return {"files": [{"id": file["id"]} for file in files]}
 
     def _user(self, user):
@@ -163,6 +171,8 @@ class Methods:
         return [message for ts, message in timed if oldest < ts < latest or ts in edges]
 
     def _messages(self, channel, messages, arguments):
+        if channel.error:
+            raise Error(channel.error)
         page = self._page("messages", messages, arguments)
         page["messages"] = [self._as_read(channel, m, arguments) for m in page["messages"]]
         return page

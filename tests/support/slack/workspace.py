@@ -14,7 +14,9 @@ PEOPLE = {"ana": "U0ANA", "ben": "U0BEN"}
 class Channel:
     id: str
     kind: str
+    name: str = ""
     has_bot: bool = True
+    error: str | None = None  # the code that every read of it gets
     messages: dict = field(default_factory=dict)  # by ts, oldest first
 
     def replies(self, ts):
@@ -44,8 +46,8 @@ class Workspace:
         self._issued.add(ts)
         return str(ts)
 
-    def add_channel(self, kind="public_channel"):
-        channel = Channel(f"{'D' if kind == 'im' else 'C'}{next(self._ids):08}", kind)
+    def add_channel(self, kind="public_channel", **fields):
+        channel = Channel(f"{'D' if kind == 'im' else 'C'}{next(self._ids):08}", kind, **fields)
         self.channels[channel.id] = channel
         return channel.id
 

@@ -32,6 +32,19 @@ class SlackWorld:
         ts = self.workspace.post(channel, text, user=PEOPLE[by], thread_ts=thread, **fields)["ts"]
         return Said(channel, thread or ts, ts)
 
+    async def say_richly(self, text, extra):
+        table = {"type": "table", "rows": [[{"type": "raw_text", "text": extra}]]}
+        return await self.say(text, attachments=[{"blocks": [table]}])
+
+    async def say_nonsense(self):
+        self.workspace.post(self.channel, "Whose?", user=["not", "an", "id"])
+
+    async def add_broken_channel(self):
+        return self.workspace.add_channel(error="no_permission")
+
+    async def delete(self, post):
+        self.workspace.delete(self.channel, post.message_id)
+
     async def posts(self, channel=None):
         messages = self.workspace.channels[channel or self.channel].messages.values()
         return [self._as_seen(message) for message in messages if message.get("user") == BOT]
