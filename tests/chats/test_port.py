@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from connector import testing
 from connector.testing import (
     BotsSuite,
     ChannelSuite,
@@ -50,7 +51,17 @@ class Remote(BuiltIn, RemoteChatSuite, ReactsSuite, FilesSuite, InspectsSuite):
         assert await harness.chat.server_time() is not None
 
 
-class TestBasecamp(Remote):
+class Hosted(
+    Remote,
+    testing.DeletedPostsSuite,
+    testing.NonsenseSuite,
+    testing.OutageSuite,
+    testing.RichMessagesSuite,
+):
+    pass
+
+
+class TestBasecamp(Hosted):
     @pytest.fixture
     async def world(self, monkeypatch, tmp_path):
         trust_no_authority(monkeypatch, tmp_path)
@@ -78,7 +89,7 @@ class TestMatrix(
         return RELEASED["matrix"] | {"user": world.bot.id}
 
 
-class TestSlack(Remote):
+class TestSlack(Hosted, testing.BrokenChannelSuite):
     @pytest.fixture
     async def world(self):
         async with slack_world() as world:

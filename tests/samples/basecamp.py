@@ -33,6 +33,7 @@ from connector.chats.basecamp.settings import BasecampSettings
 from connector.chats.basecamp.signin import sign_in
 from connector.chats.basecamp.sources import Source
 from connector.clock import Clock
+from connector.ports.http import Pause
 from connector.testing import MemoryNotes
 
 ME = "1049715915"  # whom the example comment mentions
@@ -45,7 +46,7 @@ def poll(body, *, inbox, status=200):
 
     async def fetch():
         token = sign_in(SETTINGS, MemoryNotes(), Clock(), Path(tempfile.gettempdir()))
-        async with aclosing(Api(SETTINGS, token)) as api:
+        async with aclosing(Api(SETTINGS, token, Pause(Clock()))) as api:
             return await fetch_page(api, source, since="0")
 
     with respx.mock() as http:

@@ -105,6 +105,18 @@ async def test_basecamp_connects_an_agent(set_up, open_world, monkeypatch, file)
     assert f'"basecamp:{world.ana.id}",  # Ana Lima' in file.read_text()
 
 
+async def test_basecamp_signs_a_bot_user_in_where_agents_are_off(set_up, open_world, monkeypatch):
+    world = await open_world("basecamp", sign_in="token")
+    world.server.logins.offers_agents = False
+    world.server.logins.approvals = ["authorization_pending", world.bot]
+    export(monkeypatch, "basecamp", {"base_url": world.server.url, "issuer": world.server.url})
+    written, screen = await set_up(chat="basecamp", agent="echo", allow=["ana lima"])
+    assert "agents switched off" in screen
+    assert "approve the code WDJB-MJHT" in screen
+    assert written["chat"]["basecamp"]["account"] == 999
+    assert written["chat"]["basecamp"]["refresh_token"] not in screen
+
+
 async def test_a_refresh_token_still_works_after_init_spent_it(set_up, open_world, monkeypatch):
     world = await open_world("basecamp", sign_in="refresh_token")
     export(monkeypatch, "basecamp", world.settings)

@@ -16,7 +16,7 @@ from basecamp import (
     UsageError,
 )
 
-from connector.chats.basecamp.issuer import USER_AGENT
+from connector.chats.basecamp.issuer import user_agent
 from connector.chats.basecamp.payloads import Garbled, Member
 from connector.chats.basecamp.settings import BasecampSettings
 from connector.chats.basecamp.signin import SignIn
@@ -34,13 +34,19 @@ class Rejected(Refused):
 
 
 class Api:
-    def __init__(self, settings: BasecampSettings, sign_in: SignIn) -> None:
+    def __init__(self, settings: BasecampSettings, sign_in: SignIn, pause: http.Pause) -> None:
+        self.user_agent = user_agent(settings)
+        self._pause = pause
         self.sign_in = sign_in
         self._settings = settings
         self._client: AsyncClient | None = None
         self._me: Member | None = None
 
     async def call(self, request: Callable[[AsyncAccountClient], Awaitable[T]]) -> T:
+        with self._pause.observed():
+            return await self._call(request)
+
+    async def _call(self, request: Callable[[AsyncAccountClient], Awaitable[T]]) -> T:
         # A request that met a 401 did nothing, so even a write can go again with a new token.
         for _ in range(2):
             token = await self.sign_in.token()
@@ -50,7 +56,7 @@ class Api:
                 self.sign_in.reject(token)
             except BasecampError as error:
                 raise _translate(error) from None
-            except (json.JSONDecodeError, UnicodeDecodeError):
+            except (json.JSONDecodeError, RecursionError, UnicodeDecodeError):
                 raise Garbled("Basecamp's answer is not JSON") from None
         raise SignInRefused(f"Basecamp refused the token; {self.sign_in.fix}")
 
@@ -83,7 +89,7 @@ class Api:
             self._client = AsyncClient(
                 config=Config(base_url=self._settings.base_url, max_retries=1),
                 auth=self.sign_in,
-                user_agent=USER_AGENT,
+                user_agent=self.user_agent,
             )
         return self._client.for_account(self._settings.account)
 

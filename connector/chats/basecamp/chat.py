@@ -1,10 +1,11 @@
 """The chat port, put together from the parts."""
 
 import asyncio
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from datetime import datetime
 
-from connector.chats.basecamp import posting
+from connector.chats.basecamp import posting, projects
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.live import LiveStream
 from connector.chats.basecamp.payloads import Member
@@ -12,7 +13,7 @@ from connector.chats.basecamp.polling import Poller, fetch_page
 from connector.chats.basecamp.reading import Reader
 from connector.chats.basecamp.recordings import Recordings
 from connector.chats.basecamp.settings import BasecampSettings
-from connector.chats.basecamp.signin import SignIn
+from connector.chats.basecamp.signin import READ_ONLY, SignIn
 from connector.chats.basecamp.sources import Source
 from connector.ports import (
     Address,
@@ -26,6 +27,7 @@ from connector.ports import (
     Refused,
     Sent,
     Signal,
+    SignInRefused,
     http,
 )
 
@@ -40,15 +42,18 @@ class BasecampChat:
         self._settings = settings
         self._clock = clock
         self._sign_in = sign_in
-        self._api = Api(settings, sign_in)
+        self._pause = http.Pause(clock)  # all our calls share one rate limit
+        self._api = Api(settings, sign_in, self._pause)
         recordings = Recordings(self._api)
         self._reader = Reader(self._api, recordings, clock)
         self._poster = posting.Poster(self._api, recordings, clock)
 
     async def listen(self, feed: Feed) -> None:
         # A client of its own, so that each call starts on new connections.
-        async with aclosing(Api(self._settings, self._sign_in)) as api:
+        async with aclosing(Api(self._settings, self._sign_in, self._pause)) as api:
             source = await self._source(api)
+            if self._sign_in.read_only:  # or the agent would work, and never be able to answer
+                raise SignInRefused(READ_ONLY)
             live = asyncio.create_task(LiveStream(api, source, feed, self._clock).run())
             try:
                 await Poller(api, source, feed, self._clock).run(self._settings.poll)
@@ -61,6 +66,9 @@ class BasecampChat:
 
     async def history(self, before: Address, limit: int) -> list[Message]:
         return await self._reader.history(before, limit)
+
+    async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        return await projects.resolve(self._api, names)
 
     def split(self, markdown: str) -> list[str]:
         return posting.split(markdown)
@@ -79,6 +87,8 @@ class BasecampChat:
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         """Fetch a file, checking Basecamp's stated size before the SDK buffers all of it."""
+        if not attachment.ref["url"] or attachment.size is None:
+            raise Refused("the file is not kept on Basecamp")
         http.check_size(attachment.size, max_bytes)
         file = await self._api.call(lambda a: a.download_url(attachment.ref["url"]))
         if len(file.body) != attachment.size:
@@ -93,7 +103,7 @@ class BasecampChat:
         source = await self._source(self._api)
         findings = [await self._check_feed(source), await self._check_live_stream()]
         if self._sign_in.read_only:
-            findings.append(Finding("scope", False, "the bot cannot post", posting.READ_ONLY))
+            findings.append(Finding("scope", False, "the bot cannot post", READ_ONLY))
         return findings
 
     async def server_time(self) -> datetime | None:

@@ -5,12 +5,11 @@ from typing import Any
 
 import aiohttp
 import structlog
-from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential_jitter
 
 from connector.chats.basecamp.api import Api
-from connector.chats.basecamp.issuer import USER_AGENT
 from connector.chats.basecamp.payloads import Garbled, Ticket
-from connector.chats.basecamp.sources import Source
+from connector.chats.basecamp.sources import Source, place_of
 from connector.ports import ChatError, Clock, Feed, Refused, Unavailable, http
 from connector.ports.settings import is_loopback
 
@@ -37,9 +36,10 @@ class LiveStream:
 
     async def run(self) -> None:
         """Keep a socket open. Never raises: polling goes on whatever happens here."""
+        back_off = wait_exponential_jitter(initial=0.5, max=LONGEST_WAIT, jitter=0.5)
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(Unavailable),
-            wait=http.at_least_retry_after(wait_random_exponential(min=0.5, max=LONGEST_WAIT)),
+            wait=http.at_least_retry_after(back_off),
             sleep=self._clock.sleep,
         )
         try:
@@ -71,7 +71,7 @@ class LiveStream:
         url = Ticket.read(ticket).url
         if not url.startswith("wss://") and not is_loopback(url):
             raise _Hopeless("its address is not encrypted")
-        headers = {"User-Agent": USER_AGENT}
+        headers = {"User-Agent": self._api.user_agent}
         async with aiohttp.ClientSession(headers=headers, trust_env=True) as session:
             async with self._clock.timeout(HANDSHAKE):
                 socket = await session.ws_connect(url, protocols=["actioncable-v1-json"])
@@ -98,7 +98,7 @@ class LiveStream:
         try:
             row = self._source.read(frame.get("message"))
         except Garbled as error:
-            log.warning("skipped a pushed basecamp event", cause=str(error))
+            await self._feed.report_skipped(*place_of(frame.get("message")), str(error))
             return
         if row.event.event_type in self._source.types and self._source.concerns_us(row):
             await self._feed.deliver([row.as_pointer(self._clock.now())])

@@ -1,10 +1,20 @@
 """The parts of Basecamp's JSON that we rely on. Other fields are ignored."""
 
-from typing import Any, Self
+from datetime import datetime
+from typing import Annotated, Any, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, ValidationError
 
 from connector.ports import Unavailable
+
+
+def _plausible(moment: datetime) -> datetime:
+    if not 1970 < moment.year < 3000:  # sums with a date at the calendar's edge would overflow
+        raise ValueError("out of range")
+    return moment
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
 
 
 class Garbled(Unavailable):
@@ -41,7 +51,7 @@ class Member(Payload):
 class Event(Payload):
     id: int
     event_type: str
-    created_at: AwareDatetime
+    created_at: Moment
     bucket_id: int
     recording_id: int
     creator_id: str
@@ -72,16 +82,23 @@ class Link(Payload):
 
 
 class Upload(Payload):
-    filename: str
-    byte_size: int
-    download_url: str
+    """A file. One that is kept elsewhere, such as in Google Drive, has no size or address."""
+
+    filename: str = "file"
+    byte_size: int | None = None
+    download_url: str | None = None
+
+
+class _Step(Payload):
+    title: str = ""
+    completed: bool = False
 
 
 class Recording(Payload):
     id: int
     type: str
     status: str = "active"
-    created_at: AwareDatetime
+    created_at: Moment
     updated_at: AwareDatetime | None = None
     creator: Member
     bucket: Link
@@ -90,6 +107,11 @@ class Recording(Payload):
     title: str | None = None
     content: str | None = None
     description: str | None = None
+    due_on: str | None = None
+    steps: list[_Step] | None = None
+    filename: str | None = None  # this and the next two, where the recording is itself a file
+    byte_size: int | None = None
+    download_url: str | None = None
     comments_count: int | None = None
     assignees: list[Member] | None = None
     attachments: list[Upload] | None = None
@@ -121,7 +143,13 @@ class Recording(Payload):
 
     @property
     def files(self) -> list[Upload]:
-        return self.attachments or self.content_attachments or self.description_attachments or []
+        embedded = self.attachments or self.content_attachments or self.description_attachments
+        if not self.filename:
+            return embedded or []
+        itself = Upload(
+            filename=self.filename, byte_size=self.byte_size, download_url=self.download_url
+        )
+        return [itself, *(embedded or ())]
 
 
 class _Details(Payload):
@@ -166,8 +194,14 @@ class Project(Payload):
         return next((tool.id for tool in self.dock if tool.name == "chat" and tool.enabled), None)
 
 
+class Named(Payload):
+    id: str
+    name: str = ""
+
+
 class Created(Payload):
     id: int
+    status: str = "active"
     created_at: AwareDatetime
 
 

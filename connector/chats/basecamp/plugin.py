@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import asdict
 
 from connector.chats.basecamp.settings import BasecampSettings
 from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup
@@ -15,31 +16,48 @@ def _open(settings: BasecampSettings, context: ChatContext) -> Chat:
 
 
 def _set_up(setup: Setup) -> None:
-    from connector.chats.basecamp.approval import connect_agent
-
-    def show(link: str, code: str) -> None:
-        setup.say(f"\nOpen {link} and approve the code {code}.\nWaiting for that…")
-
     def sign_in() -> None:
         if given := {key: setup.given.pop(key) for key in _CREDENTIALS if key in setup.given}:
-            account = setup.ask("account", "Account (the first number in any Basecamp address)")
-            setup.propose(account=int(account) if account.isdecimal() else account, **given)
+            setup.propose(account=_account(setup), **given)
         else:
-            issuer = setup.propose(account=1, token="unknown").issuer
-            login = asyncio.run(connect_agent(issuer, show, setup.clock))
-            setup.propose(
-                account=login.account, client_id=login.client_id, client_secret=login.client_secret
-            )
+            _approve_in_browser(setup)
         setup.sign_in()
 
     setup.retrying(sign_in)
 
 
+def _approve_in_browser(setup: Setup) -> None:
+    from connector.chats.basecamp.approval import NoAgents, connect_agent, sign_in_user
+
+    def show(link: str, code: str) -> None:
+        setup.say(f"\nOpen {link} and approve the code {code}.\nWaiting for that…")
+
+    settings = setup.propose(account=1, token="unknown")
+    question = "Is the bot an agent, or a user with a login of its own? (agent/user)"
+    if not setup.at_terminal or setup.ask("sign_in", question, "agent").strip().lower() != "user":
+        try:
+            agent = asyncio.run(connect_agent(settings, show, setup.clock))
+        except NoAgents as error:
+            setup.say(f"\n{error}, so the bot needs a login of its own: invite one.")
+        else:
+            setup.propose(**asdict(agent))
+            return
+    setup.say("\nIn your browser, sign in as the bot: whoever approves the code becomes the bot.")
+    user = sign_in_user(settings, show, setup.clock)
+    setup.propose(account=_account(setup, user.account), refresh_token=user.refresh_token)
+
+
+def _account(setup: Setup, known: str = "") -> int | str:
+    account = known or setup.ask("account", "Account (the first number in any Basecamp address)")
+    return int(account) if account.isdecimal() else account
+
+
 plugin = ChatPlugin(
-    about="you approve an agent in the browser",
+    about="you approve the bot in the browser",
     settings=BasecampSettings,
     open=_open,
     person=IdShape(r"\d+", "1049715915"),
     channel=IdShape(r"\d+", "2085958499"),
+    channel_name=IdShape(r".*\S.*", "The Leto Laptop"),
     set_up=_set_up,
 )

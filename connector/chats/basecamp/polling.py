@@ -8,7 +8,7 @@ from pydantic import AwareDatetime
 
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.payloads import Garbled, Page, Payload
-from connector.chats.basecamp.sources import Row, Source
+from connector.chats.basecamp.sources import Row, Source, place_of
 from connector.ports import Clock, Feed, sleep_with_heartbeat
 
 log = structlog.get_logger()
@@ -113,7 +113,7 @@ class Poller:
             try:
                 rows.append(self._source.read(data))
             except Garbled as error:
-                await self._feed.report_gap(f"A row of the feed was skipped: {error}.")
+                await self._feed.report_skipped(*place_of(data), str(error))
         return rows
 
     def _wanted(self, row: Row, at: Checkpoint) -> bool:

@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 from basecamp import AsyncAccountClient, UsageError, mention_markup, with_mentions
 
-from connector.chats.basecamp import richtext
+from connector.chats.basecamp import rendering, richtext
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.payloads import Boost, Created, Project, Recording, Stored
 from connector.chats.basecamp.reading import Origin
 from connector.chats.basecamp.recordings import Recordings, Thread
+from connector.chats.basecamp.signin import READ_ONLY
 from connector.ports import (
     Address,
     Clock,
@@ -36,11 +37,10 @@ MARK = "#connector-"
 IN_FLIGHT = 120  # seconds in which a 422 may mean that our first try is still being stored
 CLOCK_SLACK = timedelta(minutes=1)
 BOOSTS = {Signal.WAITING: "⏳", Signal.WORKING: "👀"}
-READ_ONLY = "this sign-in may only read; give it full access in Basecamp and restart"
 
 
 def split(markdown: str) -> list[str]:
-    return markup.split(markdown, lambda part: len(markup.to_html(part)) <= MAX_HTML)
+    return markup.split(markdown, lambda part: len(rendering.to_html(part)) <= MAX_HTML)
 
 
 class Poster:
@@ -59,11 +59,17 @@ class Poster:
             reply = await self._write(post, thread, lambda html: self._line(post, thread, html))
         else:
             reply = await self._write(post, thread, lambda html: self._comment(thread, html))
-        created = Created.read(reply)
+        created = _still_shown(reply)
         return Sent(str(created.id), created.created_at)
 
     async def find(self, post: Post) -> Sent | None:
         """Look for our copy in the thread. Only lines take an idempotency key, and for a day."""
+        try:
+            return await self._find(post)
+        except Refused as error:  # which says nothing of the post
+            raise Unavailable(f"cannot look for an earlier copy: {error}") from None
+
+    async def _find(self, post: Post) -> Sent | None:
         thread = await self._thread(post.to)
         age = self._clock.now() - post.created_at
         me = (await self._api.me()).id
@@ -87,7 +93,13 @@ class Poster:
             )
             return request
 
-        await self._write(post, thread, lambda html: self._change(lambda a: update(a, html)))
+        reply = await self._write(
+            post, thread, lambda html: self._change(lambda a: update(a, html))
+        )
+        if thread.is_campfire:  # the update of a line answers with nothing
+            where = {"campfire_id": thread.id, "line_id": number}
+            reply = await self._api.call(lambda a: a.campfires.get_line(**where))
+        _still_shown(reply)
 
     async def react(self, to: Address, signal: Signal) -> None:
         """Keep one boost on the message, replacing it as the request moves on."""
@@ -120,7 +132,7 @@ class Poster:
 
     async def _write(self, post: Post, thread: Thread, put: Callable[[str], Awaitable[T]]) -> T:
         """Write the post, and again without its mention if Basecamp forbids that."""
-        words = await asyncio.to_thread(markup.to_html, post.text)
+        words = await asyncio.to_thread(rendering.to_html, post.text)
         html = f'{words}<a href="{MARK}{_uuid(post)}"></a>'
         if post.notify and (person := await self._mentionable(post.to.sender, thread)):
             try:
@@ -187,6 +199,14 @@ async def _post_line(campfire: int, body: dict[str, Any], account: AsyncAccountC
     """Post a line directly: the SDK's method can send neither `uuid` nor `original_id`."""
     path = account.account_path(f"/chats/{campfire}/lines.json")
     return (await account.http.post(path, json_body=body)).json()
+
+
+def _still_shown(reply: Any) -> Created:
+    """Check a post that was just written. What is in the trash can be written to, unseen."""
+    created = Created.read(reply)
+    if created.status in ("trashed", "deleted"):
+        raise Refused("the post, or its thread, is in Basecamp's trash")
+    return created
 
 
 def _uuid(post: Post) -> str:

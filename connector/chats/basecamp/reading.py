@@ -58,10 +58,14 @@ def as_message(recording: Recording, me: str) -> Message:
 def _text_of(recording: Recording, me: str) -> str:
     if not recording.is_rich:
         return recording.body.strip()
-    body = richtext.as_markdown(recording.body, without=me)
-    if recording.is_reply or not recording.title or body.startswith(recording.title):
-        return body
-    return f"{recording.title}\n\n{body}".strip()
+    handed_over = {file.filename for file in recording.files}
+    body = richtext.as_markdown(recording.body, without=me, files=handed_over)
+    titled = recording.title and not recording.is_reply and not body.startswith(recording.title)
+    steps = (f"- [{'x' if step.completed else ' '}] {step.title}" for step in recording.steps or ())
+    due = recording.due_on and f"Due on {recording.due_on}"
+    return "\n\n".join(
+        filter(None, [recording.title if titled else "", body, "\n".join(steps), due])
+    )
 
 
 class Reader:

@@ -132,5 +132,6 @@ def _sorted(rows: list[Any]) -> list[Recording]:
         try:
             found.append(Recording.read(row))
         except Garbled as error:
-            log.warning("skipped a basecamp comment or line", cause=str(error))
+            number = row.get("id") if isinstance(row, dict) else None
+            log.warning("skipped a basecamp comment or line", id=number, cause=str(error))
     return sorted((each for each in found if each.is_live), key=lambda each: -each.id)

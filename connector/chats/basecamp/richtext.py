@@ -1,84 +1,115 @@
-"""Basecamp's HTML, in which mentions and files are `bc-attachment` elements."""
+"""Reads Basecamp's HTML, in which mentions, files and previews are `bc-attachment` elements.
 
+Nothing here builds a tree, so any length and any nesting are safe.
+"""
+
+import re
 from collections import Counter
-from html.parser import HTMLParser
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from html import escape, unescape
 
-from basecamp import mentioned_person_ids, person_id_from_sgid
+from basecamp import person_id_from_sgid
 
-from connector.ports.markup import to_markdown, too_much_html
+from connector.ports.markup import to_markdown
 
-if TYPE_CHECKING:
-    from bs4 import BeautifulSoup, Tag
+# Basecamp writes every attribute in quotes, between which there may be more HTML.
+_TAG = re.compile(
+    r"""<(?P<closes>/?)(?P<name>[a-zA-Z][\w-]*+)"""
+    r"""(?P<attributes>(?:[^<>"']++|"[^"]*+"|'[^']*+')*+)(?:>|(?P<broken>))"""
+)
+_ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'))?""")
+_QUOTES = ("blockquote", "q")
+
+
+@dataclass(frozen=True, slots=True)
+class _Embed:
+    """A `bc-attachment`, as offsets into the HTML."""
+
+    start: int
+    end: int
+    attributes: dict[str, str]
+    inner: str
+    quoted: bool
+
+    @property
+    def person(self) -> str | None:
+        person = person_id_from_sgid(self.attributes.get("sgid", ""))
+        return None if person is None else str(person)
 
 
 def names(html: str, person_id: str) -> bool:
     """Is the person mentioned anywhere, quotations included?"""
-    return int(person_id) in mentioned_person_ids(html)
+    return any(embed.person == person_id for embed in _embeds(html))
 
 
 def addresses(html: str, person_id: str) -> bool:
     """Is the person mentioned in the writer's own words?"""
-    own_words = _OwnWords()
-    own_words.feed(html)
-    return int(person_id) in own_words.mentioned
+    return any(embed.person == person_id and not embed.quoted for embed in _embeds(html))
 
 
-class _OwnWords(HTMLParser):
-    """Finds mentions outside quotations. It builds no tree, so any length is safe."""
+def as_markdown(html: str, without: str, files: Collection[str] = ()) -> str:
+    """Convert rich text. Mentions become `@Name`, and those of `without` are left out.
 
-    _QUOTES = ("blockquote", "q")
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.mentioned: set[int | None] = set()
-        self._open: Counter[str] = Counter()
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in self._QUOTES:
-            self._open[tag] += 1
-        elif tag == "bc-attachment" and not self._open.total():
-            self.mentioned.add(person_id_from_sgid(dict(attrs).get("sgid") or ""))
-
-    def handle_endtag(self, tag: str) -> None:
-        if self._open[tag]:
-            self._open[tag] -= 1
-
-
-def as_markdown(html: str, without: str) -> str:
-    """Convert rich text. Mentions become `@Name`, and those of `without` are left out."""
-    if too_much_html(html):
-        return to_markdown(html)
-    page = _parse(html)
-    for tag in page.find_all("bc-attachment"):
-        person = _person_in(tag)
-        if person is None:
-            tag.replace_with(str(tag.get("caption") or _embedded_link(tag)))
-        else:
-            tag.replace_with("" if person == without else f"@{tag.get_text(strip=True)}")
-    return to_markdown(str(page))
+    `files` names the files that are handed over as attachments. Any other is named as unread.
+    """
+    pieces, done = [], 0
+    for embed in _embeds(html):
+        pieces += [html[done : embed.start], escape(_words_for(embed, without, files))]
+        done = embed.end
+    return to_markdown("".join([*pieces, html[done:]]))
 
 
 def letters(html: str) -> str:
     """Reduce a text to what Basecamp's rewriting leaves alone, so that two can be compared."""
-    page = _parse(html)
-    for tag in page.find_all("bc-attachment"):
-        tag.extract()
-    return "".join(page.get_text().split())
+    edges = [0, *(edge for embed in _embeds(html) for edge in (embed.start, embed.end)), len(html)]
+    outside = "".join(html[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return "".join(_text(outside).split())
 
 
-def _person_in(tag: "Tag") -> str | None:
-    person = person_id_from_sgid(str(tag.get("sgid", "")))
-    return None if person is None else str(person)
+def _words_for(embed: _Embed, without: str, files: Collection[str]) -> str:
+    get = embed.attributes.get
+    if person := embed.person:
+        return "" if person == without else f"@{_text(embed.inner) or person}"
+    if name := get("filename"):
+        return f"{get('caption', '')} {'' if name in files else f'[Not read: file {name}]'}"
+    shown = get("caption") or _text(embed.inner) or _text(get("content", ""))
+    words = " ".join(filter(None, [shown, get("href") or get("url")]))
+    if words or "horizontal-rule" in get("content-type", ""):
+        return f" {words} "
+    return f"[Not read: {get('content-type') or 'something embedded'}]"
 
 
-def _embedded_link(tag: "Tag") -> str:
-    """Return the link behind a preview. An embedded file is passed on as an attachment."""
-    return "" if tag.get("filename") else str(tag.get("href") or tag.get("url") or "")
+def _embeds(html: str) -> Iterator[_Embed]:
+    """Yield the outermost ones. One that is never closed holds nothing."""
+    inside: Counter[str] = Counter()
+    opening = None
+    for tag in _TAG.finditer(html):
+        name, step = tag["name"].lower(), -1 if tag["closes"] else 1
+        if tag["broken"] is not None or name not in (*_QUOTES, "bc-attachment"):
+            continue
+        inside[name] = max(inside[name] + step, 0)
+        if name != "bc-attachment":
+            continue
+        if opening is None and inside[name]:
+            opening, quoted = tag, any(inside[quote] for quote in _QUOTES)
+        elif opening and not inside[name]:
+            inner = html[opening.end() : tag.start()]
+            yield _Embed(opening.start(), tag.end(), _attributes(opening), inner, quoted)
+            opening = None
+    if opening:
+        yield _Embed(opening.start(), opening.end(), _attributes(opening), "", quoted)
 
 
-def _parse(html: str) -> "BeautifulSoup":
-    from bs4 import BeautifulSoup
+def _attributes(tag: re.Match[str]) -> dict[str, str]:
+    found = _ATTRIBUTE.findall(tag["attributes"])
+    return {name.lower(): _unescape(double or single) for name, double, single in found}
 
-    # The wrapper keeps the parser from warning that a bare address is not HTML.
-    return BeautifulSoup(f"<div>{html}</div>", "html.parser")
+
+def _text(html: str) -> str:
+    return " ".join(_unescape(_TAG.sub(" ", html)).split())
+
+
+def _unescape(text: str) -> str:
+    # `unescape` raises on a character number with thousands of digits.
+    return unescape(re.sub(r"&(?=#\d{9})", "&amp;", text))

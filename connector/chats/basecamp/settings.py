@@ -21,6 +21,12 @@ def _origin(url: str) -> str:
 Origin = Annotated[WebAddress, AfterValidator(_origin)]
 
 
+def _fits_a_header(text: str) -> str:
+    if not text.isascii() or not text.isprintable():
+        raise ValueError("must be an e-mail or web address in plain ASCII")
+    return text
+
+
 class BasecampSettings(ChatSettings):
     account: PositiveInt
     token: Token | None = None
@@ -29,6 +35,7 @@ class BasecampSettings(ChatSettings):
     refresh_token: Token | None = None
     base_url: Origin = "https://3.basecampapi.com"
     issuer: Origin = "https://app.basecamp.com"
+    contact: Annotated[str, AfterValidator(_fits_a_header)] = ""  # where Basecamp can reach you
     poll: Interval = timedelta(seconds=30)
     # "auto" reads an agent's inbox and a bot user's event feed; "events" always reads the feed.
     feed: Annotated[Literal["auto", "events"], AnyCase] = "auto"
@@ -56,6 +63,6 @@ class BasecampSettings(ChatSettings):
         elif not (self.refresh_token or has_client):
             raise ValueError(
                 "needs `client_id` and `client_secret` for an agent, `refresh_token` for a bot "
-                "user, or `token`; `connector init` connects an agent"
+                "user, or `token`; `connector init` signs either in"
             )
         return self

@@ -13,6 +13,7 @@ from connector.chats.basecamp.settings import BasecampSettings
 from connector.ports import Clock, Notes, SignInRefused
 
 RENEW_EARLY = 300  # seconds
+READ_ONLY = "this sign-in may only read; run `connector init`, and approve full access"
 PUBLIC_CLIENT = "basecamp-cli"  # what Basecamp's device login for people is issued to
 
 
@@ -84,8 +85,10 @@ class SignIn(ABC):
             **form,
         }
         try:
-            reply = _Reply.read(await post_form(self._settings.issuer + path, form))
+            reply = _Reply.read(await post_form(self._settings.issuer + path, form, self._settings))
         except Declined as error:
+            if str(error) == "invalid_scope":
+                raise SignInRefused(READ_ONLY) from None
             raise SignInRefused(f"Basecamp refused the sign-in ({error}); {self.fix}") from None
         life = reply.expires_in - min(RENEW_EARLY, reply.expires_in / 2)
         return Grant(
@@ -110,15 +113,15 @@ class AgentSecret(SignIn):
 
     async def _renew(self) -> Grant:
         resource = self._grant.resource if self._grant else None
-        return await self._request(
-            "/oauth/tokens", {"grant_type": "client_credentials", "resource": resource}
-        )
+        # Asked for no scope, Basecamp grants the least.
+        form = {"grant_type": "client_credentials", "scope": "full", "resource": resource}
+        return await self._request("/oauth/tokens", form)
 
 
 class RefreshToken(SignIn):
     """A bot user's sign-in. A refresh may replace the token, so the latest is kept in notes."""
 
-    fix = "put a new one in `chat.basecamp.refresh_token` and restart"
+    fix = "sign the bot in again with `connector init` and restart"
 
     def __init__(self, settings: BasecampSettings, clock: Clock, notes: Notes, folder: Path):
         super().__init__(settings, clock)

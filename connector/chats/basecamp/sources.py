@@ -92,3 +92,11 @@ class Source:
         if self.me in (event.creator_id, event.performed_by_id):
             return False
         return row.reason != "subscribed" or event.event_type in REPLIES
+
+
+def place_of(row: Any) -> tuple[str, str]:
+    """Return the channel and the id of a row that cannot be read, as far as it gives them."""
+    event = row.get("event", row) if isinstance(row, dict) else None
+    ids = (event.get(key) if isinstance(event, dict) else None for key in ("bucket_id", "id"))
+    channel, message_id = (str(each)[:50] if isinstance(each, int | str) else "" for each in ids)
+    return channel, message_id

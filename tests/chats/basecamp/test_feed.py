@@ -100,7 +100,7 @@ async def test_a_bad_row_is_reported_and_spoils_no_other(user):
         http.route().pass_through()
         assert ids(await user.catch_up()) == ids([asked])
 
-    assert len(user.feed.gaps) == 2
+    assert [message_id for _, message_id, _ in user.feed.skipped] == ["1", ""]
 
 
 async def test_what_is_said_while_basecamp_is_away_arrives_when_it_is_back(pipeline):

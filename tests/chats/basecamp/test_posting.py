@@ -1,5 +1,6 @@
 """Comments, lines, boosts and files."""
 
+import re
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ import pytest
 import respx
 
 from connector.chats.basecamp.posting import IN_FLIGHT
+from connector.chats.basecamp.rendering import to_html
 from connector.ports import File, Refused, Signal, SignInRefused, Throttled, Unavailable
 from connector.testing import FakeClock, address_of
 
@@ -137,16 +139,87 @@ async def test_each_failure_of_a_send_is_one_try_and_names_its_kind(user):
             with pytest.raises(kind) as raised:
                 await user.chat.send(post)
             assert (type(raised.value) is Throttled, route.call_count) == (kind is Throttled, tries)
+            user.clock.advance(9)
 
 
-async def test_a_read_only_agent_is_told_so_and_its_answer_is_not_given_up(start):
-    pipeline = await start(first_run=False)
+async def test_a_read_only_agent_is_told_so_and_its_answer_is_not_given_up(pipeline):
+    post = pipeline.post(await ask(pipeline), "Done")
     pipeline.server.logins.scope = "read"
-    await pipeline.catch_up()
+    chat = pipeline.open()
 
     with pytest.raises(SignInRefused, match="may only read"):
-        await pipeline.chat.send(pipeline.post(await ask(pipeline), "Done"))
-    assert [f.check for f in await pipeline.chat.check() if not f.ok] == ["scope"]
+        await chat.listen(pipeline.feed)
+    with pytest.raises(SignInRefused, match="may only read"):
+        await chat.send(post)
+    assert [f.check for f in await chat.check() if not f.ok] == ["scope"]
+
+
+async def test_one_rate_limit_holds_back_every_call(user):
+    post = user.post(await ask(user), "Done")
+    user.mention()
+    (pointer,) = await user.catch_up()
+    user.server.fail("messages", 429, headers={"Retry-After": "20"})
+    with pytest.raises(Throttled):
+        await user.chat.look_up(pointer)
+    user.clock.advance(15)
+    user.server.requests.clear()
+
+    for call in (user.chat.look_up(pointer), user.chat.send(post), user.chat.listen(user.feed)):
+        with pytest.raises(Throttled) as raised:
+            await call
+        assert raised.value.retry_after == 5
+
+    assert user.server.requests == []
+    user.clock.advance(5)
+    assert await user.chat.look_up(pointer)
+
+
+@pytest.mark.parametrize("where", ["comment", "campfire"])
+async def test_an_edit_of_a_post_in_the_trash_is_refused(user, where):
+    post = user.post(await ask(user, where), "Working…")
+    sent = await user.chat.send(post)
+    user.account.recordings[int(sent.message_id)].status = "trashed"
+
+    with pytest.raises(Refused, match="trash"):
+        await user.chat.edit(post, sent.message_id)
+
+
+async def test_a_comment_that_lands_in_the_trash_is_no_answer(user):
+    asked = await ask(user)
+    user.account.recordings[int(asked.thread)].status = "trashed"
+
+    with pytest.raises(Refused, match="trash"):
+        await user.chat.send(user.post(asked, "Done"))
+
+
+@pytest.mark.parametrize("where", ["comment", "campfire"])
+async def test_a_files_name_may_be_in_any_script(user, where):
+    await user.chat.send(user.post(await ask(user, where), "", file=File("बिक्री & co.csv", b"1")))
+
+    assert [blob.name for blob in user.account.blobs.values()] == ["बिक्री & co.csv"]
+
+
+async def test_paragraphs_are_set_apart_and_an_address_is_a_link(user):
+    sent = await user.chat.send(user.post(await ask(user), "One.\n\nSee https://example.org/a."))
+
+    stored = user.account.recordings[int(sent.message_id)].content
+    assert "<p>One.</p>\n<p><br/></p><p>See " in stored
+    assert '<a href="https://example.org/a">https://example.org/a</a>.</p>' in stored
+
+
+@pytest.mark.parametrize(
+    ("markdown", "links"),
+    [
+        (
+            "(https://a.example/x_(y)), https://b.example?c&d!",
+            ["a.example/x_(y)", "b.example?c&amp;d"],
+        ),
+        ("`https://a.example` [https://b.example](https://c.example)", ["c.example"]),
+        ('"https://a.example"onclick="x"', ["a.example"]),
+    ],
+)
+def test_a_link_ends_with_its_address_and_code_has_none(markdown, links):
+    assert re.findall('<a href="https://([^"]*)">', to_html(markdown)) == links
 
 
 async def test_one_boost_shows_waiting_and_then_working(pipeline):

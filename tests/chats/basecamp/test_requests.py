@@ -246,3 +246,36 @@ async def test_the_context_in_a_campfire_is_the_lines_just_before_however_many_f
     earlier = await pipeline.chat.history(address_of(asked), 3)
 
     assert [m.text for m in earlier] == ["before 7", "before 8", "before 9"]
+
+
+async def test_a_cards_steps_and_date_are_read_and_what_cannot_be_is_named(pipeline):
+    embeds = (
+        '<bc-attachment filename="plan.gdoc"></bc-attachment>'
+        '<bc-attachment content-type="video/new"></bc-attachment>'
+    )
+    card = pipeline.account.create(
+        "Kanban::Card", pipeline.project, pipeline.ana, "Ship", pipeline.bot.tag + embeds
+    )
+    steps = [{"title": "Tag", "completed": True}, {"title": "Announce"}]
+    card.recording.extras = {"steps": steps, "due_on": "2026-02-01"}
+
+    (asked,) = await pipeline.requests()
+
+    assert asked.text.split("\n\n") == [
+        "Ship",
+        "[Not read: file plan.gdoc][Not read: video/new]",
+        "- [x] Tag\n- [ ] Announce",
+        "Due on 2026-02-01",
+    ]
+
+
+async def test_a_project_is_known_by_its_name_unless_two_have_it(pipeline):
+    r = pipeline
+    site, ping = r.account.bucket(r.bot, name="The  Site"), r.account.ping(r.ana, r.bot)
+    r.account.bucket(r.bot, name=r.project.name)
+    r.account.bucket(r.ana, name="Secret")
+    site_id, ping_id = str(site.id), str(ping.id)
+
+    found = await r.chat.resolve_channels(["the site", site_id, ping_id, "Launch", "Secret", "404"])
+
+    assert found == {"the site": [site_id], site_id: [site_id], ping_id: [ping_id]}

@@ -70,6 +70,7 @@ async def test_a_sign_in_server_that_is_down_is_no_refusal_and_no_redirect_is_fo
             with pytest.raises(kind) as raised:
                 await pipeline.chat.whoami()
             assert "bc_" not in str(raised.value)
+            pipeline.clock.advance(5)
 
     assert (await pipeline.chat.whoami()).name == "Bot"
 
@@ -142,6 +143,7 @@ async def test_launchpad_is_refreshed_in_its_own_dialect(start):
         ({}, "needs `client_id`"),
         ({"client_id": "a"}, "needs `client_id`"),
         ({"token": "t", "refresh_token": "r"}, "keep only one"),
+        ({"token": "t", "contact": "a@example.org\r\nX: y"}, "plain ASCII"),
         ({"token": "t", "base_url": "http://basecamp.example"}, "https://"),
         ({"token": "t", "base_url": "https://3.basecampapi.com/999"}, "must end after"),
         (
@@ -155,6 +157,10 @@ def test_settings_that_cannot_work_say_why(table, complaint):
         BasecampSettings.model_validate({"account": 999, **table})
 
 
+def at(issuer):
+    return BasecampSettings(account=999, token="unknown", issuer=issuer)
+
+
 class HastyClock(FakeClock):
     async def sleep(self, seconds):
         self.advance(seconds)
@@ -164,7 +170,7 @@ async def test_connecting_an_agent_waits_for_approval_and_gives_a_working_secret
     pipeline, clock, shown = await start(first_run=False), HastyClock(), []
     pipeline.server.logins.approvals = ["authorization_pending", "slow_down", pipeline.bot]
 
-    login = await connect_agent(pipeline.server.url, lambda *pair: shown.append(pair), clock)
+    login = await connect_agent(at(pipeline.server.url), lambda *pair: shown.append(pair), clock)
 
     assert shown == [(f"{pipeline.server.url}/connect?user_code=WDJB-MJHT", "WDJB-MJHT")]
     assert clock.monotonic() == 1 + 1 + 6
@@ -180,7 +186,7 @@ async def test_a_connection_that_is_not_approved_says_so(start, outcome, complai
     pipeline.server.logins.approvals = [outcome]
 
     with pytest.raises(SignInRefused, match=complaint):
-        await connect_agent(pipeline.server.url, print, HastyClock())
+        await connect_agent(at(pipeline.server.url), print, HastyClock())
 
 
 async def test_the_device_code_goes_to_the_issuer_alone():
@@ -190,4 +196,15 @@ async def test_the_device_code_goes_to_the_issuer_alone():
             json={**offer, "token_uri": "https://other.example/t"}
         )
         with pytest.raises(SignInRefused, match="another server"):
-            await connect_agent("https://issuer.example", print, HastyClock())
+            await connect_agent(at("https://issuer.example"), print, HastyClock())
+
+
+async def test_the_contact_is_in_the_user_agent_of_every_call(start):
+    pipeline = await start(first_run=False)
+    pipeline.chat = pipeline.open(contact="ops@example.org")
+
+    async with pipeline.live():
+        pass
+
+    (user_agent,) = pipeline.server.user_agents
+    assert user_agent.endswith(" (ops@example.org)")

@@ -46,6 +46,7 @@ class Bucket:
     id: int
     type: str
     members: set
+    name: str = "Launch"
     campfire: "Recording" = None
 
 
@@ -75,6 +76,7 @@ class Recording:
     upload: Blob | None = None
     uuid: str | None = None
     original_id: int | None = None
+    extras: dict = field(default_factory=dict)  # further fields of its JSON, such as `due_on`
     assignees: list = field(default_factory=list)
     subscribers: set = field(default_factory=set)
     boosts: list = field(default_factory=list)
@@ -106,6 +108,7 @@ class Event:
     at: datetime
     performer: Person | None = None
     details: dict = field(default_factory=dict)
+    garbled: bool = False  # its row lacks a field
 
     @property
     def action(self):
@@ -122,7 +125,7 @@ class Event:
             "bucket_id": self.recording.bucket.id,
             "creator_id": self.creator.id,
             "performed_by_id": self.performer and self.performer.id,
-            "recording_id": self.recording.id,
+            "recording_id": None if self.garbled else self.recording.id,
         }
 
 
@@ -163,8 +166,8 @@ class Account:
         person = Person(self.next_id(), name, kind)
         return self.people.setdefault(person.id, person)
 
-    def bucket(self, *members, type="Project"):
-        bucket = Bucket(self.next_id(), type, set(members))
+    def bucket(self, *members, type="Project", name="Launch"):
+        bucket = Bucket(self.next_id(), type, set(members), name)
         bucket.campfire = self._record("Chat::Transcript", bucket, members[0], title="Campfire")
         return self.buckets.setdefault(bucket.id, bucket)
 

@@ -62,6 +62,7 @@ class Resources:
             ("GET", "my/profile", self._profile),
             ("GET", "people", self._people),
             ("GET", "people/{id}", self._one_person),
+            ("GET", "projects", self._projects),
             ("GET", "projects/{id}", self._project),
             ("GET", "circles/{id}", self._ping),
             ("GET", f"{{kind:{'|'.join(TYPE_AT)}|recordings}}/{{id}}", self._read),
@@ -92,15 +93,16 @@ class Resources:
 
     def _render(self, recording):
         bucket, parent = recording.bucket, recording.parent
+        in_trash = parent and parent.status == "trashed"
         body = {
             "id": recording.id,
             "type": recording.type,
-            "status": recording.status,
+            "status": "trashed" if in_trash else recording.status,
             "created_at": stamp(recording.created_at),
             "updated_at": stamp(recording.updated_at),
             "title": f"Re: {parent.title}" if recording.is_reply else recording.title,
             "app_url": f"https://basecamp.example/{ACCOUNT}/recordings/{recording.id}",
-            "bucket": {"id": bucket.id, "name": "Launch", "type": bucket.type},
+            "bucket": {"id": bucket.id, "name": bucket.name, "type": bucket.type},
             "creator": _person(recording.creator),
         }
         if parent:
@@ -117,6 +119,7 @@ class Resources:
             body
             | {"content": recording.title}
             | {text: recording.content, f"{text}_attachments": files}
+            | recording.extras
         )
 
     def _file(self, blob):
@@ -161,10 +164,15 @@ class Resources:
             return web.json_response(_person(person))
         raise web.HTTPNotFound
 
+    async def _projects(self, request):
+        mine = [b for b in self._account.buckets.values() if caller(request) in b.members]
+        projects = [bucket for bucket in mine if bucket.type == "Project"]
+        return _paged(request, projects, lambda project: {"id": project.id, "name": project.name})
+
     async def _project(self, request):
         project = self._bucket(request, "Project")
         chat = {"id": project.campfire.id, "name": "chat", "title": "Campfire", "enabled": True}
-        return web.json_response({"id": project.id, "name": "Launch", "dock": [chat]})
+        return web.json_response({"id": project.id, "name": project.name, "dock": [chat]})
 
     async def _ping(self, request):
         ping = self._bucket(request, "Circle")

@@ -26,6 +26,7 @@ class StandIn:
         self.lanes = Lanes(self.account, self.logins, lag)
         self.resources = Resources(self.account)
         self.requests = []  # such as "GET /999/inbox.json?since=now"
+        self.user_agents = set()
         self._clock = clock
         self._faults = []
         self._port = 0
@@ -63,6 +64,7 @@ class StandIn:
     async def _door(self, request, handler):
         line = f"{request.method} {request.path_qs}"
         self.requests.append(line)
+        self.user_agents.add(request.headers.get("User-Agent"))
         fault = next((f for f in self._faults if f.times and re.search(f.pattern, line)), None)
         if fault:
             fault.times -= 1

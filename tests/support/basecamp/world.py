@@ -52,6 +52,19 @@ class BasecampWorld:
             event = account.comment(account.recordings[int(thread)], person, html)
         return Said(self.channel, thread or str(event.recording.id), str(event.id))
 
+    async def say_richly(self, text, extra):
+        embed = f'<bc-attachment content-type="text/html" content="<p>{extra}</p>"></bc-attachment>'
+        html = f"{self.bot.tag} {text} {embed}"
+        event = self.account.create("Message", self.project, self.ana, "", html)
+        return Said(self.channel, str(event.recording.id), str(event.id))
+
+    async def say_nonsense(self):
+        await self.say("Where?")
+        self.account.events[-1].garbled = True
+
+    async def delete(self, post):
+        self.account.recordings[int(post.message_id)].status = "trashed"
+
     async def posts(self, bucket=None):
         return [
             self._as_read(recording)
