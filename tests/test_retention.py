@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from connector.agents.worktree import Record
+from connector.agents.worktree.trees import Record
 from connector.app import timers
 from connector.ledger import schema
 from connector.ledger.engine.async_ledger import AsyncLedger

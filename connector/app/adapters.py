@@ -1,6 +1,6 @@
 """Opens the chats and agents that the settings name, and imports no others."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import structlog
 
 from connector import plugins
 from connector.agents import open_agent, open_workspaces
+from connector.agents.forges import Forges
 from connector.app.sandbox import sandbox_for
 from connector.chats.local.plugin import LedgerContext
 from connector.clock import Clock
@@ -18,7 +19,7 @@ from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.tables import notes
 from connector.pipeline.turns.attempts import Site
 from connector.pipeline.turns.runner import Resources
-from connector.ports import Agent, Chat, ChatContext, Launcher
+from connector.ports import Agent, Chat, ChatContext, Forge, Launcher
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.settings import ChatSettings
 from connector.system.processes import end_leftovers
@@ -52,14 +53,20 @@ def open_chat(name: str, settings: ChatSettings, context: ChatContext) -> Chat:
 
 @asynccontextmanager
 async def open_chats(
-    settings: Settings, ledger: AsyncLedger, state_dir: Path
+    settings: Settings, ledger: AsyncLedger, state_dir: Path, *, only_forges: bool = False
 ) -> AsyncIterator[dict[str, Chat]]:
     async with AsyncExitStack() as opened:
         chats: dict[str, Chat] = {}
         for name, own in settings.chats.items():
+            if only_forges and not plugins.chats.load(name).forge:
+                continue
             chats[name] = open_chat(name, own, context_for(name, ledger, state_dir))
             opened.push_async_callback(chats[name].aclose)
         yield chats
+
+
+def forges_among(chats: Mapping[str, Chat], clock: Clock) -> Forges:
+    return Forges({name: chat for name, chat in chats.items() if isinstance(chat, Forge)}, clock)
 
 
 def warn_of_ignored(settings: Settings) -> None:
@@ -94,7 +101,11 @@ def launcher_for(sources: Sources, settings: Settings, clock: Clock, channel: st
 
 @asynccontextmanager
 async def open_resources(
-    sources: Sources, settings: Settings, clock: Clock, worker: str | None = None
+    sources: Sources,
+    settings: Settings,
+    clock: Clock,
+    chats: Mapping[str, Chat],
+    worker: str | None = None,
 ) -> AsyncIterator[Resources]:
     """Open the agents, after ending any that a dead run left, so two never share a thread."""
     launcher = launcher_for(sources, settings, clock)
@@ -103,6 +114,8 @@ async def open_resources(
             log.warning("ended processes that an earlier run left behind", count=ended)
         remove_leftover_scratch(launcher.state_dir)
         agents: dict[str, tuple[Agent, WorkspaceProvider]] = {}
+        forges = forges_among(chats, clock)
+        emails = {person: own.email for person, own in settings.people.items()}
         for channel in settings.agent_tables:
             own = settings.agent_in(channel)
             launcher = launcher_for(sources, settings, clock, channel)
@@ -110,7 +123,7 @@ async def open_resources(
                 with plugins.agents.blaming(own.kind):
                     agent = open_agent(own, launcher, plugin)
                 opened.push_async_callback(agent.aclose)
-                agents[channel] = agent, await open_workspaces(own, launcher)
+                agents[channel] = agent, await open_workspaces(own, launcher, forges, emails)
 
         def agent_for(names: Sequence[str]) -> tuple[Agent, WorkspaceProvider]:
             return next((agents[name] for name in names if name in agents), agents[""])

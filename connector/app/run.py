@@ -26,6 +26,7 @@ from connector.ledger.tables import runs
 from connector.pipeline.service import Service, with_abilities
 from connector.pipeline.turns import recovery
 from connector.pipeline.turns.runner import Runner
+from connector.ports import Chat
 
 log = structlog.get_logger()
 
@@ -56,10 +57,10 @@ async def run(
             return
         await opened.enter_async_context(lifetime.beside(leader.keep()))
         started_at = clock.now()
-        dispatch = await _dispatcher(ledger, sources, settings, opened)
         chats = await opened.enter_async_context(
             adapters.open_chats(settings, ledger, locations.state_dir)
         )
+        dispatch = await _dispatcher(ledger, sources, settings, chats, opened)
         names = ChannelNames(ledger, chats, settings)
         policy = await names.added_to(with_abilities(policy_of(settings), chats))
         process = runs.Process(settings.cluster.host, os.getpid())
@@ -96,12 +97,16 @@ async def run(
 
 
 async def _dispatcher(
-    ledger: AsyncLedger, sources: Sources, settings: Settings, opened: AsyncExitStack
+    ledger: AsyncLedger,
+    sources: Sources,
+    settings: Settings,
+    chats: dict[str, Chat],
+    opened: AsyncExitStack,
 ) -> Callable[[], Coroutine[Any, Any, NoReturn]]:
     """With SQLite the run takes the turns itself. With PostgreSQL it watches those who do."""
     if isinstance(sources.locations().ledger, Path):
         resources = await opened.enter_async_context(
-            adapters.open_resources(sources, settings, ledger.clock)
+            adapters.open_resources(sources, settings, ledger.clock, chats)
         )
         return Runner(ledger, resources).run
     from connector.cluster import roster

@@ -110,7 +110,9 @@ def for_a_worker(ledger: AsyncLedger, launcher: Launcher) -> list[Job]:
 async def clear_disk(ledger: AsyncLedger, launcher: Launcher) -> None:
     await cleanup.remove_folders(ledger, launcher.state_dir)
     if (launcher.state_dir / worktree.FOLDER).exists():
-        await worktree.prune_worktrees(launcher, keep=await ledger.read(threads_in_use))
+        from connector.agents.worktree.pruning import prune_worktrees
+
+        await prune_worktrees(launcher, keep=await ledger.read(threads_in_use))
 
 
 def _schedule(own: ScheduleSettings) -> schedules.Schedule:

@@ -37,7 +37,8 @@ async def work(sources: Sources, settings: Settings, clock: Clock, stop: lifetim
         name = f"{cluster.host}-{os.getpid()}-{secrets.token_hex(2)}"
         launcher = adapters.launcher_for(sources, settings, clock)
         async with (
-            adapters.open_resources(sources, settings, clock, worker=name) as resources,
+            adapters.open_chats(settings, ledger, locations.state_dir, only_forges=True) as forges,
+            adapters.open_resources(sources, settings, clock, forges, worker=name) as resources,
             lifetime.beside(timers.run(timers.for_a_worker(ledger, launcher))),
         ):
             worker = Worker(ledger, resources, lost_after)

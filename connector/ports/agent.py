@@ -105,5 +105,10 @@ class TakesOptions(Protocol):
 class WorkspaceProvider(Protocol):
     """Decides where turns work. Only the pipeline uses it."""
 
-    def enter(self, turn: Turn) -> AbstractAsyncContextManager[Workspace]:
-        """Prepare the turn's workspace and keep it meanwhile. Raises `LaunchFailed`."""
+    def enter(
+        self, turn: Turn, left_branch: str | None = None
+    ) -> AbstractAsyncContextManager[Workspace]:
+        """Prepare the turn's workspace and keep it meanwhile. Raises `LaunchFailed`.
+
+        `left_branch` is the branch that the thread had on another host.
+        """

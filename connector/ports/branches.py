@@ -3,15 +3,15 @@
 Only the pipeline uses these. They are not for plug-ins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 from connector.ports.agent import Turn
 from connector.rules.branch import Change, Story
 from connector.rules.message import File
 from connector.rules.outcome import Failure
-from connector.rules.request import Request
+from connector.rules.request import SCHEDULE
 from connector.system.launcher import LaunchFailed
 
 
@@ -20,6 +20,34 @@ class Declined(LaunchFailed):
 
     def __init__(self, notice: str, why: str = "") -> None:
         super().__init__(Failure(why, notice=notice))
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a request was made, and by whom."""
+
+    thread_id: int
+    request_id: int
+    chat: str
+    channel: str
+    thread: str
+    sender: str
+    asker: str  # the sender's name
+    text: str
+    left_branch: str | None = None  # the one that the thread had on another host
+
+    @classmethod
+    def of(cls, thread_id: int, line: Mapping[str, Any]) -> Self:
+        """Read a request line."""
+        chat, channel, thread = (line.get(key, "") for key in ("chat", "channel", "thread"))
+        asker = line.get("sender_name") or line["sender"]
+        return cls(
+            thread_id, line["id"], chat, channel, thread, line["sender"], asker, line["text"]
+        )
+
+    @property
+    def scheduled(self) -> bool:
+        return self.sender.startswith(SCHEDULE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +75,7 @@ class Order:
     """One of the commands `diff`, `push` and `pr`."""
 
     name: str
-    request: Request
+    origin: Origin
     story: Story
     max_file: int  # bytes; 0 where the chat takes no files
 

@@ -30,6 +30,16 @@ class Change:
         return f"{code(self.branch)} · {size}"
 
 
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    name: str
+    added: int = 0
+    removed: int = 0
+
+    def summary(self) -> str:
+        return f"+{self.added} \N{MINUS SIGN}{self.removed}" if self.added or self.removed else ""
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -45,6 +55,14 @@ def branch_name(asked: str, thread_id: int, taken: Collection[str]) -> str:
     name = f"connector{'-' if 'connector' in taken else '/'}{slug}-{thread_id}"
     names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
     return next(each for each in names if each not in taken)
+
+
+def author(name: str, chat: str, sender: str, email: str) -> tuple[str, str]:
+    """A name and an address that git takes. Without `email`, the address can be nobody's."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in name)
+    name = " ".join(re.sub("[<>]", " ", printable).split())[:100].strip(".,:;\"'\\ ")
+    mailbox = re.sub("[^A-Za-z0-9_-]+", ".", sender).strip(".") or "someone"
+    return name or mailbox, email or f"{mailbox}@{chat}.invalid"
 
 
 @dataclass(frozen=True, slots=True)

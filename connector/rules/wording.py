@@ -95,8 +95,7 @@ def draft(text: str, tool: str | None) -> str:
 def question(asked: Question, wait: str) -> str:
     paragraphs = [f"**{escaped(asked.title)}**"]
     if asked.detail:
-        fence = _backticks(asked.detail, at_least=3)
-        paragraphs.append(f"{fence}\n{asked.detail}\n{fence}")
+        paragraphs.append(code_block(asked.detail))
     if asked.options:
         paragraphs.append(
             "\n".join(
@@ -117,6 +116,11 @@ def code(text: str) -> str:
     ticks = _backticks(text, at_least=1)
     pad = " " if "`" in text else ""
     return f"{ticks}{pad}{' '.join(text.splitlines())}{pad}{ticks}"
+
+
+def code_block(text: str, language: str = "") -> str:
+    fence = _backticks(text, at_least=3)
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def escaped(text: str) -> str:

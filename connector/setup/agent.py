@@ -11,7 +11,7 @@ from connector import plugins
 from connector.config.environment import from_environment
 from connector.config.sources import expanded
 from connector.errors import UsageError
-from connector.setup import trial
+from connector.setup import worktrees
 from connector.setup.interview import Interview
 
 
@@ -38,13 +38,16 @@ def choose(name: str | None, command: str | None, interview: Interview) -> dict[
 def workspace(given: Path | None, worktree: bool | None, interview: Interview) -> dict[str, Any]:
     """Ask where the agent works. Returns those keys of its table."""
     workdir = _workdir(given, interview)
-    is_repository = asyncio.run(trial.is_repository(workdir))
+    checkout = asyncio.run(worktrees.checkout_at(workdir))
     if worktree is None:
         question = "Give each thread a git worktree of its own, so that none tramples another?"
-        worktree = is_repository and interview.confirm(question, default=True)
-    elif worktree and not is_repository:
+        worktree = checkout is not None and interview.confirm(question, default=True)
+    elif worktree and not checkout:
         raise UsageError(f"--worktree needs a git repository with a commit, and {workdir} is none.")
-    return {"workdir": str(workdir), "worktree": worktree}
+    base = (
+        {"base": checkout.advised_base} if worktree and checkout and checkout.advised_base else {}
+    )
+    return {"workdir": str(workdir), "worktree": worktree, **base}
 
 
 def _menu() -> dict[str, str]:

@@ -15,6 +15,7 @@ _ABOUT = {
     "command": "the program and its arguments; no shell reads it",
     "workdir": "where the agent works",
     "worktree": "a git worktree and a branch for each thread",
+    "base": "fetched, and where each thread's branch starts",
 }
 
 

@@ -3,14 +3,13 @@
 import os
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from connector import plugins
-from connector.agents import open_agent, open_workspaces
-from connector.agents.worktree import Worktrees, locate
+from connector.agents import open_agent
 from connector.app.adapters import launcher_for, open_chat
 from connector.clock import Clock
 from connector.config.settings import Settings
@@ -19,8 +18,9 @@ from connector.errors import UsageError
 from connector.ledger.engine.ledger import Ledger
 from connector.ledger.tables import notes
 from connector.pipeline.faults import as_chat_error
-from connector.ports import Chat, ChatContext, Checks, Finding, Launcher, Unavailable
+from connector.ports import Chat, ChatContext, Checks, Finding, Unavailable
 from connector.ports.settings import AgentSettings, ChatSettings
+from connector.setup import worktrees
 
 _TIMEOUT = 60  # seconds
 
@@ -77,22 +77,9 @@ async def check_agent(
         with tempfile.TemporaryDirectory() as scratch, plugins.agents.blaming(own.kind):
             launcher = replace(launcher_for(sources, settings, clock), state_dir=Path(scratch))
             async with aclosing(open_agent(own, launcher, plugin)) as agent:
-                workspaces = await open_workspaces(own, launcher)
-                findings = await agent.check()
+                return [*await agent.check(), *await worktrees.check(own, launcher)]
     except UsageError as error:
         return [failure("agent", error, "correct [agent] in the configuration")]
-    if isinstance(workspaces, Worktrees):
-        detail = f"each thread gets one of {workspaces.repository}"
-        return [*findings, Finding("worktrees", True, detail)]
-    return findings
-
-
-async def is_repository(folder: Path) -> bool:
-    """Whether worktrees can be made of this folder."""
-    with tempfile.TemporaryDirectory() as scratch, suppress(UsageError):
-        await locate(Launcher(Path(scratch), Clock()), folder)
-        return True
-    return False
 
 
 def failure(check: str, error: Exception, fallback: str) -> Finding:

@@ -1,7 +1,10 @@
-"""A git worktree and a branch for each thread, so that parallel threads trample nothing."""
+"""A folder and a branch for each thread, from its first turn to its pull request.
 
-from connector.agents.worktree.provider import Worktrees, locate
-from connector.agents.worktree.pruning import prune_worktrees
-from connector.agents.worktree.trees import FOLDER, Record
+Outside the sandbox the folder is a linked worktree of the operator's repository. Inside, it is a
+clone that borrows that repository's objects. docs/workspaces.md says what people see of it.
 
-__all__ = ["FOLDER", "Record", "Worktrees", "locate", "prune_worktrees"]
+`provider` is what the pipeline calls. It has a tree made (`making`), kept up with its remote branch
+(`following`), measured (`measuring`) and published (`commands`). `pruning` removes it again.
+"""
+
+FOLDER = "worktrees"

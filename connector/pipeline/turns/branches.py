@@ -13,12 +13,17 @@ from connector.ledger.tables import requests, threads
 from connector.pipeline.turns.attempts import Attempt
 from connector.ports import Turn
 from connector.ports.agent import WorkspaceProvider
-from connector.ports.branches import Declined, KeepsBranches, Order, Reviews
+from connector.ports.branches import Declined, KeepsBranches, Order, Origin, Reviews
 from connector.rules import branch, wording
 from connector.rules.branch import Change, Story
 from connector.rules.command import Command, read_command
 from connector.rules.outcome import Answer, Outcome
 from connector.rules.request import Request, State
+
+
+def left_branch(attempt: Attempt) -> str | None:
+    """The branch that the thread had on another host, if it has just moved."""
+    return attempt.thread.branch if attempt.thread.host != attempt.site.host else None
 
 
 def oriented(attempt: Attempt, turn: Turn, workspaces: WorkspaceProvider) -> Attempt:
@@ -58,7 +63,7 @@ async def carry_out(
     takes_files = request.chat in policy.carries_files and policy.max_files > 0
     order = Order(
         name=command.name,
-        request=request,
+        origin=Origin.of(attempt.thread.id, request.to_json()),
         story=await ledger.read(_story, request),
         max_file=policy.max_attachment if takes_files else 0,
     )

@@ -157,7 +157,7 @@ class LiveTurn:
             async with ledger.clock.timeout(attempt.policy.timeout.total_seconds()) as limit:
                 if command := queued_command(attempt.request):
                     return await branches.carry_out(ledger, attempt, command, workspaces)
-                async with workspaces.enter(self) as self.workspace:
+                async with workspaces.enter(self, branches.left_branch(attempt)) as self.workspace:
                     self._attempt = branches.oriented(attempt, self, workspaces)
                     outcome = await self._take_turn(agent)
                     if isinstance(workspaces, Reviews):
