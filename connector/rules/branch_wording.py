@@ -10,7 +10,7 @@ _MOST_PATCH_LINES = 60
 _MOST_FILES = 15
 _SEE_WHY = "My operator can see why."
 
-NOTHING_CHANGED = "Nothing has changed in this thread."
+NOTHING_CHANGED = "This thread has no changes to show."
 NOTHING_TO_PUSH = "This thread has no commits to push."
 UNCOMMITTED = (
     "Some work is not committed, and was left out. Ask me to commit it, then say it again."

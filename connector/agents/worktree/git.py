@@ -10,6 +10,7 @@ import secrets
 import shlex
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 from connector.ports import Failure, Launcher, LaunchFailed, Workspace
@@ -43,7 +44,7 @@ class Git:
         self._env = env
         self._mark = f"end-{secrets.token_hex(16)}"
 
-    async def __call__(self, *args: str | os.PathLike[str]) -> str:
+    async def __call__(self, *args: str | Path) -> str:
         """Run git and return its output. Raises `GitFailed`."""
         return await self.shell(command(*args), f"git {args[0]}")
 
@@ -91,9 +92,9 @@ class Git:
         raise LaunchFailed(Failure(f"`{name}` printed over {size(MOST_OUTPUT)}"))
 
 
-def command(*args: str | os.PathLike[str]) -> str:
+def command(*args: str | Path) -> str:
     """Write a git command as a line of shell."""
-    return shlex.join([*_GIT, *map(os.fspath, args)])
+    return shlex.join([*_GIT, *map(str, args)])
 
 
 @asynccontextmanager

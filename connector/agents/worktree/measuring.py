@@ -15,7 +15,7 @@ rm -f "$GIT_INDEX_FILE" "$GIT_INDEX_FILE.lock" && cp -p "$index" "$GIT_INDEX_FIL
 {{ {command("add", "--all", "--intent-to-add", "--ignore-errors")} || true; }}"""
 _AS_IT_IS = (
     *("--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--find-renames"),
-    *("--src-prefix=a/", "--dst-prefix=b/", "--submodule=short", "--unified=3"),
+    *("--src-prefix=a/", "--dst-prefix=b/", "--submodule=short"),
 )
 
 
@@ -32,14 +32,14 @@ class Status:
 async def status(tree: Tree, inside: Git, base_now: str | None) -> Status:
     """`base_now` is where the base's branch is today."""
     head, start = await inside("rev-parse", "HEAD"), tree.record.base
-    # After a rebase or a merge, the base's newer commits are no part of the thread's change.
+    # After a rebase or a merge, what the base's branch has is no part of the thread's change.
     fork = base_now and await inside.maybe("merge-base", head, base_now)
-    if fork and fork != head and await inside.contains(fork, start):
+    if fork and await inside.contains(fork, start):
         start = fork
     await inside.shell(_COPY_INDEX)
-    counts = await inside.shell(_diff(start, "--no-patch", "--numstat"), "git diff")
+    counts = await inside.shell(_diff(start, "--numstat"), "git diff")
     files = [_file_change(line) for line in counts.split("\n") if line]
-    content = await inside.shell(f"{_diff(start, '--full-index')} | git hash-object --stdin")
+    content = await inside.shell(f"{_diff(head, '--full-index')} | git hash-object --stdin")
     digest = hashlib.sha256(f"{head} {content}".encode()).hexdigest()
     added, removed = sum(each.added for each in files), sum(each.removed for each in files)
     return Status(
@@ -59,7 +59,7 @@ async def has_unsaved_work(inside: Git) -> bool:
 
 async def patch(inside: Git, measured: Status, most: int) -> bytes:
     """Return the start of the change that was just measured, in the form that `git apply` takes."""
-    line = f"{_diff(measured.start, '--binary')} | head -c {most}"
+    line = f"{_diff(measured.start, '--binary', '--unified=3')} | head -c {most}"
     await inside.stream(line, written := io.BytesIO(), "git diff")
     return written.getvalue()
 

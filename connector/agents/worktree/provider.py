@@ -15,7 +15,8 @@ from connector.agents.worktree.trees import Place, Record, Tree, place_of
 from connector.ports import Failure, Launcher, LaunchFailed, PullRequest, Turn, Workspace
 from connector.ports.branches import Declined, Order, Origin, Reply, Review
 from connector.ports.settings import AgentSettings
-from connector.rules import branch, branch_wording
+from connector.rules import branch
+from connector.rules import branch_wording as words
 
 log = structlog.get_logger()
 
@@ -81,7 +82,7 @@ class Worktrees:
 
     def orientation(self, turn: Turn) -> Sequence[str]:
         record = self._entered[turn.thread_id].record
-        return branch_wording.orientation(
+        return words.orientation(
             record.branch,
             record.remarks,
             on_pull_request=record.pull_request is not None,
@@ -109,7 +110,8 @@ class Worktrees:
         async with locked(place.turn_lock, self._launcher.clock), self._git() as git:
             with _blaming(place):
                 if not (tree := await self._existing(place, git)):
-                    return Reply(branch_wording.NOTHING_CHANGED)
+                    is_diff = order.name == "diff"
+                    return Reply(words.NOTHING_CHANGED if is_diff else words.NOTHING_TO_PUSH)
                 await self._give_folder(tree, git)
                 if order.name == "diff":
                     return await commands.diff(tree, git, order)
@@ -165,9 +167,9 @@ class Worktrees:
 
     def _check_fork(self, origin: Origin) -> None:
         if not self._forges.by_chat[origin.chat].allows_forks:
-            raise Declined(branch_wording.NO_FORKS, f"`chat.{origin.chat}.forks` is off")
+            raise Declined(words.NO_FORKS, f"`chat.{origin.chat}.forks` is off")
         if not self._launcher.sandboxed:
-            raise Declined(branch_wording.NO_FORKS, "a fork needs `sandbox.enabled`")
+            raise Declined(words.NO_FORKS, "a fork needs `sandbox.enabled`")
 
     def _workspace(self, tree: Tree, origin: Origin, own: Mapping[str, str] | None) -> Workspace:
         """The asker is the author of the commits, unless the configuration names another."""

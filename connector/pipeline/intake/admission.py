@@ -3,8 +3,8 @@
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes, requests, threads
 from connector.pipeline.conversation import approvals, commands
-from connector.rules import gate, limits, wording
 from connector.pipeline.turns import queue, steering
+from connector.rules import gate, limits, wording
 from connector.rules.command import read_command
 from connector.rules.message import Message
 from connector.rules.request import Closing, Reason, Request, State

@@ -1,39 +1,18 @@
 import asyncio
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from connector.agents import open_workspaces
-from connector.agents.worktree import prune_worktrees
+from connector.agents.worktree.pruning import prune_worktrees
 from connector.errors import UsageError
 from connector.ports import LaunchFailed
 from connector.rules.outcome import Answer, Failure, Interruption
 from connector.testing import FakeTurn
 from tests.support.agents import agent_settings, make_launcher, open_agent
-
-
-def git(folder, *args):
-    done = subprocess.run(["git", *args], cwd=folder, capture_output=True, text=True, check=True)
-    return done.stdout.strip()
-
-
-def commit(folder, name):
-    (folder / name).parent.mkdir(exist_ok=True)
-    (folder / name).write_text(name)
-    git(folder, "add", name)
-    git(folder, "commit", "-m", name)
-
-
-@pytest.fixture
-def repo(tmp_path, monkeypatch):
-    (tmp_path / "gitconfig").write_text("[user]\nname = Ana\nemail = ana@example.org\n")
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
-    git(tmp_path, "init", "-b", "trunk", "the repo")
-    commit(tmp_path / "the repo", "app/code.py")
-    return tmp_path / "the repo"
+from tests.support.repositories import commit, git
 
 
 @pytest.fixture
@@ -73,7 +52,7 @@ async def test_each_thread_has_its_own_files_and_branch_and_keeps_them(work, rep
     await asyncio.gather(*(work(f"echo {n} > app/code.py", thread=n) for n in (1, 2)))
     for n in (1, 2):
         answer = await work("cat app/code.py; git branch --show-current", thread=n)
-        assert answer == Answer(f"{n}\nconnector-thread-{n}")
+        assert answer == Answer(f"{n}\nconnector/echo-{n}-app-code-py-{n}")
     assert git(repo, "status", "--porcelain") == ""
 
 
@@ -85,8 +64,10 @@ async def test_a_workdir_below_the_root_stays_below_it(work, repo, folder, files
 
 
 async def test_someone_elses_branch_of_that_name_is_left_alone(work, repo):
-    git(repo, "branch", "connector-thread-1")
-    assert await work("git branch --show-current") == Answer("connector-thread-1-2")
+    git(repo, "branch", "connector/git-branch-show-current-1")
+    assert await work("git branch --show-current") == Answer(
+        "connector/git-branch-show-current-1-2"
+    )
 
 
 async def test_setup_runs_once_and_is_told_of_the_checkout(work, repo):
@@ -113,7 +94,7 @@ async def test_a_half_made_worktree_is_made_again(work, tree, repo):
     git(repo, "worktree", "lock", "--reason", "initializing", tree)
     shutil.rmtree(tree / "app")
     answer = await work("cat app/code.py; echo; git branch --show-current")
-    assert answer == Answer("app/code.py\nconnector-thread-1")
+    assert answer == Answer("app/code.py\nconnector/pwd-1")
 
 
 async def test_a_worktree_removed_by_hand_comes_back_with_its_commits(work, tree):
@@ -152,9 +133,11 @@ async def test_a_program_named_by_a_relative_path_is_the_worktrees_own(work, rep
     assert await work(command=["./answer"]) == Answer("committed")
 
 
-async def test_an_unchanged_worktree_is_pruned_with_its_branch(work, tree, launcher, repo):
-    assert await prune_worktrees(launcher, keep=[1]) == 0
-    assert await prune_worktrees(launcher, keep=[2]) == 1
+async def test_an_unchanged_worktree_goes_whatever_its_age_and_comes_back(
+    work, tree, launcher, repo
+):
+    assert await prune_worktrees(launcher, keep=[1]) == 1
+    assert git(repo, "for-each-ref", "refs/connector") == ""
     assert (list(tree.parent.iterdir()), git(repo, "branch")) == ([], "* trunk")
     assert await work() == Answer(str(tree))
 
@@ -162,7 +145,8 @@ async def test_an_unchanged_worktree_is_pruned_with_its_branch(work, tree, launc
 async def test_a_worktree_is_pruned_once_its_work_is_merged(tree, launcher, repo):
     commit(tree, "fix")
     assert await prune_worktrees(launcher, keep=[]) == 0
-    git(repo, "merge", "connector-thread-1")
+    git(repo, "merge", "connector/pwd-1")
+    assert await prune_worktrees(launcher, keep=[1]) == 0
     assert await prune_worktrees(launcher, keep=[]) == 1
 
 
@@ -182,6 +166,8 @@ async def test_what_is_left_of_a_deleted_worktree_is_pruned(tree, launcher, repo
         "git commit --allow-empty -m x; git switch --detach trunk",
         "git commit --allow-empty -m x; git update-ref refs/remotes/origin/pushed HEAD",
         "git worktree lock .",
+        "touch new; git stash --include-untracked",
+        "echo x > app/code.py; git add .; git show HEAD:app/code.py > app/code.py",
     ],
 )
 async def test_unsaved_or_unmerged_work_is_never_pruned(work, tree, launcher, script):
