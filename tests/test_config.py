@@ -208,3 +208,20 @@ def test_finding_the_ledger_minds_only_a_misspelt_location(written):
     assert written("alow = 1").locations() == written("").locations()
     with pytest.raises(UsageError, match="the nearest valid one is state_dir"):
         written('statedir = "state"').locations()
+
+
+def test_channels_share_a_login_only_if_they_run_the_same_program_the_same_way(written):
+    text = """
+        agent = { kind = "acp", command = ["codex-acp"] }
+        channels."local:same" = { model = "small" }
+        channels."local:other" = { command = ["gemini"] }
+        channels."local:other-too" = { command = ["gemini"] }
+        channels."local:own-key" = { env = { OPENAI_API_KEY = "another" } }
+    """
+    policy = policy_of(load(written(text)))
+    channels = ("unlisted", "same", "other", "other-too", "own-key")
+    assert [policy.login_for("local", each) for each in channels] == [
+        *["acp"] * 2,
+        *["acp in local:other"] * 2,
+        "acp in local:own-key",
+    ]

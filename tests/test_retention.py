@@ -13,6 +13,7 @@ from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.ledger import Ledger
 from connector.ledger.maintenance.retention import threads_in_use
 from connector.ledger.tables import briefs, local, posts, questions, requests, runs, threads
+from connector.ledger.tables.chunks import pack
 from connector.pipeline import cleanup
 from connector.pipeline.intake import feed
 from connector.pipeline.turns import queue
@@ -66,7 +67,7 @@ def finish(tx, words, *, fail=False, send=True, thread=None):
     tx.log(request, "asked", words)
     asking = posts.add(tx, request, Kind.QUESTION, words)
     questions.add(tx, request, Question(words), asking)
-    briefs.add_upload(tx, asking, File(words[:20], words.encode()))
+    briefs.add_upload(tx, asking, pack(File(words[:20], words.encode())))
     threads.update(tx, request.thread_id, grants=[words])
     if fail:
         queue.close(tx, request.id, Closing(Reason.AGENT_FAILED, words))

@@ -1,5 +1,6 @@
 """Whole runs of the real command, through kills, shutdowns and a full disk."""
 
+import resource
 import signal
 from contextlib import suppress
 
@@ -28,7 +29,7 @@ from connector.clock import Clock
 now = Clock.now
 Clock.now = lambda clock: now(clock) + timedelta(minutes=5)
 """
-DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({0}, {0}))"
+DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({0}, -1))"
 
 
 def connector_after(code):
@@ -155,20 +156,24 @@ async def test_a_run_after_a_kill_needs_no_clean_up_and_one_beside_it_exits_4(op
     await room.reads("did this")
 
 
-async def test_a_full_disk_is_a_clear_error_and_loses_nothing(operator, room):
-    cramped = await operator.start(program=connector_after(DISK.format(1_000_000)))
+async def test_a_full_disk_is_waited_out_and_costs_no_attempt(operator, room):
+    run = await operator.start(program=connector_after(DISK.format(1_000_000)))
     room.say("this")
     await room.reads("did this")
 
     room.say("flood")  # its answer does not fit
-    await cramped.ended()
-    room.say("that")
-    full = await operator.start(program=connector_after(DISK.format(0)), ready=None)
+    await run.logged("Check that its disk is not full")
+    room.say("that", thread="two")
+    resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
 
-    for run in (cramped, full):
-        assert await run.ended() == 1
-        assert "Check that its disk is not full" in run.log
-        assert "Traceback" not in run.log
-    await operator.start()
-    await eventually(lambda: "did that" in room.posts())
-    assert room.posts() == ["did this", "x" * 2_000_000, "did that"]
+    await room.reads("did this", "x" * 2_000_000)
+    await room.reads("did that", thread="two")
+    assert [request.attempt for request in operator.requests()] == [1, 1, 1]
+
+
+async def test_a_start_on_a_full_disk_is_a_clear_error(operator, room):
+    room.say("this")
+    run = await operator.start(program=connector_after(DISK.format(0)), ready=None)
+    assert await run.ended() == 1
+    assert "Check that its disk is not full" in run.log
+    assert "Traceback" not in run.log

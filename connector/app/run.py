@@ -66,7 +66,9 @@ async def run(
         process = runs.Process(settings.cluster.host, os.getpid())
         this_run = await ledger.write(recovery.start_run, started_at, process, policy)
         ledger.fence(this_run)
-        service = Service(ledger, chats, settings.secrets(), names.before_intake)
+        service = Service(
+            ledger, chats, settings.secrets(), settings.state_dir, names.before_intake
+        )
 
         def stalled_chats() -> list[str]:  # none in an outage: a restart would not end that
             return service.stalled_chats() if leader.in_touch else []

@@ -83,7 +83,11 @@ def pulse(state_dir: Path, stalled_chats: Callable[[], list[str]]) -> Job:
 
 
 def upkeep(ledger: AsyncLedger, service: Service) -> list[Job]:
-    return [Job(PULSE_INTERVAL, service.upkeep), Job(_WAKE_ALL_EVERY, ledger.wake_all)]
+    return [
+        Job(PULSE_INTERVAL, service.upkeep),
+        Job(_WAKE_ALL_EVERY, ledger.wake_all),
+        Job(60, partial(cleanup.remove_chunks, ledger)),
+    ]
 
 
 async def scheduled_prompts(ledger: AsyncLedger, wanted: Sequence[ScheduleSettings]) -> list[Job]:

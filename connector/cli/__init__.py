@@ -17,7 +17,13 @@ from connector.errors import ConnectorError
 _COMMANDS = {
     "Run": {"run": "run", "supervise": "run", "say": "say"},
     "Look": {"status": "inspect", "requests": "inspect", "why": "inspect", "console": "console"},
-    "Steer": {"retry": "operate", "hold": "operate", "release": "operate", "reload": "operate"},
+    "Steer": {
+        "retry": "operate",
+        "drop": "operate",
+        "hold": "operate",
+        "release": "operate",
+        "reload": "operate",
+    },
     "The attached agent": {
         "watch": "attached",
         "take": "attached",

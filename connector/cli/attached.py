@@ -2,6 +2,7 @@
 
 import socket
 import sys
+from dataclasses import replace
 
 from connector.cli.common import (
     Config,
@@ -14,11 +15,12 @@ from connector.cli.common import (
     standard_input,
 )
 from connector.config.sources import Sources
-from connector.errors import NotRunning, UsageError
+from connector.errors import ConnectorError, NotRunning, UsageError
 from connector.ledger.engine.database import NoLedger
 from connector.ledger.engine.transaction import Topic
+from connector.ledger.tables import briefs, chunks
 from connector.pipeline import admin
-from connector.pipeline.turns import attached
+from connector.pipeline.turns import attached, files
 
 _CHECK_RUNNING_EVERY = 1.0  # seconds; new work wakes `watch` at once
 
@@ -48,8 +50,20 @@ def watch(config: Config = None, state_dir: StateDir = None) -> None:
 def take(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
     """Claim a request, once, and print its prompt."""
     folder = Sources(config, state_dir).locations().state_dir
-    with open_ledger(config, state_dir) as ledger, ledger.write() as tx:
-        attempt = attached.take(tx, admin.find(tx, request_id), socket.gethostname(), folder)
+    with open_ledger(config, state_dir) as ledger:
+        with ledger.write() as tx:
+            attempt = attached.take(tx, admin.find(tx, request_id), socket.gethostname(), folder)
+        with ledger.read() as tx:
+            attachments = briefs.attachments(tx, attempt.request)
+        try:
+            paths = files.lay_out(attempt.folder, attachments, resumed=attempt.request.interrupted)
+        except OSError as error:
+            with ledger.write() as tx:
+                attached.give_back(tx, attempt, f"its folder is unusable: {error}")
+            raise ConnectorError(
+                f"Cannot write to {attempt.folder}; mend that, and take it again."
+            ) from error
+    attempt = replace(attempt, attachments=paths)
     show(attempt.prompt(remembers=False))
 
 
@@ -62,10 +76,17 @@ def reply(request_id: RequestId, config: Config = None, state_dir: StateDir = No
         raise UsageError(
             f"The answer is empty. Give it as: connector reply {request_id} < answer.md"
         )
-    folder = Sources(config, state_dir).locations().state_dir
+    folder = files.folder_for(Sources(config, state_dir).locations().state_dir, request_id)
     with open_ledger(config, state_dir) as ledger:
+        with ledger.read() as tx:
+            request, policy = admin.find(tx, request_id), tx.policy
+        returned = files.collect(folder, request.chat, policy)
+        for blob, content in chunks.cut(returned.files):
+            with ledger.write() as tx:
+                chunks.add(tx, request.id, blob, content)
         with ledger.write() as tx:
-            attached.reply(tx, admin.find(tx, request_id), text, folder)
+            attached.reply(tx, admin.find(tx, request_id), text, returned)
+        files.tidy(folder)
         later = (
             "" if ledger.database.has_leader() else " It is posted once the connector runs again."
         )

@@ -1,4 +1,4 @@
-"""`retry`, `hold`, `release` and `reload`."""
+"""`retry`, `drop`, `hold`, `release` and `reload`."""
 
 import os
 
@@ -20,6 +20,15 @@ def retry(request_id: RequestId, config: Config = None, state_dir: StateDir = No
         if request.reason:
             raise ConnectorError(f"Request {request.id} closed again: {request.detail}.")
         show(f"Request {request.id} is {request.state}.")
+        _mention_if_down(ledger)
+
+
+def drop(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
+    """Give up on a request: stop it, or drop its answer if the chat will not take that."""
+    with open_ledger(config, state_dir) as ledger:
+        with ledger.write() as tx:
+            admin.stop(tx, admin.find(tx, request_id))
+        show(f"Dropped request {request_id}. `connector retry {request_id}` takes it up again.")
         _mention_if_down(ledger)
 
 

@@ -31,6 +31,7 @@ def policy_of(settings: Settings) -> Policy:
         },
         agent=settings.agent.kind,
         channel_agent={ChannelId(name): settings.kind_in(name) for name in channels},
+        channel_login=_logins(settings),
         pulling=frozenset(kind for kind in kinds if plugins.agents.load(kind).pulls_work),
         controls={channel: _controls(settings, channel) for channel in settings.agent_tables},
         follow_ups=frozenset(n for n, c in chats.items() if settings.follow_ups and c.follow_ups),
@@ -68,4 +69,18 @@ def _controls(settings: Settings, channel: str) -> dict[str, Any]:
         "model": getattr(agent, "model", None) if Control.MODEL in can else None,
         "models": [*written.get("models", ())],
         "commands": [name.removeprefix("/") for name in written.get("commands", ())],
+    }
+
+
+def _logins(settings: Settings) -> dict[ChannelId, str]:
+    """Channels share a login if they run the same program with the same environment."""
+
+    def program_in(channel: str) -> str:
+        agent = settings.agent_in(channel)
+        return repr((agent.kind, getattr(agent, "command", None), sorted(agent.env.items())))
+
+    names = {program_in(""): settings.agent.kind}
+    return {
+        ChannelId(name): names.setdefault(program_in(name), f"{settings.kind_in(name)} in {name}")
+        for name in settings.channels
     }

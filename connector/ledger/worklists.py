@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Generic, NoReturn, Protocol, TypeVar
 
 import sqlalchemy as sa
 
 from connector.ledger.engine.async_ledger import Wakeup
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import posts, requests
+from connector.ledger.schema import agent_holds, posts, requests
 from connector.rules.post import PROGRESS, Outgoing
 from connector.rules.request import Phase, Request, State
 
@@ -91,6 +91,13 @@ async def run_worklist(
             await wakeup.wait(batch.wait)
 
 
+def bring_forward(tx: Tx, span: timedelta) -> None:
+    """Make everything that is due later due that much sooner."""
+    for due_at in (_r.due_at, _r.look_up_at, _r.react_at, _p.due_at, agent_holds.c.retry_at):
+        sooner = sa.type_coerce(due_at, sa.BigInteger) - span // timedelta(microseconds=1)
+        tx.execute(sa.update(due_at.table).where(due_at > tx.now).values({due_at: sooner}))
+
+
 _r, _p, _earlier = requests.c, posts.c, posts.alias("earlier").c
 
 look_ups = WorkList(Request, _r.look_up_at, _r.state == State.SEEN, order=_r.from_stranger)
@@ -104,7 +111,10 @@ progress = WorkList(
     _p.due_at.is_not(None),
     _p.kind.in_(PROGRESS),
     ~sa.exists().where(
-        _earlier.thread_id == _p.thread_id, _earlier.id < _p.id, _earlier.due_at.is_not(None)
+        _earlier.thread_id == _p.thread_id,
+        _earlier.id < _p.id,
+        _earlier.due_at.is_not(None),
+        ~_earlier.parked,
     ),
     order=_p.due_at,
 )

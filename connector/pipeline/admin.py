@@ -4,10 +4,11 @@ from connector.errors import ConnectorError
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import accounts, notes, posts, requests, runs, threads
 from connector.pipeline.intake import admission
+from connector.pipeline.outbox import failures
 from connector.pipeline.turns import queue
 from connector.rules.gate import untrusted
 from connector.rules.policy import Policy
-from connector.rules.post import Kind
+from connector.rules.post import SETTLING, Kind
 from connector.rules.request import Closing, Phase, Reason, Request, State
 
 
@@ -33,13 +34,26 @@ def release(tx: Tx) -> None:
 
 
 def stop(tx: Tx, request: Request) -> None:
-    if request.state not in (State.ADMITTED, State.QUEUED, State.RUNNING):
+    """End a request that waits or runs. Of one that has ended, drop what is yet to be posted."""
+    if request.state in (State.ADMITTED, State.QUEUED, State.RUNNING):
+        queue.close(tx, request.id, Closing(Reason.STOPPED, "by the operator"))
+    elif unsent := failures.unsent(tx, request):
+        for post in unsent:
+            failures.give_up(tx, posts.get(tx, post.id), "dropped by the operator")
+    else:
         raise ConnectorError(f"Request {request.id} is {request.state}: there is nothing to stop.")
-    queue.close(tx, request.id, Closing(Reason.STOPPED, "by the operator"))
 
 
 def retry(tx: Tx, request: Request) -> Request:
-    """Admit a closed request again, under today's allowlist and whatever its age."""
+    """Admit a closed request again, under today's allowlist and whatever its age.
+
+    Of an answered one whose posts are failing, have those tried again now.
+    """
+    failing = [post for post in failures.unsent(tx, request) if post.error]
+    if failing and request.state is State.ANSWERED:
+        for post in failing:
+            posts.update(tx, post, due_at=tx.now + SETTLING)
+        return request
     if obstacle := _obstacle(tx, request):
         raise ConnectorError(f"Request {request.id} cannot be retried: {obstacle}.")
     afresh = requests.Changes(retries=request.retries + 1, age_from=tx.now)

@@ -10,6 +10,7 @@ import structlog
 from connector.errors import LedgerError
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.maintenance import retention
+from connector.ledger.tables import chunks
 from connector.pipeline.turns.files import folder_for
 
 log = structlog.get_logger()
@@ -27,6 +28,12 @@ async def purge(ledger: AsyncLedger, kept_for: timedelta) -> None:
         log.warning("cannot scrub the ledger's file", why=str(error))
     if total:
         log.info("removed words past retention", requests=total)
+
+
+async def remove_chunks(ledger: AsyncLedger) -> None:
+    """Remove the chunks of files that have arrived, one to a commit."""
+    for chunk_id in await ledger.read(chunks.unused):
+        await ledger.write(chunks.delete, chunk_id)
 
 
 async def remove_folders(ledger: AsyncLedger, state_dir: Path) -> None:

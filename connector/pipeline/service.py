@@ -4,23 +4,27 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from typing import NoReturn
 
 import structlog
 
 from connector.errors import UsageError
+from connector.ledger import worklists
 from connector.ledger.engine.async_ledger import AsyncLedger
-from connector.ledger.engine.transaction import Topic
+from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.tables import requests
 from connector.pipeline.intake import admission, look_ups
 from connector.pipeline.intake.feed import BeforeIntake, ChatFeed
 from connector.pipeline.outbox import reactions
 from connector.pipeline.outbox.sender import Outbox
-from connector.pipeline.turns import attached
+from connector.pipeline.turns import attached, queue
 from connector.pipeline.turns.briefing import Briefing
 from connector.ports import CarriesFiles, Chat, Edits, LooksUp, MailsPosts, Reacts
 from connector.rules.policy import Policy
+from connector.rules.request import Phase
 from connector.rules.secrets import Secrets
-from connector.rules.units import duration
+from connector.rules.units import AT_ONCE, duration
 
 log = structlog.get_logger()
 
@@ -49,12 +53,14 @@ class Service:
         ledger: AsyncLedger,
         chats: Mapping[str, Chat],
         secrets: Secrets,
+        state_dir: Path,
         before_intake: BeforeIntake | None = None,
     ) -> None:
         self.feeds = [ChatFeed(ledger, name, chat, before_intake) for name, chat in chats.items()]
         self._ledger = ledger
         self._chats = chats
         self._secrets = secrets
+        self._state_dir = state_dir
         self._last_upkeep = ledger.clock.now(), ledger.clock.monotonic()
 
     async def run(self) -> NoReturn:
@@ -66,7 +72,7 @@ class Service:
                 name, chat = feed.name, self._chats[feed.name]
                 outbox = Outbox(ledger, name, chat, self._secrets)
                 tasks.create_task(feed.run())
-                tasks.create_task(Briefing(ledger, name, chat).run())
+                tasks.create_task(Briefing(ledger, name, chat, self._state_dir).run())
                 tasks.create_task(outbox.run())
                 if isinstance(chat, LooksUp):
                     tasks.create_task(look_ups.run(ledger, name, chat))
@@ -83,7 +89,7 @@ class Service:
         return [feed.name for feed in self.feeds if feed.stalled]
 
     async def upkeep(self) -> None:
-        """Notice that the machine has slept, and enforce deadlines. Call it every few seconds."""
+        """Notice sleep or a reset clock, and enforce deadlines. Call it every few seconds."""
         ledger, (date, awake) = self._ledger, self._last_upkeep
         self._last_upkeep = ledger.clock.now(), ledger.clock.monotonic()
         asleep = self._last_upkeep[0] - date - timedelta(seconds=self._last_upkeep[1] - awake)
@@ -92,6 +98,10 @@ class Service:
             await ledger.write(attached.extend, asleep)
             for feed in self.feeds:
                 feed.reconnect()
+            await ledger.wake_all()
+        elif asleep < -_SLEPT:
+            log.info("the clock was set back", by=duration(-asleep))
+            await ledger.write(_follow_the_clock_back, -asleep)
             await ledger.wake_all()
         if await ledger.read(attached.is_overdue):
             await ledger.write(attached.expire)
@@ -109,3 +119,11 @@ class Service:
             for feed in self.feeds:
                 await feed.turned_away.wait()
         raise UsageError("\n".join(f"chat.{feed.name}: {feed.error}" for feed in self.feeds))
+
+
+def _follow_the_clock_back(tx: Tx, step: timedelta) -> None:
+    """Keep each wait as long as it was, when the clock has been set back by `step`."""
+    worklists.bring_forward(tx, step)
+    for request in requests.in_phase(tx, Phase.READY):
+        if request.due_at and request.due_at != AT_ONCE:
+            queue.make_ready(tx, request.id, request.due_at)  # a worker's job has the old time

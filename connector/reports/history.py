@@ -48,6 +48,8 @@ CLOSED = {
     Reason.UNDELIVERABLE: "The chat refused the answer. `connector retry {id}` sends it again.",
 }
 
+_STUCK = " It fails with: {error}. `connector retry {id}` tries now, and `drop` gives up."
+
 _WAITS_FOR = {
     None: "an earlier request in its thread",
     Phase.CATCHING_UP: "its chat to be read up to the present, in case it was stopped",
@@ -91,7 +93,7 @@ def _standing(tx: Tx, request: Request) -> str:
             return f"It was steered into the turn of request {request.steered_into}."
         case State.ANSWERED if request.steered_into:
             return f"It shares the answer to request {request.steered_into}."
-        case State.QUEUED if request.due_at and request.due_at > tx.now:
+        case State.QUEUED if request.due_at and request.due_at > tx.now and not request.fetches:
             return f"The agent cannot work just now. The next try is at {iso(request.due_at)}."
         case State.QUEUED:
             return f"It waits for {_WAITS_FOR[request.phase]}."
@@ -102,7 +104,8 @@ def _standing(tx: Tx, request: Request) -> str:
         case State.ANSWERED:
             for post in posts.of_request(tx, request):
                 if post.kind is Kind.ANSWER and post.due_at:
-                    return f"The answer has yet to be posted. {post.error or ''}".rstrip()
+                    stuck = _STUCK.format(error=post.error, id=request.id) if post.error else ""
+                    return f"The answer has yet to be posted.{stuck}"
             return "The answer was posted."
         case State.CLOSED:
             assert request.reason is not None

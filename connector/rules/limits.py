@@ -23,6 +23,10 @@ def attachment_too_large(policy: Policy) -> Closing:
     return _past(f"an attachment may be {size(policy.max_attachment)}", "attachment")
 
 
+def no_room() -> Closing:
+    return Closing(Reason.OVER_LIMIT, "the disk of my machine has no room for its files")
+
+
 def output_too_large(policy: Policy) -> Closing:
     return _past(f"the agent's output may be {size(policy.max_output)}", "output")
 

@@ -66,6 +66,7 @@ class HoldCause(StrEnum):
     LOGIN = "login"
     USAGE_LIMIT = "usage_limit"
     OUTAGE = "outage"
+    DISK = "disk"
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,7 @@ class Policy:
     channel_allow: Mapping[ChannelId, Sequence[PersonId]] = field(default_factory=dict)
     agent: str = "echo"
     channel_agent: Mapping[ChannelId, str] = field(default_factory=dict)
+    channel_login: Mapping[ChannelId, str] = field(default_factory=dict)  # see `login_for`
     # The ids that each channel's name in the configuration stands for, the present one first.
     channel_ids: Mapping[ChannelId, Sequence[str]] = field(default_factory=dict)
     pulling: frozenset[str] = frozenset({"attached"})  # agents that take their work themselves
@@ -69,6 +70,10 @@ class Policy:
 
     def agent_for(self, chat: str, channel: str) -> str:
         return self.channel_agent.get(self.table_of(chat, channel), self.agent)
+
+    def login_for(self, chat: str, channel: str) -> str:
+        """Name the login that the channel's agent works under. A hold belongs to one login."""
+        return self.channel_login.get(self.table_of(chat, channel), self.agent_for(chat, channel))
 
     def names_of(self, chat: str, channel: str) -> list[ChannelId]:
         """List what the configuration may call a channel: its id, and then its names."""

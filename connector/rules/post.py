@@ -22,6 +22,13 @@ PROGRESS = (Kind.DRAFT, Kind.STUB)  # these give way to all others, and hold non
 # A chat may store a post a moment after we gave up on it. We look for it no sooner than this.
 SETTLING = timedelta(seconds=2)
 
+# While the chat takes other calls, a post may fail for so long before it is parked or given up.
+PARK_AFTER = timedelta(minutes=1)
+GIVE_UP_AFTER = timedelta(hours=1)
+
+MOST_PARTS = 10  # a longer answer goes as its opening and a file, where the chat takes files
+WHOLE_ANSWER = "whole answer.md"  # that file's name. No agent's file has a space in its own
+
 
 class PostState(StrEnum):
     UNSENT = "unsent"  # the chat does not have it, or lacks its later parts
@@ -44,6 +51,7 @@ POST_TRANSITIONS: dict[tuple[PostState, PostState], str] = {
     (PostState.OUTDATED, PostState.UNSENT): "edit refused, or parts are left",
     (PostState.OUTDATED, PostState.ABANDONED): "give up",
     (PostState.SENT, PostState.OUTDATED): "new words",
+    (PostState.ABANDONED, PostState.SENT): "dropped while sending",
     (PostState.ABANDONED, PostState.UNSENT): "new words",
     (PostState.ABANDONED, PostState.IN_DOUBT): "new words",
     (PostState.ABANDONED, PostState.OUTDATED): "new words",
@@ -118,19 +126,33 @@ def next_step(
     return Step.EDIT if in_chat else Step.SEND
 
 
+class Fault(Enum):
+    REFUSAL = auto()  # it would fail again
+    OUTAGE = auto()  # the whole chat is away, or limits our rate
+    TROUBLE = auto()  # this call failed, though the chat can be read
+    SINGLED_OUT = auto()  # the same, and the chat has taken other posts since it began
+
+
 class Remedy(Enum):
     WAIT = auto()  # and then try the same again
+    PARK = auto()  # the same, but let the thread's later posts go past it
     TRY_NEW_WORDS = auto()  # what was refused is not what the post says now
     SEND_ANEW = auto()  # the draft cannot be edited, so its last words become a new message
     GIVE_UP = auto()
 
 
-def after_failure(post: Outgoing, tried_revision: int, *, refused: bool) -> Remedy:
-    """What to do after a call to the chat failed. `refused` says that it would fail again."""
-    if not refused:
-        return Remedy.WAIT
-    if post.revision != tried_revision:
-        return Remedy.TRY_NEW_WORDS
-    if post.state is PostState.OUTDATED and post.kind not in PROGRESS:
+def after_failure(post: Outgoing, tried_revision: int, fault: Fault, now: datetime) -> Remedy:
+    """What to do after a call to the chat failed."""
+    replaces_draft = post.state is PostState.OUTDATED and post.kind not in PROGRESS
+    if replaces_draft and post.edit_in_doubt:
         return Remedy.SEND_ANEW
-    return Remedy.GIVE_UP
+    if fault is Fault.REFUSAL:
+        if post.revision != tried_revision:
+            return Remedy.TRY_NEW_WORDS
+        return Remedy.SEND_ANEW if replaces_draft else Remedy.GIVE_UP
+    failing_for = now - (post.failing_since or now)
+    if fault is Fault.SINGLED_OUT and failing_for >= GIVE_UP_AFTER:
+        return Remedy.GIVE_UP
+    if fault is not Fault.OUTAGE and failing_for >= PARK_AFTER and not post.parked:
+        return Remedy.PARK
+    return Remedy.WAIT

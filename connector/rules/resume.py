@@ -35,6 +35,16 @@ def _own_verdict(request: Request, policy: Policy, now: datetime) -> Closing | N
     return gate.too_old(request, policy, now)
 
 
+def after_fatal_fetch(request: Request, policy: Policy) -> Closing | None:
+    """Judge a request whose brief was being fetched when a run died.
+
+    It is given up one death sooner than a turn, so the turns that died with it keep a last try.
+    """
+    if request.deaths >= max(policy.resume_attempts - 1, 1):
+        return Closing(Reason.TOO_MANY_ATTEMPTS, str(request.deaths))
+    return None
+
+
 def next_try(tries: int, resets_at: datetime | None, now: datetime) -> datetime:
     """When to try an agent again that has been held `tries` times in a row."""
     if resets_at and resets_at > now:

@@ -46,6 +46,12 @@ class Thread:
     replied: bool = False  # we have spoken since the latest request
     rally: int = 0
 
+    def stop_covers(self, request: Request, now: datetime) -> bool:
+        """Was it made before the latest `stop`? One dated in the future is a clock's mistake."""
+        if self.stopped_at is None or request.retries:
+            return False
+        return request.made_at < self.stopped_at < now + timedelta(minutes=1)
+
     def predates_reset(self, request: Request) -> bool:
         """Was the request made before the thread's latest `new`?"""
         return self.new_at is not None and request.made_at < self.new_at

@@ -3,6 +3,9 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+# As a due time: no clock is so wrong, or so far behind another host's, that this is yet to come.
+AT_ONCE = datetime(1970, 1, 1, tzinfo=UTC)
+
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _BYTES = {"gib": 2**30, "gb": 10**9, "mib": 2**20, "mb": 10**6, "kib": 2**10, "kb": 10**3, "b": 1}
 _NUMBER = r"\d{1,12}(?:\.\d+)?"

@@ -35,6 +35,7 @@ _CLOSED = {
 HELD_FOR = {
     HoldCause.LOGIN: "the agent's login has expired or is missing",
     HoldCause.USAGE_LIMIT: "the agent's usage limit is used up",
+    HoldCause.DISK: "the disk of my machine is full",
     HoldCause.OUTAGE: "the agent's model cannot be reached",
 }
 
@@ -53,9 +54,11 @@ EDITED_BY_ANOTHER = (
 EMPTY_ANSWER = "_The agent finished without saying anything._"
 DRAFT_PAUSED = "_Paused. I will pick this up again._"
 DRAFT_SUPERSEDED = "_Finished; see below._"
+POST_STUCK = "I have something to post here, but the chat keeps turning it away. I keep trying."
 DRAFT_WITHDRAWN = f"_{_CLOSED[Reason.WITHDRAWN]}_"
 
 _DRAFT_LENGTH = 3000
+_OPENING_LENGTH = 1500
 _WORD = f"{string.ascii_letters}{string.digits}_-+/="
 _LONG_WORD = 16
 
@@ -90,6 +93,15 @@ def draft(text: str, tool: str | None) -> str:
         shown += "\n```"
     doing = f"_Working:_ {code(tool[:200])}" if tool else "_Working…_"
     return f"{shown.rstrip()}\n\n{doing}".lstrip()
+
+
+def opening(answer: str) -> str:
+    """The start of an answer whose whole follows as a file."""
+    start = answer[:_OPENING_LENGTH]
+    start = start.rpartition("\n")[0] or start
+    if start.count("```") % 2:
+        start += "\n```"
+    return f"{start.rstrip()}\n\n_This answer is long, so the whole of it follows as a file._"
 
 
 def question(asked: Question, wait: str) -> str:

@@ -70,7 +70,7 @@ class Cluster:
     async def run(self, lost_after=60):
         ledger = self.open()
         await ledger.write(recovery.start_run, Clock().now(), runs.Process("hub", 1), self.policy)
-        self.spawn(Service(ledger, {CHAT: self.chat}, Secrets()).run())
+        self.spawn(Service(ledger, {CHAT: self.chat}, Secrets(), self._folder).run())
         self.spawn(roster.watch(ledger, lost_after))
 
     async def worker(self, name, host=None, concurrency=4):

@@ -6,6 +6,7 @@ from connector.ledger import schema
 from connector.ledger.engine.ledger import Ledger
 from connector.ledger.maintenance.copy import copy
 from connector.ledger.tables import briefs, jobs, local, notes
+from connector.ledger.tables.chunks import pack
 from connector.ports import File
 from connector.rules.prompt import Brief
 from connector.testing import FakeClock
@@ -42,7 +43,7 @@ def test_every_row_arrives_and_work_goes_on(old, new):
     old.hear(handled, checkpoint={"since": "s42"})
     old.finish(old.begin(old.requests()[0]))
     running, queued = old.begin(old.mention()).request, old.mention()
-    old.do(briefs.put, queued, Brief(), [File("all.bin", bytes(range(256)))])
+    old.do(briefs.put, queued, Brief(), [pack(File("all.bin", bytes(range(256))))])
     old.do(notes.put, "team", "device", {"id": "D1"})
 
     assert copy(old.ledger, new.ledger)["requests"] == 3

@@ -28,9 +28,11 @@ async def test_attachments_stay_inside_the_requests_folder(pipeline, tmp_path):
         ("", "file"),
         ("C:\\x\\.bashrc", "bashrc"),
         ("-rf $(x)\n\0.png", "rf_x_.png"),
-        ("é" * 300 + ".pdf", "é" * 46 + ".pdf"),
+        ("é" * 300 + ".pdf", "é" * 75 + ".pdf"),
+        ("बिक्री.csv", "बिक्री.csv"),
+        ("cafe\u0301 \u202etxt.exe", "café_txt.exe"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_hostile_names_become_plain_ones(name, safe):
     assert safe_name(name) == safe

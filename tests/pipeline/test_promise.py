@@ -103,6 +103,14 @@ class Promise(RuleBasedStateMachine):
         for delivery in batch.items:
             self.loop.run(self.outbox._deliver(delivery))
 
+    @rule(fault=st.sampled_from([Unavailable("403"), Refused("403")]), span=SPANS)
+    def stay_broken(self, fault, span):
+        for _ in range(3):
+            self.chat.faults["find"] = deque([fault] * 8)
+            self.send(Unavailable("403"))
+            self.steps.clock.advance(span)
+        self.chat.faults.clear()
+
     @precondition(lambda self: self.said)
     @rule(index=INDEX, deleted=st.sampled_from([False, False, True]))
     def repeat_or_delete(self, index, deleted):

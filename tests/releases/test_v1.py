@@ -19,7 +19,7 @@ from connector.agents import open_workspaces
 from connector.ledger.engine.ledger import Ledger
 from connector.ledger.tables import accounts, feeds, questions, threads
 from connector.pipeline import admin
-from connector.pipeline.turns import attached
+from connector.pipeline.turns import attached, files
 from connector.rules.message import Message
 from connector.rules.question import Option, Question
 from connector.testing import FakeChat, FakeClock, FakeTurn, Shown
@@ -125,9 +125,7 @@ async def test_its_work_is_finished_once(pipeline):
     await pipeline.start()
     await pipeline.do(admin.release)
     await pipeline.wait(20, steps=10)
-    await pipeline.do(
-        attached.reply, by_text(pipeline)["taken"], "by hand", pipeline.steps.site.state_dir
-    )
+    await pipeline.do(attached.reply, by_text(pipeline)["taken"], "by hand", files.Returned())
 
     assert {name: chat.checkpoint for name, chat in pipeline.chats.items()} == CHECKPOINTS
     after = by_text(pipeline)

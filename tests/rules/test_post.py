@@ -1,11 +1,11 @@
 """What is done next with a post."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from connector.rules.post import Kind, Outgoing, Remedy, Step, after_failure, next_step
+from connector.rules.post import Fault, Kind, Outgoing, Remedy, Step, after_failure, next_step
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 POST = Outgoing(
@@ -21,6 +21,10 @@ POST = Outgoing(
     due_at=NOW,
 )
 DRAFTED = {"revision": 1, "messages": ["m1"]}
+
+
+def failing(seconds, **more):
+    return {"failing_since": POST.created_at - timedelta(seconds=seconds), **more}
 
 
 def steps_taken(post, *, part=0, found=False, forbidden=False):
@@ -55,14 +59,21 @@ def test_the_steps_for_one_part(changes, facts, expected):
 
 
 @pytest.mark.parametrize(
-    ("changes", "tried", "refused", "remedy"),
+    ("changes", "tried", "fault", "remedy"),
     [
-        ({}, 0, False, Remedy.WAIT),
-        ({}, 0, True, Remedy.GIVE_UP),
-        (DRAFTED, 0, True, Remedy.TRY_NEW_WORDS),
-        (DRAFTED, 1, True, Remedy.SEND_ANEW),
-        (DRAFTED | {"kind": Kind.DRAFT}, 1, True, Remedy.GIVE_UP),
+        ({}, 0, Fault.TROUBLE, Remedy.WAIT),
+        ({}, 0, Fault.REFUSAL, Remedy.GIVE_UP),
+        (DRAFTED, 0, Fault.REFUSAL, Remedy.TRY_NEW_WORDS),
+        (DRAFTED, 1, Fault.REFUSAL, Remedy.SEND_ANEW),
+        (DRAFTED | {"kind": Kind.DRAFT}, 1, Fault.REFUSAL, Remedy.GIVE_UP),
+        (DRAFTED | {"edit_in_doubt": True}, 0, Fault.TROUBLE, Remedy.SEND_ANEW),
+        (failing(59), 0, Fault.TROUBLE, Remedy.WAIT),
+        (failing(60), 0, Fault.TROUBLE, Remedy.PARK),
+        (failing(3600), 0, Fault.OUTAGE, Remedy.WAIT),
+        (failing(3600, parked=True), 0, Fault.TROUBLE, Remedy.WAIT),
+        (failing(3599, parked=True), 0, Fault.SINGLED_OUT, Remedy.WAIT),
+        (failing(3600, parked=True), 0, Fault.SINGLED_OUT, Remedy.GIVE_UP),
     ],
 )
-def test_the_remedy_for_a_failure(changes, tried, refused, remedy):
-    assert after_failure(replace(POST, **changes), tried, refused=refused) is remedy
+def test_the_remedy_for_a_failure(changes, tried, fault, remedy):
+    assert after_failure(replace(POST, **changes), tried, fault, POST.created_at) is remedy

@@ -82,7 +82,7 @@ class Pipeline:
             lambda: self.pressure,
         )
 
-        service = Service(self.ledger, self.chats, self.secrets)
+        service = Service(self.ledger, self.chats, self.secrets, self.steps.site.state_dir)
 
         async def pulse():
             self.pulses.append(service.stalled_chats())

@@ -44,8 +44,8 @@ class AsyncLedger:
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._lead_thread = ThreadPoolExecutor(1, "lead")  # never waits behind a writer
-        # Only a server can be down, or take the lock from a leader that is still alive.
-        self._retrying = Retrying(ledger) if ledger.database.lease else None
+        self._retrying = Retrying(ledger)
+        self._can_lose_lock = ledger.database.lease is not None  # only a server takes it away
         self._leads = False
         self._wakeups: defaultdict[str, set[Wakeup]] = defaultdict(set)
         self._failures: asyncio.Queue[LedgerError] = asyncio.Queue()
@@ -55,14 +55,14 @@ class AsyncLedger:
     async def read(
         self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        read = self._retrying.read if self._retrying else self.blocking.run_read
+        read = self._retrying.read
         return await self._run(self._thread, read, lambda tx: query(tx, *args, **kwargs))
 
     async def write(
         self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Commit `change`. If the caller is cancelled, it may commit all the same."""
-        write = self._retrying.write if self._retrying else self.blocking.run_write
+        write = self._retrying.write
         return await self._run(self._thread, write, lambda tx: change(tx, *args, **kwargs))
 
     async def try_lead(self) -> bool:
@@ -76,20 +76,18 @@ class AsyncLedger:
     def fence(self, run: Run) -> None:
         """From here on, write and send only for as long as that run is the latest."""
         assert self._leads
-        if self._retrying:
+        if self._can_lose_lock:
             self._retrying.run_id = run.id
         else:  # SQLite's lock lasts as long as this process, so no later run can appear
             self.blocking.own_run = run
 
     async def confirm_leadership(self) -> None:
         """Wait until this run holds the lock. Raises `LostLeadership` if another took over."""
-        if self._retrying and self._leads:
+        if self._can_lose_lock and self._leads:
             await self._run(self._lead_thread, self._retrying.confirm_leadership)
 
     async def _ask_lock(self, call: Callable[[], bool]) -> bool:
-        if self._retrying:
-            return await self._run(self._lead_thread, self._retrying.retry_while_down, call)
-        return await self._run(self._lead_thread, call)
+        return await self._run(self._lead_thread, self._retrying.retry_while_down, call)
 
     async def _run(self, thread: ThreadPoolExecutor, call: Callable[..., T], *args: object) -> T:
         try:
@@ -127,8 +125,7 @@ class AsyncLedger:
 
     def give_up(self) -> None:
         """Wait no more for a database that is down: what is waiting raises `DatabaseDown`."""
-        if self._retrying:
-            self._retrying.give_up()
+        self._retrying.give_up()
 
     def close(self) -> None:
         self._loop.remove_reader(self._listener.fileno())

@@ -16,7 +16,7 @@ class NoLedger(LedgerError):
 
 
 class DatabaseDown(LedgerError):
-    """The database does not answer just now. A commit that was under way may have happened."""
+    """The server is away, or the disk is full. A server may have taken the commit under way."""
 
 
 class Listener(Protocol):
@@ -34,8 +34,8 @@ class Database(Protocol):
     engine: sa.Engine
     name: str  # for messages: no password
     dispatcher: Dispatcher
-    # Seconds of silence after which a process loses its locks. None for SQLite, which is never
-    # down, and whose locks last as long as their process.
+    # Seconds of silence after which a process loses its locks. None for SQLite, whose
+    # locks last as long as their process.
     lease: float | None
 
     def begin(self, connection: sa.Connection, *, write: bool) -> None:

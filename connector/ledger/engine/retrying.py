@@ -1,4 +1,4 @@
-"""Transactions on a database server: they wait out its outages, and still happen exactly once."""
+"""Transactions that wait out an outage or a full disk, and still happen exactly once."""
 
 import itertools
 import secrets
@@ -46,6 +46,8 @@ class Retrying:
 
     def write(self, change: Callable[[Tx], T]) -> T:
         """Commit with a receipt, which tells after a broken connection whether it went through."""
+        if not self._ledger.database.lease:  # a file has no connection to break
+            return self.retry_while_down(lambda: self._ledger.run_write(change))
         serial = next(self._serials)
         in_doubt: tuple[Tx, T] | None = None
 

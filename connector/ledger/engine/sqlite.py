@@ -11,7 +11,7 @@ import tenacity
 
 from connector.errors import LedgerError, UsageError
 from connector.ledger.engine import wakeups
-from connector.ledger.engine.database import Listener, NoLedger
+from connector.ledger.engine.database import DatabaseDown, Listener, NoLedger
 from connector.ledger.engine.transaction import Dispatcher, Tx
 from connector.rules.request import Request
 
@@ -167,7 +167,9 @@ class Sqlite:
         elif code == "SQLITE_ERROR":
             fix = "It is damaged, or is not a connector's. Restore it from a backup."
         else:
-            fix = "Check that its disk is not full, then start again: what was stored is safe."
+            fix = "Check that its disk is not full. What was stored is safe."
+            if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                return DatabaseDown(f"Cannot use the ledger {self.path}: {error}. {fix}")
         return LedgerError(f"Cannot use the ledger {self.path}: {error}. {fix}")
 
     def hang_up(self) -> None:

@@ -24,8 +24,8 @@ class AgentHold:
 
 
 def name_for(tx: Tx, thread: Thread) -> str:
-    agent = tx.policy.agent_for(thread.chat, thread.channel)
-    return f"{agent} as {thread.chat}:{thread.owner}" if thread.owner else agent
+    login = tx.policy.login_for(thread.chat, thread.channel)
+    return f"{login} as {thread.chat}:{thread.owner}" if thread.owner else login
 
 
 def hold_on(tx: Tx, account: str) -> AgentHold | None:
@@ -50,8 +50,12 @@ def lift_holds(tx: Tx) -> None:
 
 
 def record(tx: Tx, request: Request, usage: Usage) -> None:
-    values = {"request_id": request.id, "attempt": request.attempt, "person": request.person}
-    tx.execute(sa.insert(spend), **values, at=tx.now, **asdict(usage))
+    """Take the attempt's usage so far, and add a row for what is new in it."""
+    known = total(tx, spend.c.request_id == request.id, spend.c.attempt == request.attempt)
+    new = {name: figure - getattr(known, name) for name, figure in asdict(usage).items()}
+    if any(abs(figure) > 1e-9 for figure in new.values()):
+        values = {"request_id": request.id, "attempt": request.attempt, "person": request.person}
+        tx.execute(sa.insert(spend), **values, at=tx.now, **new)
 
 
 def spent(tx: Tx, request: Request) -> Spent:

@@ -1,6 +1,7 @@
 """The transactional outbox: a post commits with whatever it tells of, and goes out afterwards.
 
-A thread's posts go out in order, because only the first unsent one has a rank.
+A thread's posts go out in order, because only the first unsent one has a rank. The
+exception is a parked post, which keeps its rank and holds no other up.
 """
 
 import hashlib
@@ -16,6 +17,7 @@ from connector.ledger.tables import threads
 from connector.rules.ids import PostId, ThreadId
 from connector.rules.post import POST_TRANSITIONS, PROGRESS, SETTLING, Kind, Outgoing
 from connector.rules.request import Request
+from connector.rules.units import AT_ONCE
 
 c = posts.c
 _others = posts.alias("others").c
@@ -36,6 +38,10 @@ class Changes(TypedDict, total=False):
     unsure: bool
     tries: int
     error: str | None
+    failing_since: datetime | None
+    parked: bool
+    edit_in_doubt: bool
+    blob: str | None
     made_at: datetime
 
 
@@ -82,7 +88,7 @@ def add(
         "text": text,
         "notify": notify,
         "created_at": tx.now,
-        "due_at": tx.now,
+        "due_at": tx.now if kind in PROGRESS else AT_ONCE,  # progress goes oldest first
     }
     insert = sa.insert(posts).returning(c.id, c.rank)
     if kind not in PROGRESS:
@@ -90,6 +96,7 @@ def add(
             _others.thread_id == values["thread_id"],
             _others.due_at.is_not(None),
             _others.rank.is_not(None),
+            ~_others.parked,
         )
         insert = insert.values(rank=sa.case((is_first, _rank(request.chat, request.sender))))
     tx.notify(Topic.OUTBOX)
@@ -109,26 +116,39 @@ def update(tx: Tx, post: Outgoing, /, **changes: Unpack[Changes]) -> Outgoing:
 
 def revise(tx: Tx, post: Outgoing, kind: Kind, text: str) -> Outgoing:
     """Give a post new words. If the chat has it already, it will be edited."""
-    due_at, revision = post.due_at or tx.now, post.revision + 1
-    revised = update(tx, post, kind=kind, text=text, revision=revision, delivered=0, due_at=due_at)
+    due_at = post.due_at or (tx.now if kind in PROGRESS else AT_ONCE)
+    afresh = Changes(revision=post.revision + 1, delivered=0, failing_since=None, parked=False)
+    revised = update(tx, post, **afresh | {"kind": kind, "text": text, "due_at": due_at})
     _rank_first_unsent(tx, post.thread_id)
     return revised
 
 
 def settle(tx: Tx, post: Outgoing, /, **changes: Unpack[Changes]) -> None:
     """Record that it is sent or abandoned, and let the thread's next post go."""
-    update(tx, post, **changes | Changes(due_at=None, rank=None, parts=None))
+    update(tx, post, **changes | Changes(due_at=None, rank=None, parts=None, blob=None))
     _rank_first_unsent(tx, post.thread_id)
+
+
+def park(tx: Tx, post: Outgoing) -> None:
+    update(tx, post, parked=True)
+    _rank_first_unsent(tx, post.thread_id)
+
+
+def others_sent_since(tx: Tx, post: Outgoing, since: datetime) -> bool:
+    """Has the post's chat taken any post that was made since then?"""
+    later = (c.id > post.id, c.chat == post.chat, c.created_at >= since)
+    return bool(tx.execute(sa.select(sa.exists().where(*later, c.delivered > 0))).scalar())
 
 
 def doubt_unsent(tx: Tx) -> None:
     """Put every unsent post in doubt: it may have gone out just as an earlier run died."""
     unsent = sa.update(posts).where(c.due_at.is_not(None))
-    tx.execute(unsent, unsure=True, due_at=tx.now + SETTLING, tries=0)
+    tx.execute(unsent, unsure=True, due_at=tx.now + SETTLING, tries=0, failing_since=None)
+    tx.execute(unsent.where(c.kind == Kind.DRAFT, c.messages.is_not(None)), edit_in_doubt=True)
 
 
 def _rank_first_unsent(tx: Tx, thread_id: ThreadId) -> None:
-    unsent = sa.select(c.id, c.chat, c.sender, c.kind, c.rank).order_by(c.id)
+    unsent = sa.select(c.id, c.chat, c.sender, c.kind, c.rank).where(~c.parked).order_by(c.id)
     with tx.execute(unsent.where(c.thread_id == thread_id, c.due_at.is_not(None))) as rows:
         for first in rows:
             tx.notify(Topic.OUTBOX)

@@ -13,6 +13,7 @@ from connector.rules.ids import RequestId, RunId, ThreadId
 from connector.rules.message import Message
 from connector.rules.request import UNFINISHED, Phase, Reason, Request, State
 from connector.rules.thread import Thread
+from connector.rules.units import AT_ONCE
 
 c = requests.c
 
@@ -141,7 +142,7 @@ def add(
     values |= {"message_id": message.message_id, "seen_at": tx.now, "changed_at": tx.now}
     values |= {"state": State.SEEN, "from_stranger": from_stranger, "behind": behind}
     if message.pointer:  # its subject counts as handled only once the message has been read
-        values |= {"subject": None, "look_up_at": tx.now}
+        values |= {"subject": None, "look_up_at": AT_ONCE}
     request_id = tx.execute(sa.insert(requests).returning(c.id), **values).scalar_one()
     return _remember(tx, Request(id=request_id, **values))
 

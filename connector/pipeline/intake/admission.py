@@ -107,8 +107,7 @@ def hand_off_admitted(tx: Tx) -> None:
 
 def _hand_off(tx: Tx, request: Request) -> None:
     react_at = queue.reaction_time(tx, request)
-    stopped_at = threads.get(tx, threads.id_of(request)).stopped_at
-    if stopped_at and request.made_at < stopped_at and not request.retries:
+    if threads.get(tx, threads.id_of(request)).stop_covers(request, tx.now):
         queue.close(tx, request.id, Closing(Reason.STOPPED, "by a stop that was read before it"))
     elif notes.on_hold(tx):
         requests.update(tx, request.id, react_at=react_at)

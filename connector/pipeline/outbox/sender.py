@@ -1,6 +1,5 @@
 """Sends the outbox's posts: each once, and a thread's in order. `rules.post` picks each step."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NoReturn
@@ -12,22 +11,30 @@ from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import briefs, posts, requests
 from connector.ledger.worklists import Batch, run_worklist
-from connector.pipeline.faults import as_chat_error, pause_after
-from connector.pipeline.turns import queue
-from connector.ports import Chat, ChatError, Edits, File, Post, Refused, Sent, Throttled
-from connector.rules import gate, wording
+from connector.pipeline.faults import CALL_DEADLINE, as_chat_error, pause_after
+from connector.pipeline.outbox import failures
+from connector.pipeline.outbox.parts import Splitter
+from connector.ports import (
+    Chat,
+    ChatError,
+    Edits,
+    File,
+    Post,
+    Refused,
+    Sent,
+    Throttled,
+    Unavailable,
+)
+from connector.rules import gate
 from connector.rules.ids import PostId
 from connector.rules.post import (
     PROGRESS,
-    SETTLING,
     Kind,
     Outgoing,
-    Remedy,
     Step,
-    after_failure,
     next_step,
 )
-from connector.rules.request import Closing, Reason, Request, State
+from connector.rules.request import Closing, Request
 from connector.rules.secrets import Secrets
 
 log = structlog.get_logger()
@@ -70,7 +77,7 @@ class Outbox:
         self._clock = ledger.clock
         self._name = name
         self._chat = chat
-        self._secrets = secrets
+        self._splitter = Splitter(ledger, chat, secrets)
         self._throttled_until = 0.0
         self._next_progress = 0.0
 
@@ -99,11 +106,12 @@ class Outbox:
         if post.kind in PROGRESS and isinstance(self._chat, Edits):
             self._next_progress = self._clock.monotonic() + self._chat.edit_interval
         try:
-            parts = await self._parts(post)
+            parts = await self._splitter.parts(post, delivery.request)
             for index in range(post.delivered, len(parts)):
-                sent = await self._show(delivery, index, parts[index])
+                async with self._clock.timeout(CALL_DEADLINE):
+                    sent = await self._show(delivery, index, parts[index])
                 if sent is None:
-                    await self._ledger.write(_give_up, delivery)
+                    await self._ledger.write(failures.withhold, post.id, delivery.forbidden)
                     return
                 await self._ledger.write(record_sent, post, index, len(parts), sent)
         except Exception as fault:
@@ -112,17 +120,7 @@ class Outbox:
             if not self.throttled_for():  # one line for each pause, however many met it
                 log.warning("cannot post", request=post.request_id, error=str(error))
             self.heed(error, pause)
-            await self._ledger.write(_record_failure, delivery, error, timedelta(seconds=pause))
-
-    async def _parts(self, post: Outgoing) -> list[str]:
-        if post.parts or post.kind is Kind.FILE:
-            return post.parts or [post.text]
-        parts = await asyncio.to_thread(lambda: self._chat.split(self._secrets.blank(post.text)))
-        if post.kind in PROGRESS:
-            return parts[-1:]
-        if len(parts) > 1:  # stored, so that a later release cannot cut the rest differently
-            await self._ledger.write(_store_parts, post.id, parts)
-        return parts or [wording.EMPTY_ANSWER]
+            await self._ledger.write(failures.record, post, error, timedelta(seconds=pause))
 
     async def _show(self, delivery: Delivery, index: int, text: str) -> Sent | None:
         """Have the chat show one part, once. Returns None if it is not to be shown after all."""
@@ -135,7 +133,7 @@ class Outbox:
                 await self._ledger.confirm_leadership()
             match step:
                 case Step.LOOK:
-                    sent = await chat.find(part)
+                    sent = await self._find(part)
                 case Step.SEND:
                     sent = await chat.send(part)
                 case Step.EDIT if sent and isinstance(chat, Edits):
@@ -144,6 +142,12 @@ class Outbox:
                     return sent
                 case Step.GIVE_UP:
                     return None
+
+    async def _find(self, part: Post) -> Sent | None:
+        try:
+            return await self._chat.find(part)
+        except Refused as error:  # it is the search that was refused, and not the post
+            raise Unavailable(f"cannot look for the post: {error}") from None
 
 
 def _next_batch(
@@ -174,14 +178,11 @@ def _prepare(tx: Tx, post: Outgoing) -> Delivery:
     )
 
 
-def _store_parts(tx: Tx, post_id: PostId, parts: list[str]) -> None:
-    posts.update(tx, posts.get(tx, post_id), parts=parts)
-
-
 def record_sent(tx: Tx, sending: Outgoing, index: int, parts: int, sent: Sent) -> None:
     post = posts.get(tx, sending.id)
     messages = [*(post.messages or ())[:index], sent.message_id]
     facts = posts.Changes(messages=messages, made_at=sent.made_at or tx.now, unsure=False, tries=0)
+    facts["failing_since"] = None
     if post.revision != sending.revision:  # it got new words meanwhile, and is due again
         posts.update(tx, post, **facts)
     elif index + 1 < parts:
@@ -190,41 +191,5 @@ def record_sent(tx: Tx, sending: Outgoing, index: int, parts: int, sent: Sent) -
         posts.settle(tx, post, **facts | {"delivered": parts, "error": None})
         if post.kind is Kind.FILE:
             briefs.forget_upload(tx, post)
-
-
-def _give_up(tx: Tx, delivery: Delivery) -> None:
-    post = posts.get(tx, delivery.id)
-    if delivery.forbidden and post.kind is Kind.ANSWER:  # it may be in the chat as a draft
-        post = posts.update(tx, post, rank=None, parts=None)
-        posts.revise(tx, post, Kind.STUB, wording.DRAFT_SUPERSEDED)
-        _close_answered(tx, post, delivery.forbidden)
-    else:
-        posts.settle(tx, post)
-        briefs.forget_upload(tx, post)
-
-
-def _record_failure(tx: Tx, delivery: Delivery, error: ChatError, pause: timedelta) -> None:
-    post = posts.get(tx, delivery.id)
-    match after_failure(post, delivery.post.revision, refused=isinstance(error, Refused)):
-        case Remedy.WAIT:
-            throttled = isinstance(error, Throttled)  # so it is known that nothing happened
-            due_at = tx.now + (pause if throttled else max(pause, SETTLING))
-            unsure, tries = post.unsure or not throttled, post.tries + 1
-            posts.update(tx, post, unsure=unsure, tries=tries, error=str(error), due_at=due_at)
-        case Remedy.TRY_NEW_WORDS:
-            tx.notify(Topic.OUTBOX)
-        case Remedy.SEND_ANEW:
-            posts.update(tx, post, key=f"{post.key}x", messages=None, revision=0, unsure=False)
-        case Remedy.GIVE_UP:
-            posts.settle(tx, post, error=str(error))
-            if post.kind is Kind.ANSWER:
-                _close_answered(tx, post, Closing(Reason.UNDELIVERABLE, str(error)))
-            elif post.kind is Kind.FILE:
-                briefs.forget_upload(tx, post)
-                refused = f"The chat refused the file {wording.code(post.text)}."
-                posts.add(tx, delivery.request, Kind.REMARK, refused)
-
-
-def _close_answered(tx: Tx, post: Outgoing, closing: Closing) -> None:
-    if requests.get(tx, post.request_id).state is State.ANSWERED:
-        queue.close(tx, post.request_id, closing)
+        if post.parked:
+            failures.retract_remark(tx, post)

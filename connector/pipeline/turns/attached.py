@@ -7,11 +7,11 @@ from pathlib import Path
 from connector.errors import ConnectorError
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import requests, threads
-from connector.pipeline.turns import attempts, files, queue
+from connector.pipeline.turns import attempts, files, queue, recovery
 from connector.pipeline.turns.attempts import Attempt, Site
 from connector.rules import limits
 from connector.rules.request import Closing, Phase, Reason, Request, State
-from connector.rules.units import duration
+from connector.rules.units import AT_ONCE, duration
 
 
 def offered(tx: Tx) -> list[Request]:
@@ -25,23 +25,22 @@ def take(tx: Tx, request: Request, host: str, state_dir: Path) -> Attempt:
     if closing := _refusal(tx, request):
         raise ConnectorError(f"Request {request.id} cannot be taken: {closing.reason}.")
     attempt = attempts.start(tx, request, Site(host, state_dir, worker="attached"))
-    if attempt is None:
-        raise ConnectorError(
-            f"Cannot write to {state_dir / 'files'}; mend that, and take it again."
-        )
     requests.update(tx, request.id, deadline=tx.now + tx.policy.timeout)
     return attempt
 
 
-def reply(tx: Tx, request: Request, text: str, state_dir: Path) -> None:
+def give_back(tx: Tx, attempt: Attempt, why: str) -> None:
+    if request := requests.still_running(tx, attempt.request):
+        recovery.put_back(tx, request, why, AT_ONCE)
+
+
+def reply(tx: Tx, request: Request, text: str, returned: files.Returned) -> None:
     if request.deadline is None:
         why = "take it first" if request.phase is Phase.OFFERED else _why_not(request)
         raise ConnectorError(f"Request {request.id} cannot be answered: {why}.")
     if len(text.encode(errors="replace")) > tx.policy.max_output:
         raise ConnectorError(f"Nothing was sent: {limits.output_too_large(tx.policy).detail}.")
-    folder = files.folder_for(state_dir, request.id)
-    attempts.deliver(tx, request, text, folder)
-    files.tidy(folder)
+    attempts.deliver(tx, request, text, returned)
 
 
 def is_overdue(tx: Tx) -> bool:

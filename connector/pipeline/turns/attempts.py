@@ -1,7 +1,7 @@
 """An attempt's beginning and end in the ledger: the same in a run, a worker and `take`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -49,10 +49,11 @@ class Attempt:
     site: Site
     policy: Policy
     brief: prompt.Brief
-    attachments: list[Path]
     budget: Budget | None
     after_hold: bool  # it tries whether an agent that was held works again
     steered: Sequence[Request] = ()  # those that its prompt holds besides the request
+    attachments: Sequence[Path] = ()  # once they are laid out in its folder
+    returned: files.Returned = field(default_factory=files.Returned)  # once they are collected
 
     @property
     def folder(self) -> Path:
@@ -110,8 +111,8 @@ def begin(tx: Tx, request_id: RequestId, site: Site) -> Attempt | None:
     return start(tx, request, site, after_hold=hold is not None)
 
 
-def start(tx: Tx, request: Request, site: Site, *, after_hold: bool = False) -> Attempt | None:
-    """Record the attempt and lay out its folder. Returns None if the folder cannot be written."""
+def start(tx: Tx, request: Request, site: Site, *, after_hold: bool = False) -> Attempt:
+    """Record the attempt. Its folder is laid out afterwards, outside the transaction."""
     thread = threads.as_seen_by(tx, request)
     request = queue.move(
         tx,
@@ -127,18 +128,10 @@ def start(tx: Tx, request: Request, site: Site, *, after_hold: bool = False) -> 
         if thread.turns == 0:
             threads.forget_transcript(tx, thread.id)
         threads.update(tx, thread.id, turns=thread.turns + 1, host=site.host)
-    folder = files.folder_for(site.state_dir, request.id)
-    attached = briefs.attachments(tx, request) if request.attachments else []
-    try:
-        paths = files.lay_out(folder, attached, resumed=request.interrupted)
-    except OSError as error:
-        unusable = Closing(Reason.AGENT_FAILED, f"its folder is unusable: {error}")
-        queue.close(tx, request.id, unusable)
-        return None
     brief = briefs.get(tx, request) if request.needs_brief else prompt.Brief()
     budget = gate.budget(accounts.spent(tx, request), tx.policy)
     steered = steering.gather(tx, request)
-    return Attempt(request, thread, site, tx.policy, brief, paths, budget, after_hold, steered)
+    return Attempt(request, thread, site, tx.policy, brief, budget, after_hold, steered)
 
 
 def remember(tx: Tx, attempt: Attempt, transcript: Transcript) -> None:
@@ -183,7 +176,7 @@ def finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> bool:
         accounts.lift_hold(tx, accounts.name_for(tx, attempt.thread))
     match outcome:
         case Answer() if queued_command(request):  # the agent has seen nothing new
-            deliver(tx, request, outcome.text, attempt.folder)
+            deliver(tx, request, outcome.text, attempt.returned)
         case Failure(detail, _, notice) if notice:
             if detail:
                 tx.log(request, "failed", detail)
@@ -191,38 +184,39 @@ def finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> bool:
         case Answer():
             answered = threads.Changes(seen_until=request.made_at, replied=True)
             _update_memory(tx, attempt, outcome.transcript, answered)
-            deliver(tx, request, outcome.text, attempt.folder)
+            deliver(tx, request, outcome.text, attempt.returned)
         case Interruption():
             tx.log(request, "interrupted", outcome.detail)
             recovery.resume_or_close(tx, [request], died=lambda _: True)
         case _:
-            queue.close(tx, request.id, _closing(attempt, outcome))
+            queue.close(tx, request.id, _closing(tx, request, outcome))
     return True
 
 
-def deliver(tx: Tx, request: Request, text: str, folder: Path) -> None:
+def deliver(tx: Tx, request: Request, text: str, returned: files.Returned) -> None:
     """Answer the request, and after that post the files that the agent left for the thread."""
-    takes_files = request.chat in tx.policy.carries_files
-    returned = files.collect(folder, tx.policy) if takes_files else files.Returned()
     queue.answer(tx, request.id, text if text.strip() else wording.EMPTY_ANSWER)
-    for file in returned.files:
-        briefs.add_upload(tx, posts.add(tx, request, Kind.FILE, file.name), file)
+    for each in returned.files:
+        briefs.add_upload(tx, posts.add(tx, request, Kind.FILE, each.file.name), each)
     if returned.problems:
         posts.add(tx, request, Kind.REMARK, "\n\n".join(returned.problems))
 
 
-def _closing(attempt: Attempt, outcome: Failure | TimedOut | OverLimit | TranscriptLost) -> Closing:
+def _closing(
+    tx: Tx, request: Request, outcome: Failure | TimedOut | OverLimit | TranscriptLost
+) -> Closing:
+    budget = gate.budget(accounts.spent(tx, request), tx.policy)
     match outcome:
         case Failure(detail) | TranscriptLost(detail):
             return Closing(Reason.AGENT_FAILED, detail)
         case TimedOut():
-            return Closing(Reason.TIMED_OUT, duration(attempt.policy.timeout))
-        case OverLimit(Limit.COST) if attempt.budget:
-            return attempt.budget.closing
+            return Closing(Reason.TIMED_OUT, duration(tx.policy.timeout))
+        case OverLimit(Limit.COST) if budget:
+            return budget.closing
         case OverLimit(Limit.MEMORY):
             return limits.too_much_memory(outcome.allowed)
         case OverLimit():
-            return limits.output_too_large(attempt.policy)
+            return limits.output_too_large(tx.policy)
 
 
 def _hold(tx: Tx, request: Request, attempt: Attempt, held: Held) -> None:

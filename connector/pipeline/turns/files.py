@@ -5,21 +5,25 @@ import os
 import re
 import shutil
 import stat
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import groupby
+from pathlib import Path, PurePath
 
+from connector.ledger.tables.chunks import Packed, pack
 from connector.rules import wording
 from connector.rules.message import File
 from connector.rules.policy import Policy
 from connector.rules.units import size
 
+_LONGEST_STEM = 150  # bytes; file systems allow 255 for a whole name
 _NO_LINKS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 @dataclass(frozen=True, slots=True)
 class Returned:
-    files: list[File] = field(default_factory=list)
+    files: list[Packed] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # Markdown, for the thread
 
 
@@ -43,13 +47,19 @@ def lay_out(folder: Path, attachments: Sequence[File], *, resumed: bool) -> list
 
 
 def safe_name(name: str) -> str:
-    last = re.split(r"[/\\]", name)[-1]
-    return re.sub(r"[^\w.-]+", "_", last)[-50:].lstrip(".-") or "file"
+    """Keep a name's letters, marks and digits in any script, and its ending if it is long."""
+    last = unicodedata.normalize("NFC", re.split(r"[/\\]", name[-1000:])[-1])
+    runs = groupby(last, lambda char: char in "._-" or unicodedata.category(char)[0] in "LMN")
+    path = PurePath("".join("".join(run) if kept else "_" for kept, run in runs).lstrip(".-"))
+    stem = path.stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
+    return stem + path.suffix[:12] or "file"
 
 
-def collect(folder: Path, policy: Policy) -> Returned:
+def collect(folder: Path, chat: str, policy: Policy) -> Returned:
     """Read the plain files in `out`. No link in it, or to it, is followed."""
     returned = Returned()
+    if chat not in policy.carries_files:
+        return returned
     with contextlib.ExitStack() as opened:
         try:
             opened.callback(os.close, parent := os.open(folder, _NO_LINKS | os.O_DIRECTORY))
@@ -59,7 +69,7 @@ def collect(folder: Path, policy: Policy) -> Returned:
             return returned
         for name in names[: policy.max_files]:
             try:
-                returned.files.append(File(safe_name(name), _read(name, out, policy)))
+                returned.files.append(pack(File(safe_name(name), _read(name, out, policy))))
             except (OSError, ValueError) as error:
                 why = error if isinstance(error, ValueError) else "it is not a plain file"
                 returned.problems.append(f"I did not send {wording.code(safe_name(name))}: {why}.")

@@ -22,6 +22,7 @@ from connector.rules.request import (
     Request,
     State,
 )
+from connector.rules.units import AT_ONCE
 
 REACT_AFTER = timedelta(seconds=0.5)  # a quicker answer is its own acknowledgement
 LONG_WAIT = timedelta(seconds=30)  # after this, the asker has turned away and is pinged
@@ -62,10 +63,10 @@ def set_phase(tx: Tx, request_id: RequestId, phase: Phase | None) -> None:
     _reposition(tx, requests.get(tx, request_id), State.QUEUED, phase, {})
 
 
-def make_ready(tx: Tx, request_id: RequestId, due_at: datetime | None = None) -> None:
+def make_ready(tx: Tx, request_id: RequestId, due_at: datetime = AT_ONCE) -> None:
     """Let a queue's head go to its agent: now, or at `due_at`."""
     request = requests.get(tx, request_id)
-    _reposition(tx, request, State.QUEUED, _ready_phase(tx, request), {"due_at": due_at or tx.now})
+    _reposition(tx, request, State.QUEUED, _ready_phase(tx, request), {"due_at": due_at})
 
 
 def reaction_time(tx: Tx, request: Request) -> datetime | None:
@@ -114,7 +115,7 @@ def _reposition(
     if phase is not request.phase and (request.phase, phase) not in PHASE_TRANSITIONS:
         raise ValueError(f"request {request.id} cannot go from {request.phase} to {phase}")
     is_due = phase in (Phase.BRIEFING, Phase.READY, Phase.OFFERED)
-    changes = Changes(due_at=tx.now if is_due else None) | changes
+    changes = Changes(due_at=AT_ONCE if is_due else None) | changes
     request = requests.reposition(tx, request.id, state, phase, changes)
     if is_due:
         tx.notify(Topic.BRIEFING if phase is Phase.BRIEFING else Topic.TURNS)
@@ -193,7 +194,7 @@ def _post_last_word(tx: Tx, request: Request, kind: Kind, text: str) -> Outgoing
     earlier = posts.of_request(tx, request)
     if draft := next((post for post in earlier if post.kind is Kind.DRAFT), None):
         edit_serves = not worked_long and request.chat not in tx.policy.mails_posts
-        if edit_serves and posts.latest(tx, draft.thread_id) == draft:
+        if edit_serves and not draft.edit_in_doubt and posts.latest(tx, draft.thread_id) == draft:
             return posts.revise(tx, draft, kind, text)
         posts.revise(tx, draft, Kind.STUB, wording.DRAFT_SUPERSEDED)
     return posts.add(tx, request, kind, text, worked_long and not request.scheduled, len(earlier))

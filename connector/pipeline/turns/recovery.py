@@ -12,10 +12,12 @@ from connector.rules import resume, wording
 from connector.rules.policy import Policy, Run
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Request, State
+from connector.rules.units import AT_ONCE
 
 
 def start_run(tx: Tx, started_at: datetime, process: Process, policy: Policy) -> Run:
     """Record a new run, and take up what earlier ones left. Their processes must be gone."""
+    last_run = tx.run.id
     runs.start(tx, started_at, process, policy)
     posts.doubt_unsent(tx)
     accounts.lift_holds(tx)  # a restart is how an operator says "try now"
@@ -24,6 +26,7 @@ def start_run(tx: Tx, started_at: datetime, process: Process, policy: Policy) ->
     # A worker's turn, and one that an agent has pulled, outlive the run.
     ours = [request for request in requests.in_phase(tx, Phase.WORKING) if request.worker is None]
     resume_or_close(tx, ours, died=lambda request: not runs.ended_cleanly(tx, request.run_id))
+    _blame_fetches(tx, died=not runs.ended_cleanly(tx, last_run))
     catch_up.hold_back_leftovers(tx)
     feeds.forget_channel_errors(tx)
     admission.hand_off_admitted(tx)
@@ -38,7 +41,16 @@ def resume_or_close(tx: Tx, running: Sequence[Request], died: Callable[[Request]
         if closing := verdicts[request.id]:
             queue.close(tx, request.id, closing)
         else:
-            put_back(tx, request, "to resume after an interruption", tx.now)
+            put_back(tx, request, "to resume after an interruption", AT_ONCE)
+
+
+def _blame_fetches(tx: Tx, *, died: bool) -> None:
+    """Count a death against each request whose brief was being fetched at the time."""
+    for request in requests.in_phase(tx, Phase.BRIEFING):
+        if request.fetching:
+            request = requests.update(tx, request.id, fetching=False, deaths=request.deaths + died)
+            if died and (closing := resume.after_fatal_fetch(request, tx.policy)):
+                queue.close(tx, request.id, closing)
 
 
 def put_back(tx: Tx, request: Request, why: str, due_at: datetime) -> None:

@@ -15,8 +15,9 @@ from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes, requests, threads
 from connector.ledger.worklists import Batch, run_worklist
 from connector.pipeline.conversation import approvals
-from connector.pipeline.turns import attempts, branches, files
+from connector.pipeline.turns import attempts, branches, files, transfers
 from connector.pipeline.turns.attempts import Attempt, Site
+from connector.pipeline.turns.meter import Meter
 from connector.pipeline.turns.relay import Relay
 from connector.ports import Agent, LaunchFailed, Workspace
 from connector.ports.agent import WorkspaceProvider
@@ -27,6 +28,8 @@ from connector.rules.ids import ThreadId
 from connector.rules.outcome import (
     Answer,
     Failure,
+    Held,
+    HoldCause,
     Interruption,
     Limit,
     Outcome,
@@ -39,6 +42,7 @@ from connector.rules.outcome import (
 from connector.rules.question import Decision, Question
 from connector.rules.request import Request
 from connector.rules.thread import Continuity, continuity
+from connector.system import disk
 
 log = structlog.get_logger()
 
@@ -103,15 +107,34 @@ class Runner:
             with self._ledger.wakeup(Topic.ATTEMPTS) as changed:
                 if not (attempt := await self._ledger.write(begin)):
                     return
-                owner = attempt.thread.owner
-                credentials = self._resources.credentials_of(request.person) if owner else None
-                outcome: Outcome = Failure("this host lacks the 1on1 credentials")
-                if credentials or not owner or queued_command(request):
-                    turn = LiveTurn(self._ledger, attempt, credentials)
-                    names = attempt.policy.names_of(request.chat, request.channel)
-                    outcome = await turn.run(*self._resources.agent_for(names), changed)
+                outcome = await self._work_on(attempt, changed)
+            if isinstance(outcome, Answer):
+                returned = await transfers.collect(
+                    self._ledger, attempt.request, attempt.folder, attempt.policy
+                )
+                attempt = replace(attempt, returned=returned)
+            elif isinstance(outcome, Failure | Interruption) and self._disk_is_full():
+                outcome = Held(HoldCause.DISK, usage=outcome.usage)
             if await self._ledger.write(finish, attempt, outcome):
                 files.tidy(attempt.folder)
+
+    async def _work_on(self, attempt: Attempt, changed: Wakeup) -> Outcome:
+        request, owner = attempt.request, attempt.thread.owner
+        credentials = self._resources.credentials_of(request.person) if owner else None
+        if owner and not credentials and not queued_command(request):
+            return Failure("this host lacks the 1on1 credentials")
+        if self._disk_is_full():
+            return Held(HoldCause.DISK)
+        try:
+            paths = await transfers.lay_out(self._ledger, request, attempt.folder)
+        except OSError as error:
+            return Failure(f"its folder is unusable: {error}")
+        turn = LiveTurn(self._ledger, replace(attempt, attachments=paths), credentials)
+        names = attempt.policy.names_of(request.chat, request.channel)
+        return await turn.run(*self._resources.agent_for(names), changed)
+
+    def _disk_is_full(self) -> bool:
+        return not disk.has_room(self._resources.site.state_dir)
 
 
 class LiveTurn:
@@ -137,7 +160,7 @@ class LiveTurn:
         self._attempt = attempt
         self._draft: tuple[str, str | None] = ("", None)
         self._draft_changed = asyncio.Event()
-        self._usage: Usage | None = None
+        self._meter = Meter(ledger, attempt.request)
         self._one_question = asyncio.Lock()
 
     async def run(self, agent: Agent, workspaces: WorkspaceProvider, changed: Wakeup) -> Outcome:
@@ -149,7 +172,7 @@ class LiveTurn:
             await asyncio.wait([work, watch], return_when=asyncio.FIRST_COMPLETED)
             for task in (work, watch, drafts):
                 task.cancel()
-        return Interruption("outdated", self._usage) if work.cancelled() else work.result()
+        return Interruption("outdated", self._meter.usage) if work.cancelled() else work.result()
 
     async def _work(self, agent: Agent, workspaces: WorkspaceProvider) -> Outcome:
         attempt, ledger = self._attempt, self._ledger
@@ -169,7 +192,7 @@ class LiveTurn:
             raise
         except Exception as error:
             if limit.expired():
-                return TimedOut(self._usage)
+                return TimedOut(self._meter.usage)
             log.debug("unexpected fault in an agent adapter", exc_info=error)
             return Failure(f"{type(error).__name__}: {error}")
 
@@ -195,8 +218,8 @@ class LiveTurn:
         return outcome
 
     async def _call(self, agent: Agent) -> Outcome:
-        """Have the agent work, and hold it to the limit on output even if it ignores that."""
-        outcome = await agent.take_turn(self)
+        """Have the agent work, and hold it to the limits even if it ignores them."""
+        outcome = await self._meter.within_caps(agent.take_turn(self))
         if (
             isinstance(outcome, Answer)
             and len(outcome.text.encode(errors="replace")) > self.max_output
@@ -227,12 +250,14 @@ class LiveTurn:
         await self._ledger.write(attempts.remember, self._attempt, transcript)
 
     def show(self, text: str, tool: str | None = None) -> None:
+        if tool:
+            self._meter.tool_started()
         if (text, tool) != self._draft:
             self._draft = (text, tool)
             self._draft_changed.set()
 
     def spent(self, usage: Usage) -> None:
-        self._usage = usage
+        self._meter.report(usage, in_tool=self._draft[1] is not None)
 
     async def ask(self, question: Question) -> Decision:
         wait = self._attempt.policy.approval_timeout.total_seconds()
