@@ -6,6 +6,7 @@ BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
 SYNAPSE := matrix-synapse==1.163.2
+GITEA := gitea=1.25.5
 OPENCODE := opencode-ai@1.19.5
 SRT := @anthropic-ai/sandbox-runtime@0.0.84
 
@@ -18,7 +19,7 @@ run: .venv/.base ## Install, and run the connector (ARGS="--agent claude" passes
 check: lint ## Lint, and the tests that need no server or agent program: under a minute
 	$(BIN)/pytest --quick -n 2 --dist worksteal -q -rfE $(ARGS)
 
-test: lint .tools/.synapse .tools/.opencode .tools/.srt ## Install what the checks need, and run them all
+test: lint .tools/.gitea .tools/.synapse .tools/.opencode .tools/.srt ## Install what the checks need, and run them all
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/.dev ## Only ruff, mypy and import-linter
@@ -27,7 +28,7 @@ lint: .venv/.dev ## Only ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-chaos: .venv/.dev .tools/.synapse ## Kill it 1,000 times and count the answers (ARGS="--cluster")
+chaos: .venv/.dev .tools/.gitea .tools/.synapse ## Kill it 1,000 times and count the answers (ARGS="--cluster")
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: .venv/.dev .tools/.synapse .tools/.srt ## Measure speed, memory and growth
@@ -56,6 +57,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv .tools/synapse
 	.tools/synapse/bin/python $(INSTALL) $(SYNAPSE)
 	@touch $@
+
+# Without micromamba, the tests that need Gitea skip and say so.
+.tools/.gitea:
+	@if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix $(CURDIR)/.tools/gitea \
+			--override-channels --channel conda-forge $(GITEA) && touch $@; \
+	fi
 
 # Without npm, the tests that need opencode skip and say so.
 .tools/.opencode:

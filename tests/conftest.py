@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.support.process",
     "tests.support.sandbox",
     "tests.support.synapse",
+    "tests.support.gitea.server",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -53,7 +53,7 @@ def test_the_example_shows_every_setting_and_each_one_loads(written):
     sections = [Settings, *(plugins.chats.load(name).settings for name in plugins.chats.names())]
     sections += [plugins.agents.load(name).settings for name in plugins.agents.built_in()]
     assert {key for section in sections for key in keys_of(section)} - shown == set()
-    assert set(load(written(text)).chats) == {"basecamp", "slack", "matrix", "local"}
+    assert set(load(written(text)).chats) == set(plugins.chats.names())
     assert set(tomllib.loads(text)) == set(Settings.model_fields)
 
 

@@ -1,0 +1,1 @@
+"""Gitea and Forgejo. What they share with GitHub is in `connector.chats.forge`."""

@@ -1,0 +1,36 @@
+from connector.chats.forge.questions import ask_for_access
+from connector.chats.forge.settings import NUMBER, REPOSITORY_ID, REPOSITORY_NAME
+from connector.chats.github.settings import GitHubSettings
+from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup
+
+
+def _open(settings: GitHubSettings, context: ChatContext) -> Chat:
+    from connector.chats.github.chat import GitHubChat
+
+    return GitHubChat(settings, context.clock)
+
+
+def _set_up(setup: Setup) -> None:
+    address: dict[str, str] = {}
+
+    def server() -> None:
+        usual = GitHubSettings.model_fields["base_url"].default
+        question = "The API's address (an Enterprise server's ends in /api/v3)"
+        address["base_url"] = setup.ask("base_url", question, usual)
+        setup.propose(**address, token="not-yet-asked", repositories=["not/yet-asked"])
+
+    setup.retrying(server)
+    kinds = "classic with `repo`, or fine-grained to write Issues, Pull requests and Contents"
+    ask_for_access(setup, f"A bot user's token ({kinds})", **address)
+
+
+plugin = ChatPlugin(
+    about="issues and pull requests, with a bot user's token",
+    settings=GitHubSettings,
+    open=_open,
+    person=IdShape(NUMBER, "583231"),
+    channel=REPOSITORY_ID,
+    channel_name=REPOSITORY_NAME,
+    set_up=_set_up,
+    forge=True,
+)

@@ -1,0 +1,1 @@
+"""A real Gitea, and people who use it."""
