@@ -67,7 +67,7 @@ async def run(
         this_run = await ledger.write(recovery.start_run, started_at, process, policy)
         ledger.fence(this_run)
         service = Service(
-            ledger, chats, settings.secrets(), settings.state_dir, names.before_intake
+            ledger, chats, settings.secrets(), locations.state_dir, names.before_intake
         )
 
         def stalled_chats() -> list[str]:  # none in an outage: a restart would not end that
