@@ -108,7 +108,7 @@ def test_a_file_as_people_save_and_type_it(written):
         ('[handoff]\ngrace = "soon"', "handoff.grace: 'soon' is not a duration"),
         ("[agent]\nconcurrency = 0", "agent.concurrency"),
         ('[agent]\nkind = "command"\ncommand = "cat -n"', "agent.command: must be a list"),
-        ('[channels.a]\nkind = "command"', "needs `command`"),
+        ('[channels.a]\nkind = "command"', "channels.a.command: is missing"),
         ('agent = "claude"', "agent: must be a table"),
         (f'allow = ["Ana Lopez"]\n{MATRIX}', "is not a person's id"),
         (f'allow = ["U012"]\n{MATRIX}{SLACK}', "say which chat"),
