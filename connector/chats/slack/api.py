@@ -21,6 +21,7 @@ Call = Callable[..., Awaitable[Json]]
 
 PAGE = 200
 DEFAULT_RETRY_AFTER = 30.0
+REACTIONS_SCOPE = "reactions:read"
 
 _BAD_TOKEN = {
     "account_inactive",
@@ -68,6 +69,15 @@ class Identity:
     def ids(self) -> frozenset[str]:
         """The ids by which it can be mentioned."""
         return frozenset(filter(None, (self.user_id, self.bot_id)))
+
+    @property
+    def is_interactive(self) -> bool:
+        """Whether presses and reactions reach us.
+
+        Slack does not say whether an app takes presses. Our manifest has asked for them for as
+        long as it has had this scope.
+        """
+        return REACTIONS_SCOPE in (self.scopes or ())
 
     @classmethod
     def of(cls, answer: Json, scopes: str | None = None) -> "Identity":

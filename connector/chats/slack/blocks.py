@@ -61,19 +61,37 @@ def render_card(card: Any) -> str:
     image = _unread("image") if card.get("image_url") else ""
     words = _lines([words, _link(card, "title_link"), *files, image])
     author = _string(card, "author_name") or _string(card, "author_subname")
-    if card.get("is_msg_unfurl") or card.get("is_share"):
+    if _is_shared_message(card):
         heading = f"{author or 'Someone'} wrote, in another message:"
-    elif card.get("from_url") or card.get("original_url"):
-        heading = f"Preview of {_link(card, 'from_url') or _link(card, 'original_url')}:"
+    elif page := _previewed_page(card):
+        heading = f"Preview of {page}:"
     else:
         return _lines([author, words]) or _unread("a card")
     return _quoted(f"{heading}\n{words or _unread('its content')}")
+
+
+def own_cards(cards: list[Any]) -> list[Any]:
+    """List the cards that hold the sender's own words, as a preview does not."""
+    return [c for c in _dicts(cards) if not _is_shared_message(c) and not _previewed_page(c)]
+
+
+def shared_messages(message: dict[str, Any]) -> int:
+    """Count the other messages that this one shows."""
+    return sum(map(_is_shared_message, _dicts(message.get("attachments"))))
 
 
 def beyond_text(messages: list[Any]) -> list[Any]:
     """List the blocks of people's messages that their `text` does not repeat."""
     blocks = (block for message in _dicts(messages) for block in _dicts(message.get("blocks")))
     return [block for block in blocks if block.get("type") != "rich_text"]
+
+
+def _is_shared_message(card: dict[str, Any]) -> bool:
+    return bool(card.get("is_msg_unfurl") or card.get("is_share"))
+
+
+def _previewed_page(card: dict[str, Any]) -> str:
+    return _link(card, "from_url") or _link(card, "original_url") or _link(card, "app_unfurl_url")
 
 
 def _inline(kind: str, node: dict[str, Any]) -> str | None:

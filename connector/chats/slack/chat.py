@@ -1,8 +1,9 @@
 """The chat port, for Slack."""
 
 from collections import deque
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -68,11 +69,16 @@ class SlackChat:
                 replies.append(posted)
         if opener and len(replies) == limit:
             replies.popleft()
-        said = [*opener, *replies]
-        people = (person for posted in said for person in people_in(posted))
-        names = await self._people.names(people, timeout=5.0)
-        bot = await self._api.identity()
-        return [to_message(posted, bot, names) for posted in said]
+        return await self._to_messages([*opener, *replies])
+
+    async def channel_history(self, before: Address, limit: int) -> list[Message]:
+        bounds = {"latest": before.message_id} if before.thread else {}
+        newest_first: list[Posted] = []
+        async with aclosing(self._read(replace(before, thread=None), **bounds)) as found:
+            while len(newest_first) < limit and (posted := await anext(found, None)):
+                if posted.spoken:
+                    newest_first.append(posted)
+        return await self._to_messages(newest_first[::-1])
 
     async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
         joined = await joined_channels(self._api, self._api.call)
@@ -141,6 +147,12 @@ class SlackChat:
         await self._people.aclose()
         await self._api.aclose()
 
+    async def _to_messages(self, said: list[Posted]) -> list[Message]:
+        people = (person for posted in said for person in people_in(posted))
+        names = await self._people.names(people, timeout=5.0)
+        bot = await self._api.identity()
+        return [to_message(posted, bot, names) for posted in said]
+
     async def _ours_since(self, post: Post) -> list[Posted]:
         """List our messages since the post was made. Any app can copy a marker, but not these."""
         now = await self._api.time()
@@ -156,6 +168,8 @@ class SlackChat:
 
     async def _write(self, method: str, post: Post, **arguments: Any) -> Json:
         arguments["channel"] = post.to.channel
+        if post.choices and not (await self._api.identity()).is_interactive:
+            post = replace(post, choices=())  # a press would show an error, and reach nobody
         try:
             return await self._api.call(method, **outgoing.content(post), **arguments)
         except Declined as error:
@@ -164,7 +178,7 @@ class SlackChat:
         # Nothing was written, and an unformatted answer is better than none.
         return await self._api.call(method, **outgoing.content(post, plain=True), **arguments)
 
-    async def _read(self, place: Address, **arguments: Any) -> AsyncIterator[Posted]:
+    async def _read(self, place: Address, **arguments: Any) -> AsyncGenerator[Posted]:
         """Yield the thread's messages, or the channel's where there is no thread."""
         method = "conversations.history"
         if place.thread:

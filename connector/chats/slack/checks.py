@@ -2,7 +2,7 @@
 
 import json
 
-from connector.chats.slack.api import Api
+from connector.chats.slack.api import REACTIONS_SCOPE, Api
 from connector.chats.slack.channels import joined_channels, resolve
 from connector.chats.slack.plugin import manifest
 from connector.ports import ChatError, Finding, Throttled
@@ -11,7 +11,12 @@ MAX_PROBES = 20  # channels whose history is tried, well within Slack's 50 calls
 
 
 async def check_app(api: Api, served: tuple[str, ...]) -> list[Finding]:
-    return [await _scopes(api), await _socket(api), await _channels(api, served)]
+    return [
+        await _scopes(api),
+        await _buttons(api),
+        await _socket(api),
+        await _channels(api, served),
+    ]
 
 
 async def _scopes(api: Api) -> Finding:
@@ -19,10 +24,22 @@ async def _scopes(api: Api) -> Finding:
     if granted is None:
         return Finding("scopes", True, "Slack did not list them")
     wanted = json.loads(manifest())["oauth_config"]["scopes"]["bot"]
-    if missing := [scope for scope in wanted if scope not in granted]:
+    if missing := [scope for scope in wanted if scope not in {*granted, REACTIONS_SCOPE}]:
         fix = "add them under OAuth & Permissions, then reinstall the app"
         return Finding("scopes", False, f"missing {', '.join(missing)}", fix)
     return Finding("scopes", True, "all granted")
+
+
+async def _buttons(api: Api) -> Finding:
+    if (await api.identity()).is_interactive:
+        return Finding("buttons", True, "questions have them")
+    # No failure: people can still answer in words.
+    advice = (
+        "questions have none, and a reaction waits for a sweep. To change that, switch on"
+        f" Interactivity, add the scope {REACTIONS_SCOPE} and the bot event reaction_added,"
+        " reinstall the app, and restart the connector"
+    )
+    return Finding("buttons", True, advice)
 
 
 async def _socket(api: Api) -> Finding:

@@ -1,16 +1,21 @@
-"""Turns what was said in Slack into a `Message`. No I/O."""
+"""Turns what was said in Slack into a `Message`, and its `Edit`. No I/O."""
 
 import re
 from collections.abc import Mapping
 
-from connector.chats.slack import blocks
+from connector.chats.slack import blocks, emoji
 from connector.chats.slack.api import Identity
 from connector.chats.slack.payloads import Posted
-from connector.ports import Attachment, Message
+from connector.chats.slack.timestamps import from_ts
+from connector.ports import Attachment, Edit, Message
 
 _TOKEN = re.compile(r"<([^<>|]++)(?:\|([^<>]*+))?>")
 _PERSON = re.compile(r"<@(\w++)(?:\|[^<>]*+)?>")
 _MENTION = re.compile(rf"{_PERSON.pattern}[:,]? ?")
+# A person, a group or everyone, after any quoted lines.
+_FIRST_ADDRESSEE = re.compile(
+    r"(?:\s*+&gt;.*+)*+\s*+<(?:@(\w++)|!subteam|!here|!channel|!everyone)"
+)
 
 
 def people_in(posted: Posted) -> list[str]:
@@ -25,18 +30,20 @@ def is_ours(posted: Posted, bot: Identity) -> bool:
 def to_message(posted: Posted, bot: Identity, names: Mapping[str, str]) -> Message:
     # Matched before entities are decoded, so that typing "<@U…>" by hand is no mention.
     own_words = _own_words(posted)
-    mentioned = not bot.ids.isdisjoint(_PERSON.findall(f"{posted.text} {own_words}"))
+    own_cards = blocks.render(blocks.own_cards(posted.attachments)) if posted.bot_id else ""
+    people = dict.fromkeys(_PERSON.findall(f"{own_words} {posted.text} {own_cards}"))
+    mentioned = not bot.ids.isdisjoint(people)
+    addressee = _FIRST_ADDRESSEE.match(own_words)
     cards = map(blocks.render_card, posted.attachments)
     ours = is_ours(posted, bot)
-    sender = posted.user or posted.bot_id
     thread = posted.thread_ts or posted.ts
     bot_name = posted.username or str(posted.bot_profile.get("name") or "")
     return Message(
         channel=posted.channel,
         thread=thread,
         message_id=posted.ts,
-        sender=sender,
-        sender_name=names.get(sender) or bot_name or sender,
+        sender=posted.sender,
+        sender_name=names.get(posted.user) or bot_name or posted.sender,
         text=_readable("\n".join([_without(bot, own_words), *cards]), names),
         # An edit can add a mention. It cannot make an old "yes" the answer to a new question.
         made_at=posted.changed_at if mentioned else posted.written_at,
@@ -53,6 +60,27 @@ def to_message(posted: Posted, bot: Identity, names: Mapping[str, str]) -> Messa
             )
             for file in posted.files
         ),
+        mentions=tuple(person for person in people if person not in bot.ids),
+        to_other=addressee is not None and addressee[1] not in bot.ids,
+    )
+
+
+def to_edit(posted: Posted, message: Message) -> Edit | None:
+    """Return the message's latest edit. A preview that Slack adds later counts as the sender's."""
+    edited = posted.edited
+    if edited and edited.ts:
+        by_sender = edited.user and edited.user in (posted.user, posted.bot_id)
+        editor = posted.sender if by_sender else edited.user or None
+    elif posted.previewed_ts:
+        editor = posted.sender
+    else:
+        return None
+    return Edit(
+        channel=posted.channel,
+        message_id=posted.ts,
+        editor=editor,
+        text=message.text,
+        made_at=from_ts(posted.previewed_ts) if posted.previewed_ts else posted.changed_at,
     )
 
 
@@ -92,5 +120,5 @@ def _readable(text: str, names: Mapping[str, str]) -> str:
             return label
         return f"[{label}]({target})" if label else target
 
-    text = _TOKEN.sub(spell_out, text)
+    text = emoji.as_typed(_TOKEN.sub(spell_out, text))
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()

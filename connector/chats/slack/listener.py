@@ -9,20 +9,32 @@ import asyncio
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
 import structlog
 
 from connector.chats.slack.api import Api
-from connector.chats.slack.incoming import is_ours, people_in, to_message
+from connector.chats.slack.incoming import is_ours, people_in, to_edit, to_message
 from connector.chats.slack.live import Live
 from connector.chats.slack.payloads import Malformed, Posted, parse_event
 from connector.chats.slack.people import People
 from connector.chats.slack.settings import SlackSettings
 from connector.chats.slack.sweep import Changes, Sweeper
 from connector.chats.slack.timestamps import from_ts, to_ts
-from connector.ports import HEARTBEAT, Clock, Feed, Message, Opaque, Withdrawal, first_of
+from connector.ports import (
+    HEARTBEAT,
+    Clock,
+    Edit,
+    Feed,
+    FeedEvent,
+    Message,
+    Opaque,
+    Reaction,
+    Withdrawal,
+    first_of,
+)
 
 log = structlog.get_logger()
 
@@ -101,6 +113,7 @@ class Listener:
         """Read the history, and return whether it held anything that the socket missed."""
         began = await self._sweeper.time()
         await self._release_waiting_threads(began)
+        await self._read_questions(began)
         remembered = await self._sweeper.remembered(min([self._swept, *self._behind.values()]))
         newest, behind = self._since, {}
         for channel in await self._sweeper.channels():
@@ -125,10 +138,17 @@ class Listener:
         """First read the threads whose work waits to hear whether anyone said "stop"."""
         for channel, thread in await self._feed.waiting_threads():
             floor = self._floor(channel, now)
-            changes = await self._sweeper.read_thread(channel, thread, floor, now)
+            changes = await self._sweeper.read_thread(channel, thread, floor, now, whole=True)
             await self._store_swept(changes)
             if not changes.failure:
                 await self._feed.thread_caught_up(channel, thread)
+
+    async def _read_questions(self, now: datetime) -> None:
+        """Deliver the reactions to open questions, in case the socket did not."""
+        for to, ts in await self._feed.open_questions():
+            found = await self._sweeper.read_reactions(to.channel, to.thread or ts, ts, now)
+            if found:
+                await self._feed.deliver(await self._with_names(found))
 
     async def _release_channel(self, read: str) -> None:
         for channel, thread in await self._feed.waiting_threads():
@@ -140,11 +160,10 @@ class Listener:
 
     async def _store_swept(self, changes: Changes) -> datetime:
         """Deliver the messages, and return the time of the newest."""
-        messages = await self._to_messages(list(changes.found.values()), timeout=5.0)
-        if not messages:
-            return self._since
-        await self._feed.deliver(messages)
-        return messages[-1].made_at
+        events = await self._to_events(list(changes.found.values()), timeout=5.0)
+        if events:
+            await self._feed.deliver(events)
+        return max((e.made_at for e in events if isinstance(e, Message)), default=self._since)
 
     async def _store_pushed(self, payloads: list[Any]) -> None:
         parsed = [parse_event(payload) for payload in payloads]
@@ -153,25 +172,35 @@ class Listener:
                 await self._feed.report_skipped(event.channel, event.ts, event.why)
         posted = [event for event in parsed if isinstance(event, Posted)]
         self._newest = max([self._newest, *(message.changed_at for message in posted)])
-        events: list[Message | Withdrawal] = [*await self._to_messages(posted, NAME_TIMEOUT)]
+        timed: list[Message | Edit | Reaction] = [
+            *await self._to_events(posted, NAME_TIMEOUT),
+            *await self._with_names([event for event in parsed if isinstance(event, Reaction)]),
+        ]
+        events: list[FeedEvent] = [*sorted(timed, key=lambda event: event.made_at)]
         events += [event for event in parsed if isinstance(event, Withdrawal)]
         if events:
             await self._feed.deliver(events)
 
-    async def _to_messages(self, found: Sequence[Posted], timeout: float) -> list[Message]:
+    async def _to_events(self, found: Sequence[Posted], timeout: float) -> list[Message | Edit]:
         bot = await self._api.identity()
         found = [posted for posted in found if posted.spoken and not is_ours(posted, bot)]
         people = (person for posted in found for person in people_in(posted))
         names = await self._people.names((p for p in people if p not in bot.ids), timeout)
-        messages = []
+        events: list[Message | Edit] = []
         for posted in found:
             try:
-                messages.append(to_message(posted, bot, names))
+                message = to_message(posted, bot, names)
             except Exception as error:  # a fault of ours, which must not stop the other messages
                 why = f"it could not be converted ({type(error).__name__})"
                 await self._feed.report_skipped(posted.channel, posted.ts, why)
+            else:
+                events += [message, edit] if (edit := to_edit(posted, message)) else [message]
         # Slack retries events for a day at most, so some may be from before our first run.
-        return sorted((m for m in messages if m.made_at > self._since), key=lambda m: m.made_at)
+        return sorted((e for e in events if e.made_at > self._since), key=lambda e: e.made_at)
+
+    async def _with_names(self, reactions: list[Reaction]) -> list[Reaction]:
+        names = await self._people.names((each.sender for each in reactions), NAME_TIMEOUT)
+        return [replace(r, sender_name=names.get(r.sender) or r.sender) for r in reactions]
 
     def _checkpoint(self) -> Opaque:
         return {

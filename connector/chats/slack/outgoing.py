@@ -5,13 +5,16 @@ from dataclasses import replace
 from html import escape
 
 from connector.chats.slack.api import Json
-from connector.ports import Post
+from connector.ports import Choice, Post
 
 MAX_MARKDOWN = 11_900  # Slack takes 12,000, and does not say in what unit: we count UTF-16
 MAX_SUMMARY_BYTES = 3_900
 MAX_SECTION = 1_500  # characters, which is at most 3,000 in UTF-16
 MAX_BREAKS = 22  # each can add two blocks once Slack expands the Markdown, and 50 is its limit
+MAX_BUTTONS = 25
+MAX_LABEL = 75
 
+_PERSON_ID = re.compile(r"[UW][A-Z0-9_]+")
 _BREAK = re.compile(r"^ {0,3}(?:#{1,6} |```|~~~|[-*_|:][-*_|: ]{2,}$)", re.MULTILINE)
 _PING = re.compile(
     r"""
@@ -42,12 +45,13 @@ def content(post: Post, *, plain: bool = False) -> Json:
     if plain:
         pieces = (text[at : at + MAX_SECTION] for at in range(0, len(text), MAX_SECTION))
         blocks = [_section({"type": "plain_text", "text": piece}) for piece in pieces]
-    summary = _summary(text)
-    if post.notify and post.to.sender:
-        ping = f"<@{post.to.sender}>"
-        blocks.insert(0, _section({"type": "mrkdwn", "text": ping, "verbatim": True}))
-        summary = f"{ping} {summary}"
-    return {"text": summary, "blocks": blocks}
+    people = dict.fromkeys([*([post.to.sender] if post.notify else []), *post.mentions])
+    if pings := " ".join(f"<@{each}>" for each in people if _PERSON_ID.fullmatch(each)):
+        blocks.insert(0, _section({"type": "mrkdwn", "text": pings, "verbatim": True}))
+    if post.choices:
+        buttons = [_button(choice) for choice in post.choices[:MAX_BUTTONS]]
+        blocks.append({"type": "actions", "elements": buttons})
+    return {"text": _summary(pings, text), "blocks": blocks}
 
 
 def without_empty_file(post: Post) -> Post:
@@ -62,6 +66,14 @@ def _section(text: Json) -> Json:
     return {"type": "section", "text": text}
 
 
-def _summary(text: str) -> str:
-    encoded = escape(text, quote=False).encode(errors="replace")
+def _button(choice: Choice) -> Json:
+    label = choice.label.strip() or choice.value
+    if len(units := label.encode("utf-16-le", "replace")) > 2 * MAX_LABEL:
+        label = units[: 2 * (MAX_LABEL - 1)].decode("utf-16-le", "ignore") + "…"
+    text = {"type": "plain_text", "text": label}
+    return {"type": "button", "text": text, "action_id": choice.value, "value": choice.value}
+
+
+def _summary(pings: str, text: str) -> str:
+    encoded = f"{pings} {escape(text, quote=False)}".lstrip(" ").encode(errors="replace")
     return re.sub(r"&\w*$", "", encoded[:MAX_SUMMARY_BYTES].decode(errors="ignore"))

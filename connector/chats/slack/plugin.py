@@ -53,5 +53,6 @@ plugin = ChatPlugin(
     person=IdShape(r"[UWB][A-Z0-9_]+", "U012AB3CD", _in_capitals),
     channel=IdShape(r"[A-Z][A-Z0-9_]+", "C012AB3CD"),
     channel_name=IdShape(r"#\S+", "#general"),
+    bot=IdShape(r"B[A-Z0-9_]+", "B012AB3CD", _in_capitals),
     set_up=_set_up,
 )

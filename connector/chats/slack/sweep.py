@@ -16,10 +16,10 @@ import structlog
 
 from connector.chats.slack.api import Api, Declined, Json, pages
 from connector.chats.slack.channels import joined_channels, resolve
-from connector.chats.slack.payloads import Malformed, Posted, parse_message
+from connector.chats.slack.payloads import Malformed, Posted, parse_message, reactions_on
 from connector.chats.slack.settings import SlackSettings
 from connector.chats.slack.timestamps import from_ts, to_ts
-from connector.ports import Clock, Feed, Throttled, Unavailable, sleep_with_heartbeat
+from connector.ports import Clock, Feed, Reaction, Throttled, Unavailable, sleep_with_heartbeat
 
 log = structlog.get_logger()
 
@@ -106,16 +106,23 @@ class Sweeper:
         return changes
 
     async def read_thread(
-        self, channel: str, thread: str, floor: datetime, now: datetime
+        self, channel: str, thread: str, floor: datetime, now: datetime, *, whole: bool = False
     ) -> Changes:
-        changes = Changes()
+        """Read the replies after `floor`. Only reading it `whole` shows edits to earlier ones."""
+        changes, oldest = Changes(), from_ts(thread) if whole else floor
         async with self._guarded(changes):
             async for posted in self._messages(
-                "conversations.replies", channel, floor, now, ts=thread
+                "conversations.replies", channel, oldest, now, ts=thread
             ):
                 if posted.changed_at > floor:
                     changes.found[posted.ts] = posted
         return changes
+
+    async def read_reactions(
+        self, channel: str, thread: str, ts: str, now: datetime
+    ) -> list[Reaction]:
+        changes = await self.read_thread(channel, thread, from_ts(ts) - SECOND, now)
+        return reactions_on(changes.found[ts], now) if ts in changes.found else []
 
     @asynccontextmanager
     async def _guarded(self, changes: Changes) -> AsyncIterator[None]:

@@ -18,6 +18,8 @@ def read(text, **fields):
     ("wire", "text", "addressed"),
     [
         ("<@UBOT|agent>: stop", "stop", True),
+        ("<@UBOT> :+1::skin-tone-4:", "👍", True),
+        ("no :x:, a[:x:2] a:x:b :tada:", "no ❌, a[:x:2] a:x:b :tada:", False),
         ("<@BBOT> deploy", "deploy", True),
         ("ask <@UBEN> in <#C2|ops>, <@UBOT>", "ask @ben in #ops,", True),
         ("&lt;@UBOT&gt; a &amp;lt; b", "<@UBOT> a &lt; b", False),
@@ -95,6 +97,28 @@ def test_a_web_pages_preview_is_quoted_under_its_address():
 )
 def test_what_cannot_be_read_is_named_and_spares_the_words(fields, named):
     assert read("Look", **fields).text == f"Look\n[Not read: {named}]"
+
+
+@pytest.mark.parametrize(
+    ("wire", "mentions", "to_other"),
+    [
+        ("<@UBEN> ask <@UCHO> and <@UBEN>", ("UBEN", "UCHO"), True),
+        ("&gt; drop them\n&gt; all\n\n<!subteam^S1|@ops> tonight?", (), True),
+        ("&gt; <@UBEN> drop them\nwhy?", ("UBEN",), False),
+        ("<@UBOT> ask <@UBEN>", ("UBEN",), False),
+    ],
+)
+def test_a_line_says_whom_it_mentions_and_opens_with(wire, mentions, to_other):
+    message = read(wire)
+    assert (message.mentions, message.to_other) == (mentions, to_other)
+
+
+def test_an_apps_own_card_can_mention_the_bot_but_a_preview_cannot():
+    card = {"text": "<@UBOT> the build failed"}
+
+    assert read("", bot_id="BCI", attachments=[card]).addressed
+    assert not read("", bot_id="BCI", attachments=[card | {"from_url": "https://a.b"}]).addressed
+    assert not read("", attachments=[card]).addressed
 
 
 def test_an_edited_yes_keeps_its_own_time():

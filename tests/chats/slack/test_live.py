@@ -111,7 +111,7 @@ async def test_bots_are_marked_and_our_own_posts_left_out(chat, feed, world, ser
             world.workspace.post(world.channel, f"<@{BOT}> go", **author)
         await all_acknowledged(server)
 
-    assert {(m.sender, m.from_bot) for m in feed.messages} == {("U0APP", True), ("B0OLD", True)}
+    assert {(m.sender, m.from_bot) for m in feed.messages} == {("B0APP", True), ("B0OLD", True)}
 
 
 async def test_nonsense_is_acknowledged_logged_and_skipped(chat, feed, world, server):

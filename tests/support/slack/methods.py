@@ -25,10 +25,14 @@ def pings(message):
     for block in message.get("blocks", []):
         if block["type"] == "markdown":
             found += PING.findall(block["text"]) + BARE_PING.findall(block["text"])
-        elif (text := block["text"])["type"] == "mrkdwn":
+        elif (text := block.get("text", {})).get("type") == "mrkdwn":
             found += PING.findall(text["text"])
             found += [] if text.get("verbatim") else BARE_PING.findall(text["text"])
     return tuple(dict.fromkeys(found))
+
+
+def buttons(blocks):
+    return [each for block in blocks if block["type"] == "actions" for each in block["elements"]]
 
 
 class Methods:
@@ -160,6 +164,9 @@ class Methods:
         headings = re.findall(r"^#+ ", "\n".join(markdown), re.MULTILINE)
         too_many = len(blocks) + 2 * len(headings) > 50
         if too_many or "" in markdown or any(not 0 < len(text) <= 3000 for text in sections):
+            raise Error("invalid_blocks")
+        labels = [button["text"]["text"] for button in buttons(blocks)]
+        if len(labels) > 25 or any(not 0 < len(label) <= 75 for label in labels):
             raise Error("invalid_blocks")
         return blocks
 

@@ -47,7 +47,7 @@ class StandIn:
         self.calls = []  # (method, arguments)
         self._changed = asyncio.Event()
         self.sockets = Sockets(clock, self._changed)
-        self.workspace = Workspace(clock, self.sockets.publish)
+        self.workspace = Workspace(clock, self._publish)
         self.methods = Methods(self.workspace)
         self._faults = defaultdict(deque)
         self._port = 0
@@ -59,6 +59,10 @@ class StandIn:
         A fault is a response, `LOST`, an `asyncio.Event` to wait for, or None to spare a call.
         """
         self._faults[method] += faults
+
+    def _publish(self, event):
+        if event["type"] != "reaction_added" or "reactions:read" in self.scopes:
+            self.sockets.publish(event)
 
     def called(self, method):
         return [arguments for name, arguments in self.calls if name == method]

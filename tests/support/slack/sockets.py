@@ -83,13 +83,16 @@ class Sockets:
             self._changed.set()
 
     async def _deliver(self, event, first_attempt):
-        payload = {"type": "event_callback", "team_id": TEAM, "event_id": uuid.uuid4().hex}
-        for attempt, wait in enumerate([*RETRY_AFTER, 0], first_attempt):
+        callback = {"type": "event_callback", "team_id": TEAM, "event_id": uuid.uuid4().hex}
+        kind, payload, waits = "events_api", callback | {"event": event}, RETRY_AFTER
+        if event and event.get("type") == "block_actions":  # a press is never sent again
+            kind, payload, waits = "interactive", event, ()
+        for attempt, wait in enumerate([*waits, 0], first_attempt):
             if self.open and self.open[-1] not in self.silent:
                 envelope_id = str(uuid.uuid4())
                 self._unacknowledged[envelope_id] = event, asyncio.current_task()
-                envelope = {"type": "events_api", "envelope_id": envelope_id}
-                envelope |= {"retry_attempt": attempt, "payload": payload | {"event": event}}
+                envelope = {"type": kind, "envelope_id": envelope_id}
+                envelope |= {"retry_attempt": attempt, "payload": payload}
                 with suppress(ConnectionError):
                     await self.open[-1].send_json(envelope)
             await self._clock.sleep(wait)

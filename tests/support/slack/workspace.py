@@ -86,6 +86,26 @@ class Workspace:
             change = self._hidden("message_changed", message=channel.messages[ts])
         self._raise(channel, change | {"previous_message": previous})
 
+    def unfurl(self, channel, ts, card):
+        """Add a link's preview, as Slack does a moment after the message. It is no edit."""
+        channel = self.channels[channel]
+        previous = copy.deepcopy(message := channel.messages[ts])
+        message.setdefault("attachments", []).append(card)
+        change = self._hidden("message_changed", message=message, previous_message=previous)
+        self._raise(channel, change)
+
+    def react(self, channel, ts, user, name):
+        tally = {"name": name, "users": [user], "count": 1}
+        self.channels[channel].messages[ts].setdefault("reactions", []).append(tally)
+        item = {"type": "message", "channel": channel, "ts": ts}
+        event = {"type": "reaction_added", "user": user, "reaction": name, "item": item}
+        self._publish(event | {"event_ts": self.new_ts()})
+
+    def press(self, channel, ts, user, button):
+        container = {"type": "message", "channel_id": channel, "message_ts": ts}
+        event = {"type": "block_actions", "user": {"id": user}, "container": container}
+        self._publish(event | {"actions": [button | {"action_ts": self.new_ts()}]})
+
     def _hidden(self, subtype, **fields):
         return {"type": "message", "subtype": subtype, "hidden": True, "ts": self.new_ts()} | fields
 

@@ -3,7 +3,7 @@ from html import escape
 
 from connector.clock import Clock
 from connector.testing import BotPost, Said
-from tests.support.slack.methods import pings
+from tests.support.slack.methods import buttons, pings
 from tests.support.slack.server import StandIn
 from tests.support.slack.workspace import BOT, PEOPLE
 
@@ -31,6 +31,30 @@ class SlackWorld:
         text = f"<@{BOT}> " * mention + escape(text, quote=False)
         ts = self.workspace.post(channel, text, user=PEOPLE[by], thread_ts=thread, **fields)["ts"]
         return Said(channel, thread or ts, ts)
+
+    async def say_to(self, name, text, *, thread):
+        text = f"<@{PEOPLE[name]}> {text}"
+        ts = self.workspace.post(self.channel, text, user=PEOPLE["ana"], thread_ts=thread)["ts"]
+        return Said(self.channel, thread, ts)
+
+    async def say_under(self, post, text):
+        return await self.say(text, thread=post.message_id)
+
+    async def say_as_bot(self, text):
+        ts = self.workspace.post(self.channel, f"<@{BOT}> {text}", user="U0CI", bot_id="B0CI")["ts"]
+        return Said(self.channel, ts, ts), "B0CI"
+
+    async def edit(self, said, text):
+        self.workspace.edit(said.channel, said.message_id, text=f"<@{BOT}> {text}")
+
+    async def react(self, post, emoji):
+        name = {"👍": "+1::skin-tone-3", "👎": "-1", "✅": "white_check_mark", "❌": "x"}[emoji]
+        self.workspace.react(self.channel, post.message_id, PEOPLE["ana"], name)
+
+    async def press(self, post, label):
+        blocks = self.workspace.channels[self.channel].messages[post.message_id]["blocks"]
+        (button,) = [each for each in buttons(blocks) if each["text"]["text"] == label]
+        self.workspace.press(self.channel, post.message_id, PEOPLE["ana"], button)
 
     async def say_richly(self, text, extra):
         table = {"type": "table", "rows": [[{"type": "raw_text", "text": extra}]]}
@@ -67,10 +91,11 @@ class SlackWorld:
         if files := message.get("files"):
             _, content = self.workspace.files[files[0]["id"]]
             return BotPost(thread, files[0]["id"], files[0]["name"], file=content)
-        texts = (block["text"] for block in message["blocks"])
+        texts = (block["text"] for block in message["blocks"] if "text" in block)
         shown = "\n".join(text if isinstance(text, str) else text["text"] for text in texts)
         shown = (shown or message["text"]).replace("\u200b", "")
-        return BotPost(thread, message["ts"], shown, pings(message))
+        labels = tuple(button["text"]["text"] for button in buttons(message["blocks"]))
+        return BotPost(thread, message["ts"], shown, pings(message), buttons=labels)
 
 
 @asynccontextmanager
