@@ -53,10 +53,16 @@ class Remote(BuiltIn, RemoteChatSuite, ReactsSuite, FilesSuite, InspectsSuite):
 
 class Hosted(
     Remote,
+    testing.BotsSuite,
     testing.DeletedPostsSuite,
+    testing.EarlierFilesSuite,
+    testing.HearsEditsSuite,
+    testing.HearsReactionsSuite,
+    testing.MentionsSuite,
     testing.NonsenseSuite,
     testing.OutageSuite,
     testing.RichMessagesSuite,
+    testing.ScheduledSuite,
 ):
     pass
 
@@ -89,7 +95,7 @@ class TestMatrix(
         return RELEASED["matrix"] | {"user": world.bot.id}
 
 
-class TestSlack(Hosted, testing.BrokenChannelSuite):
+class TestSlack(Hosted, testing.BrokenChannelSuite, testing.ButtonsSuite, testing.ChannelSuite):
     @pytest.fixture
     async def world(self):
         async with slack_world() as world:

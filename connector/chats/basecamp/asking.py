@@ -40,7 +40,7 @@ def what_is_asked(
     event: Event, recording: Recording, changes: Sequence[Change], mentioned: bool, me: str
 ) -> Ask | None:
     """Work out what an event asks. Edits repeat one request; each assignment is a new one."""
-    writing = f"recording:{recording.id}"
+    writing = recording.subject
     assignments = [change.id for change in changes if change.assigns(me)]
     if is_assignment(event):
         if not is_assignee(recording, me) or assignments[-1:] != [event.id]:
@@ -64,3 +64,10 @@ def other_writers(
     editors = (change.creator for change in reversed(changes) if change.edits_words)
     writers = {each.id: each for each in (recording.creator, *editors)}
     return [each for each in writers.values() if each.id not in (event.creator_id, me)]
+
+
+def editor(recording: Recording, changes: Sequence[Change]) -> str | None:
+    """Return who answers for an edit: anyone but the creator who had a hand in it, if only one."""
+    others = {change.creator.id for change in changes if change.edits_words}
+    others.discard(recording.creator.id)
+    return None if len(others) > 1 else next(iter(others), recording.creator.id)

@@ -12,9 +12,11 @@ from connector.chats.basecamp.payloads import Member
 from connector.chats.basecamp.polling import Poller, fetch_page
 from connector.chats.basecamp.reading import Reader
 from connector.chats.basecamp.recordings import Recordings
+from connector.chats.basecamp.rows import Rows
 from connector.chats.basecamp.settings import BasecampSettings
 from connector.chats.basecamp.signin import READ_ONLY, SignIn
 from connector.chats.basecamp.sources import Source
+from connector.chats.basecamp.watching import Watcher
 from connector.ports import (
     Address,
     Attachment,
@@ -22,6 +24,7 @@ from connector.ports import (
     Feed,
     Finding,
     Message,
+    Notes,
     Person,
     Post,
     Refused,
@@ -38,7 +41,9 @@ class BasecampChat:
     # Comments are read at leisure, and all our calls share a limit of about five a second.
     edit_interval = 10.0
 
-    def __init__(self, settings: BasecampSettings, sign_in: SignIn, clock: Clock) -> None:
+    def __init__(
+        self, settings: BasecampSettings, sign_in: SignIn, notes: Notes, clock: Clock
+    ) -> None:
         self._settings = settings
         self._clock = clock
         self._sign_in = sign_in
@@ -46,6 +51,7 @@ class BasecampChat:
         self._api = Api(settings, sign_in, self._pause)
         recordings = Recordings(self._api)
         self._reader = Reader(self._api, recordings, clock)
+        self._watcher = Watcher(self._api, recordings, notes, clock)
         self._poster = posting.Poster(self._api, recordings, clock)
 
     async def listen(self, feed: Feed) -> None:
@@ -54,18 +60,28 @@ class BasecampChat:
             source = await self._source(api)
             if self._sign_in.read_only:  # or the agent would work, and never be able to answer
                 raise SignInRefused(READ_ONLY)
-            live = asyncio.create_task(LiveStream(api, source, feed, self._clock).run())
+            rows = Rows(api, self._watcher, feed, self._clock)
+            live = asyncio.create_task(LiveStream(api, source, rows, feed, self._clock).run())
             try:
-                await Poller(api, source, feed, self._clock).run(self._settings.poll)
+                await Poller(api, source, rows, feed, self._clock).run(self._settings.poll)
             finally:
                 live.cancel()
                 await asyncio.wait([live])
 
     async def look_up(self, pointer: Message) -> Message | None:
-        return await self._reader.look_up(pointer)
+        message = await self._reader.look_up(pointer)
+        if message and message.subject:
+            await self._watcher.watch(message)
+        return message
 
     async def history(self, before: Address, limit: int) -> list[Message]:
         return await self._reader.history(before, limit)
+
+    async def channel_history(self, before: Address, limit: int) -> list[Message]:
+        return await self._reader.channel_history(before, limit)
+
+    async def replied_to(self, reply: Address, message_id: str) -> Message | None:
+        return await self._reader.replied_to(reply, message_id)
 
     async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
         return await projects.resolve(self._api, names)

@@ -5,10 +5,11 @@ from typing import Any
 
 import aiohttp
 import structlog
-from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential_jitter
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential, wait_random
 
 from connector.chats.basecamp.api import Api
 from connector.chats.basecamp.payloads import Garbled, Ticket
+from connector.chats.basecamp.rows import Rows
 from connector.chats.basecamp.sources import Source, place_of
 from connector.ports import ChatError, Clock, Feed, Refused, Unavailable, http
 from connector.ports.settings import is_loopback
@@ -28,7 +29,8 @@ class _Hopeless(Refused):
 
 
 class LiveStream:
-    def __init__(self, api: Api, source: Source, feed: Feed, clock: Clock) -> None:
+    def __init__(self, api: Api, source: Source, rows: Rows, feed: Feed, clock: Clock) -> None:
+        self._rows = rows
         self._api = api
         self._source = source
         self._feed = feed
@@ -36,7 +38,7 @@ class LiveStream:
 
     async def run(self) -> None:
         """Keep a socket open. Never raises: polling goes on whatever happens here."""
-        back_off = wait_exponential_jitter(initial=0.5, max=LONGEST_WAIT, jitter=0.5)
+        back_off = wait_exponential(multiplier=0.5, max=LONGEST_WAIT) + wait_random(0, 0.5)
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(Unavailable),
             wait=http.at_least_retry_after(back_off),
@@ -101,7 +103,7 @@ class LiveStream:
             await self._feed.report_skipped(*place_of(frame.get("message")), str(error))
             return
         if row.event.event_type in self._source.types and self._source.concerns_us(row):
-            await self._feed.deliver([row.as_pointer(self._clock.now())])
+            await self._rows.push(row)
 
 
 async def _receive(socket: "aiohttp.ClientWebSocketResponse[bool]") -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The parts of Basecamp's JSON that we rely on. Other fields are ignored."""
 
+import hashlib
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -48,6 +49,10 @@ class Member(Payload):
         return self.personable_type in ("Agent", "Integration", "LocalPerson")
 
 
+class _EventDetails(Payload):
+    boost_id: int | None = None
+
+
 class Event(Payload):
     id: int
     event_type: str
@@ -56,6 +61,7 @@ class Event(Payload):
     recording_id: int
     creator_id: str
     performed_by_id: str | None = None
+    details: _EventDetails | None = None
 
 
 class InboxItem(Payload):
@@ -99,10 +105,12 @@ class Recording(Payload):
     type: str
     status: str = "active"
     created_at: Moment
-    updated_at: AwareDatetime | None = None
+    updated_at: Moment | None = None
+    visible_to_clients: bool = False
     creator: Member
     bucket: Link
     parent: Link | None = None
+    original_id: int | None = None  # the line that this one replies to
     app_url: str = ""
     title: str | None = None
     content: str | None = None
@@ -137,9 +145,20 @@ class Recording(Payload):
         return self.status in ("active", "archived")
 
     @property
+    def subject(self) -> str:
+        """What its requests and edits are known by, since each has an event of its own."""
+        return f"recording:{self.id}"
+
+    @property
     def body(self) -> str:
         # A to-do's `content` is its title.
         return (self.type != "Todo" and self.content) or self.description or ""
+
+    @property
+    def digest(self) -> str:
+        """A short value that changes when its words are edited."""
+        words = f"{'' if self.is_reply else self.title}\n{self.body}"
+        return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:16]
 
     @property
     def files(self) -> list[Upload]:

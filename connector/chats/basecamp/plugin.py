@@ -12,7 +12,7 @@ def _open(settings: BasecampSettings, context: ChatContext) -> Chat:
     from connector.chats.basecamp.signin import sign_in
 
     login = sign_in(settings, context.notes, context.clock, context.folder)
-    return BasecampChat(settings, login, context.clock)
+    return BasecampChat(settings, login, context.notes, context.clock)
 
 
 def _set_up(setup: Setup) -> None:

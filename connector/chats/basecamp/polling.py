@@ -8,6 +8,7 @@ from pydantic import AwareDatetime
 
 from connector.chats.basecamp.api import Api, Rejected
 from connector.chats.basecamp.payloads import Garbled, Page, Payload
+from connector.chats.basecamp.rows import Rows
 from connector.chats.basecamp.sources import Row, Source, place_of
 from connector.ports import Clock, Feed, sleep_with_heartbeat
 
@@ -36,7 +37,8 @@ async def fetch_page(api: Api, source: Source, **entry: str) -> Page:
 
 
 class Poller:
-    def __init__(self, api: Api, source: Source, feed: Feed, clock: Clock) -> None:
+    def __init__(self, api: Api, source: Source, rows: Rows, feed: Feed, clock: Clock) -> None:
+        self._rows = rows
         self._api = api
         self._source = source
         self._feed = feed
@@ -95,8 +97,7 @@ class Poller:
 
     async def _store(self, page: Page, at: Checkpoint) -> Checkpoint:
         rows = await self._readable(page)
-        now = self._clock.now()
-        pointers = [row.as_pointer(now) for row in rows if self._wanted(row, at)]
+        wanted = [row for row in rows if self._wanted(row, at)]
         after = Checkpoint(
             source=at.source,
             position=page.position,
@@ -104,7 +105,7 @@ class Poller:
             floor=max([at.floor, *(row.event.created_at - OUT_OF_ORDER for row in rows)]),
             replaying=at.replaying and bool(page.next),
         )
-        await self._feed.deliver(pointers, after.model_dump(mode="json"), more=bool(page.next))
+        await self._rows.poll(wanted, after.model_dump(mode="json"), more=bool(page.next))
         return after
 
     async def _readable(self, page: Page) -> list[Row]:

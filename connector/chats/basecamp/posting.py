@@ -13,7 +13,7 @@ from basecamp import AsyncAccountClient, UsageError, mention_markup, with_mentio
 
 from connector.chats.basecamp import rendering, richtext
 from connector.chats.basecamp.api import Api, Rejected
-from connector.chats.basecamp.payloads import Boost, Created, Project, Recording, Stored
+from connector.chats.basecamp.payloads import Boost, Created, Recording, Stored
 from connector.chats.basecamp.reading import Origin
 from connector.chats.basecamp.recordings import Recordings, Thread
 from connector.chats.basecamp.signin import READ_ONLY
@@ -124,19 +124,19 @@ class Poster:
             return Thread.named(to.thread)
         if not to.channel.isdecimal():
             raise Refused(f"{to.channel!r} is not a project's id, the number in its address")
-        project = await self._api.call(lambda a: a.projects.get(project_id=int(to.channel)))
-        campfire = Project.read(project).campfire_id
+        campfire = await self._recordings.campfire_of(int(to.channel))
         if campfire is None:
             raise Refused(f"project {to.channel} has its Campfire switched off")
-        return Thread(campfire, is_campfire=True)
+        return campfire
 
     async def _write(self, post: Post, thread: Thread, put: Callable[[str], Awaitable[T]]) -> T:
-        """Write the post, and again without its mention if Basecamp forbids that."""
+        """Write the post, and again without its mentions if Basecamp forbids that."""
         words = await asyncio.to_thread(rendering.to_html, post.text)
         html = f'{words}<a href="{MARK}{_uuid(post)}"></a>'
-        if post.notify and (person := await self._mentionable(post.to.sender, thread)):
+        wanted = dict.fromkeys([*([post.to.sender] if post.notify else []), *post.mentions])
+        if people := list(filter(None, [await self._mentionable(id, thread) for id in wanted])):
             try:
-                return await put(with_mentions(html, [person]))
+                return await put(with_mentions(html, people))
             except Rejected as error:
                 if error.status != 403:
                     raise

@@ -24,6 +24,8 @@ class Origin(Payload):
     root: Link
     at: AwareDatetime
     in_ping: bool = False
+    for_clients: bool = False
+    words: str = ""  # its `Recording.digest`
 
 
 def as_message(recording: Recording, me: str) -> Message:
@@ -33,7 +35,10 @@ def as_message(recording: Recording, me: str) -> Message:
         root=root,
         at=recording.created_at,
         in_ping=recording.bucket.type == "Circle",
+        for_clients=recording.visible_to_clients,
+        words=recording.digest,
     )
+    html = recording.body if recording.is_rich else ""
     return Message(
         channel=str(recording.bucket.id),
         thread=Thread(root.id, recording.is_line).name,
@@ -52,6 +57,9 @@ def as_message(recording: Recording, me: str) -> Message:
             for file in recording.files
         ),
         ref=origin.model_dump(mode="json"),
+        mentions=tuple(person for person in richtext.mentioned(html) if person != me),
+        to_other=richtext.addressee(html) not in (None, me),
+        reply_to=str(recording.original_id) if recording.original_id else None,
     )
 
 
@@ -99,6 +107,33 @@ class Reader:
         if not thread.is_campfire and not is_root:
             earlier.append(await self._recordings.get(origin.root))
         return await asyncio.to_thread(lambda: [as_message(r, me) for r in reversed(earlier)])
+
+    async def channel_history(self, before: Address, limit: int) -> list[Message]:
+        """Read the project's Campfire, which is where people talk outside of any item."""
+        me = (await self._api.me()).id
+        origin = Origin.read(before.ref) if before.thread else None
+        campfire = await self._recordings.campfire_of(int(before.channel))
+        if campfire is None:
+            return []
+        earlier: list[Recording] = []
+        async for line in self._recordings.newest_first(campfire):
+            # An answer that clients can read must not draw on what is kept from them.
+            private = origin and origin.for_clients and not line.visible_to_clients
+            if private or len(earlier) >= limit:
+                break
+            if origin is None or line.created_at < origin.at:
+                earlier.append(line)
+        return await asyncio.to_thread(lambda: [as_message(r, me) for r in reversed(earlier)])
+
+    async def replied_to(self, reply: Address, message_id: str) -> Message | None:
+        try:
+            line = await self._recordings.line(Thread.named(reply.thread or ""), int(message_id))
+        except Rejected as error:
+            if error.status == 404:
+                return None
+            raise
+        me = (await self._api.me()).id
+        return await asyncio.to_thread(as_message, line, me) if line.is_live else None
 
     async def _follow(self, event: Event, reason: str | None) -> Message | None:
         me = (await self._api.me()).id

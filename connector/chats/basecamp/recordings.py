@@ -10,7 +10,7 @@ import structlog
 from basecamp import AsyncAccountClient
 
 from connector.chats.basecamp.api import Api
-from connector.chats.basecamp.payloads import Change, Event, Garbled, Link, Recording
+from connector.chats.basecamp.payloads import Change, Event, Garbled, Link, Project, Recording
 from connector.ports import Refused
 
 log = structlog.get_logger()
@@ -62,7 +62,7 @@ def root_of(recording: Recording) -> Link:
 class Recordings:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._campfires: dict[int, int] = {}  # where each bucket's last line was found
+        self._campfires: dict[int, Thread] = {}  # where each bucket's last line was found
 
     async def behind(self, event: Event) -> Recording:
         kind = event.event_type.partition(".")[0]
@@ -76,6 +76,15 @@ class Recordings:
     async def get(self, link: Link) -> Recording:
         reader = _READERS.get(link.type, _read_any)
         return Recording.read(await self._api.call(lambda a: reader(a, link.id)))
+
+    async def line(self, campfire: Thread, number: int) -> Recording:
+        where = {"campfire_id": campfire.id, "line_id": number}
+        return Recording.read(await self._api.call(lambda a: a.campfires.get_line(**where)))
+
+    async def campfire_of(self, project_id: int) -> Thread | None:
+        project = await self._api.call(lambda a: a.projects.get(project_id=project_id))
+        campfire = Project.read(project).campfire_id
+        return None if campfire is None else Thread(campfire, is_campfire=True)
 
     async def changes(self, recording_id: int) -> list[Change]:
         rows = await self._api.call(lambda a: a.events.list(recording_id=recording_id))
@@ -99,21 +108,16 @@ class Recordings:
     async def _line(self, event: Event) -> Recording:
         """Fetch a line. The event does not name its Campfire, so try the last one used first."""
         bucket, line = event.bucket_id, event.recording_id
-
-        async def read() -> Recording:
-            where = {"campfire_id": self._campfires[bucket], "line_id": line}
-            return Recording.read(await self._api.call(lambda a: a.campfires.get_line(**where)))
-
         if bucket in self._campfires:
             with suppress(Refused):
-                return await read()
+                return await self.line(self._campfires[bucket], line)
         summary = await self._api.call(
             lambda a: a.recordings.summarize(
                 bucket_id=bucket, recording_id=line, event_type=event.event_type
             )
         )
-        self._campfires[bucket] = summary["campfire_id"]
-        return await read()
+        self._campfires[bucket] = Thread(summary["campfire_id"], is_campfire=True)
+        return await self.line(self._campfires[bucket], line)
 
 
 async def _read_any(account: AsyncAccountClient, number: int) -> Any:

@@ -45,7 +45,23 @@ def names(html: str, person_id: str) -> bool:
 
 def addresses(html: str, person_id: str) -> bool:
     """Is the person mentioned in the writer's own words?"""
-    return any(embed.person == person_id and not embed.quoted for embed in _embeds(html))
+    return person_id in mentioned(html)
+
+
+def mentioned(html: str) -> list[str]:
+    """List the people who are mentioned in the writer's own words, in order."""
+    people = (embed.person for embed in _embeds(html) if not embed.quoted)
+    return list(dict.fromkeys(filter(None, people)))
+
+
+def addressee(html: str) -> str | None:
+    """Return the person whose mention opens the text, after any quotation."""
+    first = next((embed for embed in _embeds(html) if not embed.quoted), None)
+    if first is None:
+        return None
+    before, quote, rest = html[: first.start].partition("<blockquote")
+    after = rest.rpartition("</blockquote>")[2] if quote else ""
+    return None if _text(before) or _text(after) else first.person
 
 
 def as_markdown(html: str, without: str, files: Collection[str] = ()) -> str:

@@ -23,10 +23,11 @@ TYPES = (
     "message.content_changed",
     "todo.description_changed",
     "card.content_changed",
+    "boost.created",
 )
 # Titles hold no markup. Only the inbox knows whether a name typed into one means the bot.
 TITLE_TYPES = ("message.subject_changed", "todo.content_changed", "card.title_changed")
-REASONS = ("mentioned", "assigned", "pinged", "subscribed")
+REASONS = ("mentioned", "assigned", "pinged", "subscribed", "boosted")
 
 
 class Pointer(Payload):

@@ -124,6 +124,7 @@ class Event:
             "created_at": stamp(self.at),
             "bucket_id": self.recording.bucket.id,
             "creator_id": self.creator.id,
+            **({"details": self.details} if self.type == "boost.created" else {}),
             "performed_by_id": self.performer and self.performer.id,
             "recording_id": None if self.garbled else self.recording.id,
         }
@@ -235,6 +236,12 @@ class Account:
         kind = f"{EVENT_PREFIX[recording.type]}.assignment_changed"
         return self._raise(kind, recording, by, assigned=added, details=details)
 
+    def boost(self, recording, by, content, performer=None):
+        boost = {"id": self.next_id(), "content": content, "booster": by}
+        recording.boosts.append(boost)
+        details = {"boost_id": boost["id"], "boosted_event_id": None, "boosted_event_type": None}
+        return self._raise("boost.created", recording, by, performer=performer, details=details)
+
     def expand(self, html):
         """Basecamp never hands back the markup that it was given."""
         page = BeautifulSoup(f"<div>{html}</div>", "html.parser")
@@ -277,6 +284,10 @@ class Account:
             "assigned": assigned,
             "mentioned": [self.people[number] for number in mentioned],
         }
+        if type == "boost.created":
+            addressed = {"boosted": [recording.creator]}
+        elif type.endswith(("content_changed", "description_changed")):
+            addressed = {"mentioned": addressed["mentioned"]}  # only those whom the edit added
         items = [
             Item(next(self._item_ids), person, reason, event)
             for reason, people in addressed.items()
@@ -284,7 +295,7 @@ class Account:
             if person.kind == "Agent" and person not in (by, event.performer)
         ]
         self.items += items
-        root.subscribers |= {by, *assigned, *addressed["mentioned"]}
+        root.subscribers |= {by, *assigned, *addressed.get("mentioned", ())}
         for listener in self.listeners:
             for entry in (event, *items):
                 listener(entry)

@@ -72,6 +72,7 @@ class Resources:
             ("PUT", "{kind:comments}/{id}", self._update),
             ("GET", "recordings/{id}/boosts", self._boosts),
             ("POST", "recordings/{id}/boosts", self._add_boost),
+            ("GET", "boosts/{id}", self._one_boost),
             ("PUT", "boosts/{id}", self._update_boost),
             ("GET", "chats", self._campfires),
             ("GET", "chats/{id}/lines", self._lines),
@@ -107,6 +108,8 @@ class Resources:
         }
         if parent:
             body["parent"] = {"id": parent.id, "title": parent.title, "type": parent.type}
+        if recording.original_id:
+            body["original_id"] = recording.original_id
         if not recording.is_reply:
             body["comments_count"] = len(self._account.replies_to(recording))
         if recording.type in ("Todo", "Kanban::Card"):
@@ -239,18 +242,24 @@ class Resources:
         recording, content = self._recording(request), (await _json(request))["content"]
         if len(content) > 16:
             raise web.HTTPUnprocessableEntity
-        boost = {"id": self._account.next_id(), "content": content, "booster": caller(request)}
-        recording.boosts.append(boost)
-        return web.json_response(_boost(boost), status=201)
+        self._account.boost(recording, caller(request), content)
+        return web.json_response(_boost(recording.boosts[-1]), status=201)
 
-    async def _update_boost(self, request):
+    def _boost(self, request):
         for boost in (b for r in self._account.recordings.values() for b in r.boosts):
             if boost["id"] == int(request.match_info["id"]):
-                if boost["booster"] is not caller(request):
-                    raise web.HTTPForbidden
-                boost["content"] = (await _json(request))["content"]
-                return web.json_response(_boost(boost))
+                return boost
         raise web.HTTPNotFound
+
+    async def _one_boost(self, request):
+        return web.json_response(_boost(self._boost(request)))
+
+    async def _update_boost(self, request):
+        boost = self._boost(request)
+        if boost["booster"] is not caller(request):
+            raise web.HTTPForbidden
+        boost["content"] = (await _json(request))["content"]
+        return web.json_response(_boost(boost))
 
     async def _add_upload(self, request):
         bucket = self._recording(request).bucket

@@ -52,18 +52,37 @@ class BasecampWorld:
             event = account.comment(account.recordings[int(thread)], person, html)
         return Said(self.channel, thread or str(event.recording.id), str(event.id))
 
+    async def say_to(self, name, text, *, thread):
+        html = f"{self.account.people[int(self.people[name])].tag} {text}"
+        return self._said(self.account.comment(self._recording(thread), self.ana, html))
+
+    async def say_as_bot(self, text):
+        ci = self.account.person("CI", "Integration")
+        return self._said(self.account.line(self.project, ci, f"{self.bot.tag} {text}")), str(ci.id)
+
+    async def say_under(self, post, text):
+        html, original = f"{self.bot.tag} {text}", int(post.message_id)
+        return self._said(self.account.line(self.project, self.ana, html, original_id=original))
+
+    async def edit(self, said, text):
+        recording = self._written(said)
+        recording.title = ""  # it was cut from the earlier words
+        self.account.edit(recording, recording.creator, f"{self.bot.tag} {text}")
+
+    async def react(self, post, emoji):
+        self.account.boost(self._recording(post.message_id), self.ana, emoji)
+
     async def say_richly(self, text, extra):
         embed = f'<bc-attachment content-type="text/html" content="<p>{extra}</p>"></bc-attachment>'
         html = f"{self.bot.tag} {text} {embed}"
-        event = self.account.create("Message", self.project, self.ana, "", html)
-        return Said(self.channel, str(event.recording.id), str(event.id))
+        return self._said(self.account.create("Message", self.project, self.ana, "", html))
 
     async def say_nonsense(self):
         await self.say("Where?")
         self.account.events[-1].garbled = True
 
     async def delete(self, post):
-        self.account.recordings[int(post.message_id)].status = "trashed"
+        self._recording(post.message_id).status = "trashed"
 
     async def posts(self, bucket=None):
         return [
@@ -75,8 +94,7 @@ class BasecampWorld:
         ]
 
     async def reactions(self, said):
-        event = next(e for e in self.account.events if str(e.id) == said.message_id)
-        return [b["content"] for b in event.recording.boosts if b["booster"] is self.bot]
+        return [b["content"] for b in self._written(said).boosts if b["booster"] is self.bot]
 
     async def remove_bot(self):
         self.project.members.discard(self.bot)
@@ -87,6 +105,17 @@ class BasecampWorld:
 
     async def come_back(self):
         await self.server.start()
+
+    def _recording(self, number):
+        return self.account.recordings[int(number)]
+
+    def _written(self, said):
+        return next(e.recording for e in self.account.events if str(e.id) == said.message_id)
+
+    def _said(self, event):
+        root = event.recording.parent or event.recording
+        thread = f"campfire:{root.id}" if event.recording.is_line else str(root.id)
+        return Said(self.channel, thread, str(event.id))
 
     def _as_read(self, recording):
         blob = recording.upload or next(iter(self.account.blobs_in(recording)), None)
