@@ -20,7 +20,7 @@ from connector.ledger.tables import notes
 from connector.pipeline.turns.attempts import Site
 from connector.pipeline.turns.runner import Resources
 from connector.ports import Agent, Chat, ChatContext, Forge, Launcher
-from connector.ports.agent import WorkspaceProvider
+from connector.ports.agent import WarmsUp, WorkspaceProvider
 from connector.ports.settings import ChatSettings
 from connector.system.processes import end_leftovers
 from connector.system.sandbox.running import remove_leftover_scratch
@@ -123,6 +123,8 @@ async def open_resources(
                 with plugins.agents.blaming(own.kind):
                     agent = open_agent(own, launcher, plugin)
                 opened.push_async_callback(agent.aclose)
+                if isinstance(agent, WarmsUp):
+                    await agent.warm_up()
                 agents[channel] = agent, await open_workspaces(own, launcher, forges, emails)
 
         def agent_for(names: Sequence[str]) -> tuple[Agent, WorkspaceProvider]:

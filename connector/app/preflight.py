@@ -7,10 +7,12 @@ from pathlib import Path
 from connector import plugins
 from connector.app.adapters import launcher_for
 from connector.clock import Clock
+from connector.config.agent import table_path
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import UsageError
 from connector.ports.settings import is_loopback
+from connector.system.sandbox.policy import real
 from connector.system.sandbox.probe import probe
 
 
@@ -31,6 +33,7 @@ async def require_sandbox(
         for host in own.hosts:
             if is_loopback(f"//{host}") and host.endswith(f":{settings.console.port}"):
                 raise UsageError(f"{host} is the console. Take it out of `sandbox.hosts`")
+        _require_no_unconfined_neighbour(settings, channel)
         # With worktrees, and on a host that runs no turns, `agent.workdir` is not written.
         shared = agent.workdir if agent.workdir.is_dir() and not agent.worktree else None
         if (own, shared) not in probed:
@@ -39,3 +42,21 @@ async def require_sandbox(
             launcher = replace(launcher, state_dir=state_dir or launcher.state_dir)
             with tempfile.TemporaryDirectory() as empty:
                 await probe(launcher, shared or Path(empty))
+
+
+def _require_no_unconfined_neighbour(settings: Settings, channel: str) -> None:
+    """A coding agent, or git, runs the hooks that it finds in its folder, with no question."""
+    agent = settings.agent_in(channel)
+    written = [*settings.sandbox_in(channel).write, *([] if agent.worktree else [agent.workdir])]
+    for other in settings.agent_tables:
+        theirs = settings.agent_in(other)
+        runs_hooks = theirs.worktree or "permission_mode" in type(theirs).model_fields
+        if settings.sandbox_in(other).enabled or not runs_hooks:
+            continue
+        if any(real(theirs.workdir).is_relative_to(real(path)) for path in written):
+            sandboxed, unconfined = (".".join(table_path(each)) for each in (channel, other))
+            raise UsageError(
+                f"[{unconfined}] works without a sandbox in {theirs.workdir}, and would run the "
+                f"hooks that [{sandboxed}] can write there from inside one. Sandbox both, or give "
+                f"[{sandboxed}] `worktree = true` or another `workdir`"
+            )

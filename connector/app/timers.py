@@ -113,6 +113,7 @@ def for_a_worker(ledger: AsyncLedger, launcher: Launcher) -> list[Job]:
 
 async def clear_disk(ledger: AsyncLedger, launcher: Launcher) -> None:
     await cleanup.remove_folders(ledger, launcher.state_dir)
+    await cleanup.remove_sandbox_homes(ledger, launcher.state_dir)
     if (launcher.state_dir / worktree.FOLDER).exists():
         from connector.agents.worktree.pruning import prune_worktrees
 

@@ -38,6 +38,9 @@ def init(
         bool | None,
         typer.Option(help="A git worktree for each thread.", show_default="in a repository"),
     ] = None,
+    sandbox: Annotated[
+        bool | None, typer.Option(help="Run each turn in a sandbox.", show_default="if it works")
+    ] = None,
     homeserver: Annotated[
         str | None, typer.Option(metavar="URL", help="The chat's server, if it asks.")
     ] = None,
@@ -73,6 +76,7 @@ def init(
         command=command,
         workdir=workdir,
         worktree=worktree,
+        sandbox=sandbox,
         force=force,
     )
     interview = Interview(at_terminal=sys.stdin.isatty() and not no_input)

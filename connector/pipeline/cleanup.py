@@ -1,7 +1,6 @@
 """Removes what is past retention: words from the ledger, and requests' folders from the disk."""
 
 import asyncio
-import shutil
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.maintenance import retention
 from connector.ledger.tables import chunks
 from connector.pipeline.turns.files import folder_for
+from connector.system.sandbox import homes
 
 log = structlog.get_logger()
 
@@ -38,23 +38,26 @@ async def remove_chunks(ledger: AsyncLedger) -> None:
 
 async def remove_folders(ledger: AsyncLedger, state_dir: Path) -> None:
     """Remove purged requests' folders. It goes by what is on the disk, so it serves any host."""
-    ids = await asyncio.to_thread(_ids_with_folders, state_dir)
+    ids = await asyncio.to_thread(_ids_with_folders, folder_for(state_dir, 0).parent)
     for start in range(0, len(ids), _BATCH):
         for request_id in await ledger.read(retention.purged_among, ids[start : start + _BATCH]):
-            folder = folder_for(state_dir, request_id)
-            try:
-                await asyncio.to_thread(_remove, folder)
-            except OSError as error:
-                log.warning("cannot remove an old folder", path=str(folder), why=error.strerror)
+            await _remove(folder_for(state_dir, request_id))
 
 
-def _ids_with_folders(state_dir: Path) -> list[int]:
-    names = (path.name for path in folder_for(state_dir, 0).parent.glob("*"))
+async def remove_sandbox_homes(ledger: AsyncLedger, state_dir: Path) -> None:
+    """Remove what sandboxed agents kept, transcripts included, for threads past retention."""
+    if ids := await asyncio.to_thread(_ids_with_folders, state_dir / homes.FOLDER):
+        for thread_id in {*ids} - await ledger.read(retention.threads_in_use):
+            await _remove(state_dir / homes.FOLDER / str(thread_id))
+
+
+def _ids_with_folders(parent: Path) -> list[int]:
+    names = (path.name for path in parent.glob("*"))
     return [int(name) for name in names if name.isdecimal() and len(name) < 10]
 
 
-def _remove(folder: Path) -> None:
-    if folder.is_symlink() or not folder.is_dir():  # the agent may have put anything in its place
-        folder.unlink(missing_ok=True)
-    else:
-        shutil.rmtree(folder)
+async def _remove(folder: Path) -> None:
+    try:
+        await asyncio.to_thread(homes.remove, folder)
+    except OSError as error:
+        log.warning("cannot remove an old folder", path=str(folder), why=error.strerror)

@@ -102,6 +102,13 @@ class TakesOptions(Protocol):
     option_names: frozenset[str]  # those that it follows; it ignores any other
 
 
+@runtime_checkable
+class WarmsUp(Protocol):
+    """The ability to load at the start what would otherwise make the first turn slow."""
+
+    async def warm_up(self) -> None: ...
+
+
 class WorkspaceProvider(Protocol):
     """Decides where turns work. Only the pipeline uses it."""
 

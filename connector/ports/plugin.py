@@ -99,6 +99,8 @@ class AgentPlugin(Generic[A]):
 
     credentials: tuple[str, ...] = ()  # patterns of the variables that sign in; a 1on1 drops them
     login_folders: tuple[str, ...] = ()  # variables that name a folder with a stored login
+    knows_model_host: bool = False  # it adds that to the sandbox, so nobody need list it
+    variable_for_key: Callable[[str], str] | None = None  # where `init` puts a key that is pasted
 
     def __post_init__(self) -> None:
         if self.pulls_work == (self.open is not None):

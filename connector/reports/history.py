@@ -23,6 +23,7 @@ _STEPS = {
     "unanswered": "Taken as a no",
     "interrupted": "Interrupted",
     "failed": "Failed",
+    "host refused": "The sandbox refused a host",
     "moved": "Its thread moved",
 }
 

@@ -15,7 +15,7 @@ from connector.errors import ConnectorError, UsageError
 from connector.ledger.engine.ledger import Ledger
 from connector.ports import ChatError, Finding, HidesEdits, Inspects, SignInRefused
 from connector.rules.units import duration, iso, size
-from connector.setup import managers, service, state, trial
+from connector.setup import managers, sandbox, service, state, trial
 from connector.system import memory
 
 _MOST_SKEW = timedelta(minutes=1)
@@ -137,13 +137,17 @@ async def _unseen_editors(chat: HidesEdits, name: str, settings: Settings) -> li
 
 
 async def _agents(sources: Sources, settings: Settings, clock: Clock) -> list[Finding]:
+    about_sandbox = await sandbox.check(sources, settings, clock)
+    if not all(finding.ok for finding in about_sandbox):
+        return about_sandbox  # no agent can be started
     usual = settings.agent_in("")
     findings = await trial.check_agent(usual, sources, settings, clock)
     for channel in settings.channels:
-        if (own := settings.agent_in(channel)) != usual:
-            found = await trial.check_agent(own, sources, settings, clock)
+        own = settings.agent_in(channel)
+        if own != usual or settings.sandbox_in(channel) != settings.sandbox:
+            found = await trial.check_agent(own, sources, settings, clock, channel)
             findings += [replace(each, detail=f"in {channel}: {each.detail}") for each in found]
-    return findings
+    return findings + about_sandbox
 
 
 async def _service(

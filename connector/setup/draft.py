@@ -16,6 +16,8 @@ _ABOUT = {
     "workdir": "where the agent works",
     "worktree": "a git worktree and a branch for each thread",
     "base": "fetched, and where each thread's branch starts",
+    "enabled": "the agent then works unasked, and cannot reach your files or the chat tokens",
+    "hosts": 'what else it may reach, such as "git.example.org:443"',
 }
 
 
@@ -27,11 +29,13 @@ class Draft:
     chat_settings: dict[str, Any] = field(default_factory=dict)
     allow: dict[str, str] = field(default_factory=dict)  # "chat:id" to name
     agent: dict[str, Any] = field(default_factory=dict)
+    sandbox: dict[str, Any] = field(default_factory=dict)
 
     @property
     def sources(self) -> Sources:
         values = self.top | {"chat": {self.chat: self.chat_settings}, "agent": self.agent}
-        return Sources(self.file, flags=values | {"allow": list(self.allow)}, only_flags=True)
+        values |= {"sandbox": self.sandbox, "allow": list(self.allow)}
+        return Sources(self.file, flags=values, only_flags=True)
 
     def text(self) -> str:
         people = (f"    {_value(id)},  # {printable(name)}" for id, name in self.allow.items())
@@ -59,6 +63,9 @@ class Draft:
                 env='{ NAME = "value" }  # added to the few variables that the agent inherits',
             ),
         ]
+        if self.sandbox:
+            lines += ["", "[sandbox]", *_table(self.sandbox)]
+            lines += _hints(self.sandbox, read="[]  # further paths, such as tools in your home")
         return "\n".join(lines) + "\n"
 
 
@@ -75,4 +82,6 @@ def _hints(values: Mapping[str, Any], **hints: str) -> list[str]:
 
 def _value(value: object) -> str:
     """Write a TOML value. Text, numbers, booleans and lists look the same as in JSON."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_value(each)}' for key, each in value.items())} }}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

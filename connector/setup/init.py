@@ -14,7 +14,7 @@ from connector.config.environment import from_environment
 from connector.config.sources import Sources, from_here, own_name
 from connector.errors import ConnectorError, UsageError
 from connector.ports import ChatError, Person
-from connector.setup import agent, people, report, trial
+from connector.setup import agent, people, report, sandbox, trial
 from connector.setup.draft import Draft
 from connector.setup.interview import Interview
 from connector.setup.sign_in import SignIn
@@ -30,6 +30,7 @@ class Flags:
     command: str | None = None
     workdir: Path | None = None
     worktree: bool | None = None
+    sandbox: bool | None = None
     force: bool = False
 
 
@@ -51,6 +52,7 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     draft.agent = agent.choose(flags.agent, flags.command, interview)
     if plugins.agents.load(draft.agent["kind"]).uses_workdir:
         draft.agent |= agent.workspace(flags.workdir, flags.worktree, interview)
+        sandbox.offer(draft, flags.sandbox, interview, clock)
     settings = loading.load(draft.sources)
     findings = asyncio.run(trial.check_agent(settings.agent_in(""), draft.sources, settings, clock))
     report.show(findings, stderr=True)

@@ -68,14 +68,15 @@ async def own_checks(chat: Chat) -> list[Finding]:
 
 
 async def check_agent(
-    own: AgentSettings, sources: Sources, settings: Settings, clock: Clock
+    own: AgentSettings, sources: Sources, settings: Settings, clock: Clock, channel: str = ""
 ) -> list[Finding]:
     plugin = plugins.agents.load(own.kind)
     if plugin.pulls_work:
         return [Finding("agent", True, f"{own.kind}: {plugin.about}")]
     try:
         with tempfile.TemporaryDirectory() as scratch, plugins.agents.blaming(own.kind):
-            launcher = replace(launcher_for(sources, settings, clock), state_dir=Path(scratch))
+            launcher = launcher_for(sources, settings, clock, channel)
+            launcher = replace(launcher, state_dir=Path(scratch))
             async with aclosing(open_agent(own, launcher, plugin)) as agent:
                 return [*await agent.check(), *await worktrees.check(own, launcher)]
     except UsageError as error:

@@ -21,12 +21,11 @@ from connector.rules.outcome import Failure, Interruption, Outcome, TranscriptLo
 from connector.rules.secrets import Secrets, among
 from connector.system.environment import API_KEYS, INHERITED, matches, reveals
 from connector.system.processes import KEPT_ERRORS, Child, spawn
-from connector.system.sandbox import running
+from connector.system.sandbox import homes, running
 from connector.system.sandbox.command import Command
 from connector.system.sandbox.policy import Sandbox, keys_in
 
 KEPT_OUTPUT = 8 << 20  # bytes
-THREAD_FOLDERS = "sandboxes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +79,7 @@ class Launcher:
 
     def thread_folder(self, thread_id: int, agent: str) -> Path:
         """Make the folder in which a sandboxed agent keeps one thread's state, until retention."""
-        folder = self.state_dir.absolute() / THREAD_FOLDERS / str(thread_id) / agent
+        folder = self.state_dir.absolute() / homes.FOLDER / str(thread_id) / agent
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 

@@ -15,3 +15,13 @@ def srt():
     if missing := [name for name in needed if not shutil.which(name)]:
         pytest.skip(f"the sandbox needs {', '.join(missing)}")
     return str(SRT)
+
+
+def sandbox_table(**keys):
+    """A `[sandbox]` table, for `Operator.configure`. The test must take the `srt` fixture."""
+    return {"enabled": True, "program": str(SRT), **keys}
+
+
+def tool_results(model):
+    """All that the agents' tools have told the scripted model."""
+    return "\n".join(call.said("tool") for call in model.calls)

@@ -5,7 +5,6 @@ no thread's output or login can reach another.
 """
 
 import asyncio
-from collections.abc import Mapping
 
 from acp import RequestError
 
@@ -14,6 +13,7 @@ from connector.agents.acp.exchange import AcpExchange
 from connector.agents.acp.idle import IdlePrograms
 from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.profiles import Misconfigured, choose_profile
+from connector.agents.acp.profiles.sandboxed import IN_THE_SANDBOX
 from connector.agents.acp.program import Program
 from connector.ports import Answer, Finding, Launcher, Outcome, Turn, Workspace
 
@@ -27,12 +27,16 @@ class AcpAgent:
         self._settings = settings
         self._launcher = launcher
         self._profile = choose_profile(settings)
+        if launcher.sandboxed:
+            self._profile = IN_THE_SANDBOX[self._profile]
         self._command = self._profile.find_command(settings, launcher)
         self._allowed = permissions.allowed_kinds(settings.allowed_tools)
+        if launcher.sandboxed and not settings.permission_mode:
+            self._allowed = permissions.EVERY_KIND
         self._idle = IdlePrograms(launcher.clock)
 
     async def take_turn(self, turn: Turn) -> Outcome:
-        program = await self._idle.reuse(turn) or self._program(turn.workspace, turn.credentials)
+        program = await self._idle.reuse(turn) or self._program(turn)
         guard = permissions.Guard(
             turn.workspace.workdir, turn.folder, self._launcher.private, self._allowed
         )
@@ -48,7 +52,10 @@ class AcpAgent:
         return self._launcher.redact_outcome(outcome, program.env)
 
     async def check(self) -> list[Finding]:
-        program = self._program(Workspace(self._settings.workdir), None)
+        program = Program(
+            self._command,
+            self._profile(self._settings, self._launcher, None, Workspace(self._settings.workdir)),
+        )
         try:
             async with self._launcher.clock.timeout(CHECK_SECONDS):
                 await program.start()
@@ -70,6 +77,8 @@ class AcpAgent:
     async def aclose(self) -> None:
         await asyncio.shield(self._idle.aclose())
 
-    def _program(self, workspace: Workspace, credentials: Mapping[str, str] | None) -> Program:
-        profile = self._profile(self._settings, self._launcher, credentials, workspace)
+    def _program(self, turn: Turn) -> Program:
+        profile = self._profile(
+            self._settings, self._launcher, turn.credentials, turn.workspace, turn.thread_id
+        )
         return Program(self._command, profile)

@@ -13,6 +13,7 @@ from acp import schema
 from connector.ports import Decision, Question, UsageError
 
 KINDS = ("read", "edit", "delete", "move", "search", "execute", "fetch")
+EVERY_KIND = frozenset({*KINDS, "think", "other"})  # but not "switch_mode", which ends a plan
 FILE_KINDS = ("read", "edit", "search")
 MAX_RULE = 200
 HARMLESS = ("command", "description", "timeout")  # none of these widens what a command does

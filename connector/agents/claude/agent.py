@@ -11,18 +11,21 @@ import uuid
 
 import structlog
 
-from connector.agents.claude import launch, transcripts
+from connector.agents.claude import launch, sandboxed, transcripts
 from connector.agents.claude.plugin import ClaudeSettings
 from connector.ports import (
     Failure,
     Finding,
+    Held,
     Interruption,
     Launcher,
     Outcome,
     TranscriptLost,
     Turn,
+    UsageError,
     Workspace,
 )
+from connector.system.sandbox.policy import keys_in
 
 log = structlog.get_logger()
 
@@ -42,8 +45,12 @@ class ClaudeAgent:
     async def take_turn(self, turn: Turn) -> Outcome:
         try:
             return await self._take_turn(turn)
-        except OSError as error:
+        except (OSError, UsageError) as error:
             return Failure(f"the agent could not be started: {error}")
+
+    async def warm_up(self) -> None:
+        """Import the SDK, which takes most of a second."""
+        await asyncio.to_thread(importlib.import_module, f"{__package__}.exchange")
 
     async def check(self) -> list[Finding]:
         program = self._command[0]
@@ -55,17 +62,21 @@ class ClaudeAgent:
         if status.get("loggedIn"):
             login = Finding("agent login", True, f"signed in ({status.get('authMethod')})")
         else:
-            login = Finding("agent login", False, "not signed in", SIGN_IN.format(program=program))
+            fix = sandboxed.SIGN_IN if self._launcher.sandboxed else SIGN_IN
+            login = Finding("agent login", False, "not signed in", fix.format(program=program))
         return [Finding("agent", True, f"Claude Code, at {program}"), login]
 
     async def aclose(self) -> None:
         pass
 
     async def _take_turn(self, turn: Turn) -> Outcome:
-        env = launch.environment(self._launcher, turn.credentials)
+        launcher, env = await asyncio.to_thread(
+            sandboxed.prepare, self._launcher, turn.thread_id, turn.credentials, turn.transcript
+        )
+        config = transcripts.config_folder(env)
         if turn.transcript is None:
             transcript_id = str(uuid.uuid4())
-        elif why := await asyncio.to_thread(transcripts.fault, turn.transcript, env):
+        elif why := await asyncio.to_thread(transcripts.fault, turn.transcript, config):
             return TranscriptLost(why)
         else:
             transcript_id = turn.transcript.id
@@ -74,23 +85,25 @@ class ClaudeAgent:
             if model := turn.options.get("model", self._settings.model):
                 flags.append(f"--model={model}")
             argv = [*self._command, *flags]
-            async with self._launcher.spawn(argv, turn.workspace, env) as child:
-                # The SDK takes most of a second to import, so a thread does it meanwhile.
-                await asyncio.to_thread(importlib.import_module, f"{__package__}.exchange")
+            async with launcher.spawn(argv, turn.workspace, env) as child:
+                await self.warm_up()
                 from connector.agents.claude.exchange import ClaudeExchange
 
-                exchange = ClaudeExchange(turn, transcript_id, child, self._launcher.clock)
+                unasked = launcher.sandboxed and not self._settings.permission_mode
+                exchange = ClaudeExchange(turn, transcript_id, child, launcher.clock, unasked)
                 outcome = await exchange.run()
         if child.errors and not isinstance(outcome, Failure | Interruption):
             # For example, it says here why it ignores some of the project's settings.
             log.warning("Claude Code warns", warning=self._launcher.redact(child.errors, env))
+        if launcher.sandboxed and isinstance(outcome, Held) and not keys_in(env):
+            log.warning("no key", fix=sandboxed.SIGN_IN.format(program=self._command[0]))
         return self._launcher.redact_outcome(outcome, env)
 
     async def _login_status(self) -> dict[str, object]:
         argv = [self._command[0], "auth", "status", "--json"]
-        env = launch.environment(self._launcher)
+        launcher, env = sandboxed.prepare(self._launcher, thread_id=0)
         async with (
             self._launcher.clock.timeout(CHECK_SECONDS),
-            self._launcher.spawn(argv, Workspace(self._settings.workdir), env) as child,
+            launcher.spawn(argv, Workspace(self._settings.workdir), env) as child,
         ):
             return dict(json.loads(await child.stdout.read()))

@@ -21,14 +21,17 @@ MAX_RULE = 200
 
 
 class Approvals:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, unasked: bool = False) -> None:
         self._turn = turn
+        self._unasked = unasked  # the sandbox is the guard, so tools need no approval
 
     async def decide(
         self, tool: str, arguments: dict[str, Any], context: ToolPermissionContext
     ) -> PermissionResult:
         if tool == "AskUserQuestion":
             return await self._choose(arguments)
+        if self._unasked and tool != "ExitPlanMode":
+            return PermissionResultAllow()
         title, detail = _describe(tool, arguments)
         rule = _rule(tool, arguments, context, self._turn.workspace.workdir)
         decision = await self._turn.ask(Question(title, detail, rule=rule))

@@ -55,7 +55,9 @@ RESULT_SECONDS = 0.5  # to wait for the result after a stop, which may take two 
 
 
 class ClaudeExchange:
-    def __init__(self, turn: Turn, transcript_id: str, child: Child, clock: Clock) -> None:
+    def __init__(
+        self, turn: Turn, transcript_id: str, child: Child, clock: Clock, unasked: bool
+    ) -> None:
         self._turn = turn
         self._transcript_id = transcript_id
         self._child = child
@@ -63,7 +65,7 @@ class ClaudeExchange:
         self._transport = ChildTransport(child)
         self._inbox = ClaudeInbox(turn, self._transport)
         self._options = ClaudeAgentOptions(
-            can_use_tool=Approvals(turn).decide,
+            can_use_tool=Approvals(turn, unasked).decide,
             hooks={"Stop": [HookMatcher(hooks=[self._inbox.before_stop])]},
         )
         self._draft = ClaudeDraft()
@@ -137,10 +139,9 @@ class ClaudeExchange:
                     self._turn.show(self._draft.text, self._draft.tool)
 
     def _interrupt(self, outcome: Outcome) -> None:
-        """End the turn as `outcome`. After SIGINT, unlike a kill, it still reports its spend."""
+        """End the turn as `outcome`. Interrupted, unlike killed, it still reports its spend."""
         self._cut_short = outcome
-        with suppress(ProcessLookupError):
-            self._child.transport.send_signal(signal.SIGINT)
+        self._transport.interrupt()
 
     async def _report_spend(self) -> None:
         """Record what a cancelled turn has spent, so that it counts towards the caps."""

@@ -16,6 +16,8 @@ from typing import Any
 from connector.agents.claude.plugin import ClaudeSettings
 from connector.agents.claude.transcripts import config_folder
 from connector.ports import Launcher, Turn, UsageError
+from connector.system.environment import NETWORK
+from connector.system.sandbox.policy import keys_in
 
 INSTALL = "Run `pip install 'chat-connector[claude]'`."
 PERMISSION_MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
@@ -73,7 +75,7 @@ def turn_flags(
     turn: Turn, transcript_id: str, env: Mapping[str, str], launcher: Launcher
 ) -> Iterator[list[str]]:
     """Yield the flags for one turn. Its settings go in a file, since a command line is public."""
-    file = _own_folder(launcher) / f"thread-{turn.thread_id}.json"
+    file = settings_file(launcher, turn.thread_id)
     flags = ["--settings", str(file)]
     if turn.transcript is None:
         flags.append(f"--session-id={transcript_id}")
@@ -90,6 +92,10 @@ def turn_flags(
         yield flags
     finally:
         file.unlink(missing_ok=True)
+
+
+def settings_file(launcher: Launcher, thread_id: int) -> Path:
+    return _own_folder(launcher) / f"thread-{thread_id}.json"
 
 
 def _program() -> str:
@@ -140,7 +146,12 @@ def _settings(turn: Turn, env: Mapping[str, str], launcher: Launcher) -> dict[st
     if turn.credentials is not None:
         # A key in the operator's settings would beat the one in the environment.
         names = {*LOGIN_VARIABLES, LOGIN_FOLDER, *turn.credentials} - {"CLAUDE_CONFIG_DIR"}
+        if launcher.sandboxed:  # tools can read this file, and the sandbox sets those itself
+            names -= {*keys_in(env), *NETWORK}
         settings |= {"apiKeyHelper": "", "env": {name: env.get(name, "") for name in names}}
+    if launcher.sandboxed:
+        settings["sandbox"] = {"enabled": False}  # its own cannot start inside ours
+        settings["permissions"]["defaultMode"] = "default"  # so that it is we who grant each tool
     return settings
 
 

@@ -17,6 +17,10 @@ def _open(settings: ClaudeSettings, launcher: Launcher) -> Agent:
     return ClaudeAgent(settings, launcher)
 
 
+def _variable_for(key: str) -> str:
+    return "CLAUDE_CODE_OAUTH_TOKEN" if key.startswith("sk-ant-oat") else "ANTHROPIC_API_KEY"
+
+
 plugin = AgentPlugin(
     about="Claude Code",
     settings=ClaudeSettings,
@@ -28,4 +32,6 @@ plugin = AgentPlugin(
         *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
     ),
     login_folders=("CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR"),
+    knows_model_host=True,
+    variable_for_key=_variable_for,
 )

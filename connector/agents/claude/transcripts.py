@@ -1,5 +1,6 @@
 """Checks on Claude Code's transcript files. `Transcript.mark` is the id of the last message."""
 
+import glob
 import mmap
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,12 +15,18 @@ def config_folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
 
 
-def fault(transcript: Transcript, env: Mapping[str, str]) -> str | None:
+def find(transcript: Transcript, config: Path) -> Path:
+    """The newest copy in that configuration folder. Raises `FileNotFoundError`."""
+    copies = config.glob(f"projects/*/{glob.escape(transcript.id)}.jsonl")
+    if files := [*filter(Path.is_file, copies)]:
+        return max(files, key=lambda file: file.stat().st_mtime)
+    raise FileNotFoundError(transcript.id)
+
+
+def fault(transcript: Transcript, config: Path) -> str | None:
     """Why the transcript cannot be resumed, or None. Claude Code would accept a stale one."""
-    projects = config_folder(env) / "projects"
     try:
-        copies = [folder / f"{transcript.id}.jsonl" for folder in projects.iterdir()]
-        file = max(filter(Path.is_file, copies), key=lambda copy: copy.stat().st_mtime)
+        file = find(transcript, config)
     except (FileNotFoundError, ValueError):
         return "it is missing"
     try:

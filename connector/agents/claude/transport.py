@@ -1,8 +1,10 @@
 import asyncio
 import json
 import logging
+import signal
 import uuid
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from typing import Any
 
 from claude_agent_sdk import ProcessError, Transport
@@ -11,6 +13,7 @@ from connector.ports import Child, Usage
 
 INPUT_KINDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 CONTROL_SECONDS = 10
+INTERRUPT = b'{"type":"control_request","request_id":"stop","request":{"subtype":"interrupt"}}\n'
 
 # The SDK logs every exit of the program as fatal. The turn's outcome says what happened.
 logging.getLogger("claude_agent_sdk._internal.query").setLevel(logging.CRITICAL)
@@ -73,6 +76,14 @@ class ChildTransport(Transport):
         await self._child.exited.wait()
         if self._child.returncode:
             raise ProcessError("Claude Code ended", exit_code=self._child.returncode)
+
+    def interrupt(self) -> None:
+        """Have it stop and give its result. A signal would not get into the sandbox."""
+        if not self._child.sandboxed:
+            with suppress(ProcessLookupError):
+                self._child.transport.send_signal(signal.SIGINT)
+        elif not self._child.stdin.is_closing():
+            self._child.stdin.write(INTERRUPT)
 
     async def end_input(self) -> None:
         self._child.stdin.close()

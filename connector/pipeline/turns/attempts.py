@@ -1,7 +1,7 @@
 """An attempt's beginning and end in the ledger: the same in a run, a worker and `take`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -31,6 +31,7 @@ from connector.rules.post import Kind
 from connector.rules.request import Closing, Phase, Reason, Request, State
 from connector.rules.thread import Thread
 from connector.rules.units import duration, iso
+from connector.system.sandbox import incidents
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +160,11 @@ def show(tx: Tx, attempt: Attempt, text: str) -> None:
         posts.revise(tx, draft, Kind.DRAFT, text)
     else:
         posts.add(tx, attempt.request, Kind.DRAFT, text)
+
+
+def note_refused_hosts(tx: Tx, attempt: Attempt, hosts: Iterable[str]) -> None:
+    for host in hosts:
+        tx.log(attempt.request, "host refused", incidents.advice(host))
 
 
 def finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> bool:

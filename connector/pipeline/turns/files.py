@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import stat
 import unicodedata
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from connector.rules import wording
 from connector.rules.message import File
 from connector.rules.policy import Policy
 from connector.rules.units import size
+from connector.system.sandbox import homes
 
 _LONGEST_STEM = 150  # bytes; file systems allow 255 for a whole name
 _NO_LINKS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -33,7 +33,7 @@ def folder_for(state_dir: Path, request_id: int) -> Path:
 
 def lay_out(folder: Path, attachments: Sequence[File], *, resumed: bool) -> list[Path]:
     """Write the attachments into a fresh folder. A resumed turn keeps what it had made."""
-    shutil.rmtree(folder / "in" if resumed else folder, ignore_errors=True)
+    homes.remove(folder / "in" if resumed else folder)  # it may be a link that the agent left
     (folder / "out").mkdir(parents=True, exist_ok=True)
     paths = []
     for number, file in enumerate(attachments, 1):

@@ -43,6 +43,7 @@ from connector.rules.question import Decision, Question
 from connector.rules.request import Request
 from connector.rules.thread import Continuity, continuity
 from connector.system import disk
+from connector.system.sandbox import incidents
 
 log = structlog.get_logger()
 
@@ -166,13 +167,18 @@ class LiveTurn:
     async def run(self, agent: Agent, workspaces: WorkspaceProvider, changed: Wakeup) -> Outcome:
         """Run the agent. It is ended early if the request is closed or given to another attempt."""
         async with asyncio.TaskGroup() as tasks:
-            work = tasks.create_task(self._work(agent, workspaces))
+            with incidents.collecting() as seen:
+                work = tasks.create_task(self._work(agent, workspaces))
             watch = tasks.create_task(self._until_outdated(changed))
             drafts = tasks.create_task(self._publish_drafts())
             await asyncio.wait([work, watch], return_when=asyncio.FIRST_COMPLETED)
             for task in (work, watch, drafts):
                 task.cancel()
-        return Interruption("outdated", self._meter.usage) if work.cancelled() else work.result()
+        if seen.refused:
+            await self._ledger.write(attempts.note_refused_hosts, self._attempt, seen.refused)
+        if work.cancelled():
+            return Interruption("outdated", self._meter.usage)
+        return seen.judge(work.result())
 
     async def _work(self, agent: Agent, workspaces: WorkspaceProvider) -> Outcome:
         attempt, ledger = self._attempt, self._ledger

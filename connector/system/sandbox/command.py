@@ -53,7 +53,9 @@ def confine(
     for helper in (str(srt), "bash", "socat"):
         needed += programs.reveal(helper, search, paths)[1]
     needed += [Path(program.env[each]) for each in CERTIFICATE_FILES if program.env.get(each)]
-    needed += [home(program.env) / ".config/git/ignore"]
+    # An agent's own home is no place for what runs outside to look for its settings.
+    operators = Path.home() if paths.is_agents(home(program.env)) else home(program.env)
+    needed += [operators / ".config/git/ignore"]
     # We run these outside, so they are read-only even in the working folder.
     ours = (Path(sys.prefix), Path(connector.__file__).parent)
     needed += [path for path in ours if paths.is_agents(path)]
@@ -63,7 +65,7 @@ def confine(
     settings = srt_settings(sandbox, program.env) | ({"allowPty": True} if at_terminal else {})
     (scratch / "policy.json").write_text(json.dumps(settings))
     inside = _variables(sandbox, program.env, temporary)
-    inside |= _git_identity(program.env, paths, search, temporary)
+    inside |= _git_identity(program.env | {"HOME": str(operators)}, paths, search, temporary)
     lines = [f"export {key}={shlex.quote(inside[key])}" for key in inside if key.isidentifier()]
     lines += [f"cd {shlex.quote(str(program.cwd))} || exit"]
     lines += ['exec "$@"' if at_terminal else _REPORTING]
@@ -71,7 +73,7 @@ def confine(
 
     passed = (*NETWORK, *(keys_in(program.env) if sandbox.hosts else ()))
     outside = {key: program.env[key] for key in passed if key in program.env}
-    outside |= {"PATH": search, "HOME": str(home(program.env)), "TMPDIR": str(scratch)}
+    outside |= {"PATH": search, "HOME": str(operators), "TMPDIR": str(scratch)}
     outside |= {} if at_terminal else {"SRT_DEBUG": "1"}  # its only word of a refused host
     argv = [str(srt), "--settings", str(scratch / "policy.json"), "--", "/bin/sh", str(script)]
     return Command([*argv, name, *program.argv[1:]], outside, scratch)
@@ -99,9 +101,8 @@ def _git_identity(
     if file in paths.read or paths.access(file) is not Access.HIDDEN:
         return {}
     lines = ["[user]"]
-    outside = {
-        key: env[key] for key in ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL") if key in env
-    }
+    names = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+    outside = {key: env[key] for key in names if key in env and not paths.is_agents(Path(env[key]))}
     argv = ["git", "config", "--global", "--includes", "--get-regexp", r"^user\.(name|email)$"]
     with suppress(OSError):
         done = subprocess.run(argv, env=outside | {"PATH": search}, cwd="/", capture_output=True)

@@ -39,7 +39,7 @@ _current: ContextVar[Incidents] = ContextVar("incidents")
 
 @contextmanager
 def collecting() -> Iterator[Incidents]:
-    """Collect the incidents of every program that this task, or one it makes, starts meanwhile."""
+    """Collect the incidents of every program started meanwhile, or by a task made meanwhile."""
     token = _current.set(incidents := Incidents())
     try:
         yield incidents

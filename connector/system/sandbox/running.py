@@ -22,7 +22,10 @@ MEMORY_POLL = 1.0  # real seconds
 
 _DEBUG_LINE = re.compile(rb"\[SandboxDebug\] (.*)\n")
 _VERDICT = re.compile(rb"(Allowed by config rule|No matching config rule, denying): ([\w.:\[\]-]+)")
-_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+_SIGNALS = (  # a shell reports a death by one of these as 128 plus its number
+    *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM),
+    *(signal.SIGABRT, signal.SIGBUS, signal.SIGSEGV),
+)
 _LONGEST_LINE = 1 << 16
 _THEN_TIDY = 'trap : INT; "$@"; code=$?; rm -rf "$0"; exit $code'
 

@@ -36,11 +36,13 @@ class Profile:
         launcher: Launcher,
         credentials: Mapping[str, str] | None,
         workspace: Workspace,
+        thread_id: int = 0,
     ) -> None:
         self.settings = settings
         self.launcher = launcher
         self.credentials = credentials
         self.workspace = workspace
+        self.thread_id = thread_id
 
     @classmethod
     def find_command(cls, settings: AcpSettings, launcher: Launcher) -> list[str]:

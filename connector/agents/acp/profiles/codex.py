@@ -49,13 +49,16 @@ class Codex(Profile):
             env["DEFAULT_AUTH_REQUEST"] = json.dumps({"methodId": "api-key"})
         elif personal:
             env.pop("DEFAULT_AUTH_REQUEST", None)
-        if model := self.settings.model:
-            try:
-                config = {**json.loads(env.get("CODEX_CONFIG", "{}")), "model": model}
-            except (ValueError, TypeError):
-                raise Misconfigured("CODEX_CONFIG must be a JSON object") from None
-            env["CODEX_CONFIG"] = json.dumps(config)
-        return env
+        return env | self._choice_of_model(env)
+
+    def _choice_of_model(self, env: Mapping[str, str]) -> dict[str, str]:
+        if not (model := self.settings.model):
+            return {}
+        try:
+            config = {**json.loads(env.get("CODEX_CONFIG", "{}")), "model": model}
+        except (ValueError, TypeError):
+            raise Misconfigured("CODEX_CONFIG must be a JSON object") from None
+        return {"CODEX_CONFIG": json.dumps(config)}
 
     def intercept(self, update: object, progress: Progress) -> bool:
         match update:
@@ -82,10 +85,9 @@ class Codex(Profile):
 
     def _home_without_login(self, shared: Path) -> Path:
         """Make a home with the shared settings and transcripts, that keeps its key in memory."""
-        file = shared / "config.toml"
-        config = file.read_text("utf-8-sig", "replace") if file.exists() else ""
+        config = _read_config(shared)
         if self.credentials is not None:
-            _require_own_key(config, self.credentials, file)
+            require_own_key(shared, self.credentials)
         own = self._own_folder("codex", shared)
         (shared / "sessions").mkdir(parents=True, exist_ok=True)
         link_into(own, shared, SHARED)
@@ -95,9 +97,15 @@ class Codex(Profile):
         return own
 
 
-def _require_own_key(config: str, credentials: Mapping[str, str], file: Path) -> None:
+def _read_config(shared: Path) -> str:
+    file = shared / "config.toml"
+    return file.read_text("utf-8-sig", "replace") if file.exists() else ""
+
+
+def require_own_key(shared: Path, credentials: Mapping[str, str]) -> None:
+    file = shared / "config.toml"
     try:
-        settings = tomllib.loads(config)
+        settings = tomllib.loads(_read_config(shared))
     except tomllib.TOMLDecodeError as error:
         raise Misconfigured(f"{file} is not valid: {error}") from None
     provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})

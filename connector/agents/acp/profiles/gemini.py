@@ -15,8 +15,9 @@ from connector.agents.acp.progress import Progress
 from connector.system.environment import home
 from connector.system.files import write_private
 
+TRANSCRIPTS = ("tmp", "history")
 SHARED = (
-    *("tmp", "history", "trustedFolders.json", "GEMINI.md"),
+    *(*TRANSCRIPTS, "trustedFolders.json", "GEMINI.md"),
     *("policies", "skills", "commands", "agents"),
 )
 RETRY = re.compile(r"\[Retry \d+/\d+\] ")
@@ -84,17 +85,20 @@ class Gemini(Profile):
         env = self._variables(None)
         return Path(env.get("GEMINI_CLI_HOME") or home(env)) / ".gemini"
 
-    def _home_without_login(self) -> Path:
-        """Make a home with the shared settings and transcripts, that signs in by API key only."""
-        shared = self._shared_folder()
-        file = shared / "settings.json"
+    def _settings_without_login(self) -> object:
+        file = self._shared_folder() / "settings.json"
         try:
             settings = json.loads(file.read_bytes()) if file.exists() else {}
             settings.setdefault("security", {})["auth"] = {"selectedType": "gemini-api-key"}
         except (ValueError, TypeError, AttributeError):
-            raise Misconfigured(f"a 1on1 needs {file} to be plain JSON, without comments") from None
+            raise Misconfigured(f"{file} must be plain JSON, without comments") from None
+        return settings
+
+    def _home_without_login(self) -> Path:
+        """Make a home with the shared settings and transcripts, that signs in by API key only."""
+        shared, settings = self._shared_folder(), self._settings_without_login()
         own = self._own_folder("gemini", shared)
-        for name in ("tmp", "history"):
+        for name in TRANSCRIPTS:
             (shared / name).mkdir(parents=True, exist_ok=True)
         link_into(own / ".gemini", shared, SHARED)
         write_private(own / ".gemini/settings.json", json.dumps(settings).encode())

@@ -1,0 +1,105 @@
+"""The profiles in the sandbox, where each thread has a home of its own and no stored login."""
+
+import json
+import secrets
+from pathlib import Path
+
+import acp
+
+from connector.agents.acp.profiles import codex, gemini
+from connector.agents.acp.profiles.base import Profile
+from connector.agents.acp.profiles.opencode import Opencode
+from connector.system.environment import home
+from connector.system.sandbox import homes
+from connector.system.sandbox.policy import keys_in
+
+
+class Sandboxed(Profile):
+    """Plain ACP. No shared login is within reach, so a 1on1 needs nothing more."""
+
+    keeps_warm = False  # a process keeps its first policy, which names one request's folder
+    sign_in = "The sandbox keeps a stored login out. Set the provider's key in `agent.env`."
+
+    def environment(self) -> dict[str, str]:
+        env = self._variables(self.credentials)
+        own = self.launcher.thread_folder(self.thread_id, "acp")
+        operators, sandbox = home(self._variables(None)), self.launcher.sandbox
+        # What the operator has listed is found under `~` as usual.
+        listed = [path for path in (*sandbox.read, *sandbox.write) if operators in path.parents]
+        for name in {path.relative_to(operators).parts[0] for path in listed}:
+            homes.remove(own / name)
+            (own / name).symlink_to(operators / name)
+        self.launcher = self.launcher.allowing(write=[own])
+        env |= {f"XDG_{kind}_HOME": str(own / kind.lower()) for kind in ("DATA", "STATE", "CACHE")}
+        return env | {"HOME": str(own)} | self._settle(own, env)
+
+    def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
+        """Bring the operator's settings into the home `own`. Returns further variables."""
+        return {}
+
+    def _lend(self, own: Path, operators: Path, names: tuple[str, ...]) -> None:
+        self.launcher = self.launcher.allowing(homes.lend(homes.make_folder(own), operators, names))
+
+    async def signed_in(self, connection: acp.Agent) -> bool | None:
+        return bool(keys_in(self._variables(None))) if self.command else None
+
+
+class SandboxedOpencode(Sandboxed):
+    """opencode without its HTTP side, whose port is in the sandbox's own network."""
+
+    command = Opencode.command
+    inherits = Opencode.inherits
+    install = Opencode.install
+    usage_is_per_turn = False
+
+    def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
+        shared = self._variables(None)
+        operators = Path(shared.get("XDG_CONFIG_HOME") or home(shared) / ".config") / "opencode"
+        names = (
+            *("opencode.json", "opencode.jsonc", "AGENTS.md", "agent", "agents", "command"),
+            *("commands", "skill", "skills", "plugin", "plugins", "node_modules"),
+            "package-lock.json",
+        )
+        self._lend(homes.make_folder(own / "config") / "opencode", operators, names)
+        rules = {"task": "deny"}  # a subagent's requests for permission never reach ACP
+        if self.settings.permission_mode:
+            rules |= dict.fromkeys(("bash", "edit", "webfetch"), "ask")
+        return {
+            "XDG_CONFIG_HOME": str(own / "config"),
+            "OPENCODE_PERMISSION": env.get("OPENCODE_PERMISSION", json.dumps(rules)),
+            "OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(),  # macOS shares its loopback
+        }
+
+
+class SandboxedCodex(Sandboxed, codex.Codex):
+    def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
+        shared = self._variables(None)
+        operators = Path(shared.get("CODEX_HOME") or home(shared) / ".codex")
+        if self.credentials is not None:
+            codex.require_own_key(operators, self.credentials)
+        names = ("config.toml", "AGENTS.md", "skills", "rules", "prompts")
+        self._lend(own / "codex", operators, names)
+        return self._choice_of_model(env) | {
+            **dict.fromkeys(("CODEX_HOME", "CODEX_SQLITE_HOME"), str(own / "codex")),
+            "NO_BROWSER": "1",
+            "INITIAL_AGENT_MODE": "agent-full-access",  # its own sandbox cannot start inside ours
+            "DEFAULT_AUTH_REQUEST": json.dumps({"methodId": "api-key"}),
+        }
+
+
+class SandboxedGemini(Sandboxed, gemini.Gemini):
+    def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
+        names = tuple(name for name in gemini.SHARED if name not in gemini.TRANSCRIPTS)
+        self._lend(homes.make_folder(own / "gemini") / ".gemini", self._shared_folder(), names)
+        settings = own / "gemini/.gemini/settings.json"
+        homes.remove(settings)
+        settings.write_text(json.dumps(self._settings_without_login()))
+        return {"GEMINI_CLI_HOME": str(own / "gemini"), "GEMINI_CLI_NO_RELAUNCH": "true"}
+
+
+IN_THE_SANDBOX: dict[type[Profile], type[Profile]] = {
+    Profile: Sandboxed,
+    Opencode: SandboxedOpencode,
+    codex.Codex: SandboxedCodex,
+    gemini.Gemini: SandboxedGemini,
+}
