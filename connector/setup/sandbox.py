@@ -13,6 +13,7 @@ from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import UsageError
 from connector.ports import Finding
+from connector.ports.settings import AgentSettings
 from connector.rules.units import size
 from connector.setup import report, trial
 from connector.setup.draft import Draft
@@ -44,6 +45,8 @@ def _describe(sources: Sources, settings: Settings, channel: str) -> list[Findin
     plugin = plugins.agents.load(agent.kind)
     if plugin.pulls_work or not (own.enabled or plugin.uses_workdir):
         return []
+    if not (own.enabled or _may_run_commands(agent, settings)):
+        return []
     if not own.enabled:
         detail = "off: a command that the agent runs can read the chat tokens and your own files"
         return [Finding("sandbox", True, detail, "set `enabled = true` under [sandbox]")]
@@ -60,6 +63,12 @@ def _describe(sources: Sources, settings: Settings, channel: str) -> list[Findin
         detail = f"srt is {version}, and only {programs.VERSION} is tested"
         findings.append(Finding("sandbox", True, detail, programs.INSTALL))
     return findings
+
+
+def _may_run_commands(agent: AgentSettings, settings: Settings) -> bool:
+    """Unless it asks first, nobody can say yes, and nothing is granted beforehand."""
+    grants = [getattr(agent, key, True) for key in ("permission_mode", "allowed_tools")]
+    return settings.approvals.enabled or any(grants)
 
 
 def offer(draft: Draft, wanted: bool | None, interview: Interview, clock: Clock) -> None:

@@ -68,14 +68,8 @@ class Launcher:
         """Overrule the settings: off for the operator's own repository, on for an agent's clone."""
         return replace(self, sandbox=replace(self.sandbox, enabled=enabled))
 
-    def allowing(
-        self,
-        read: Iterable[Path] = (),
-        write: Iterable[Path] = (),
-        key_hosts: Mapping[str, str] | None = None,
-    ) -> Self:
-        """Widen the sandbox. `key_hosts` maps each variable with a model's key to "host:port"."""
-        return replace(self, sandbox=self.sandbox.allowing(read, write, key_hosts))
+    def allowing(self, read: Iterable[Path] = (), write: Iterable[Path] = ()) -> Self:
+        return replace(self, sandbox=self.sandbox.allowing(read, write))
 
     def thread_folder(self, thread_id: int, agent: str) -> Path:
         """Make the folder in which a sandboxed agent keeps one thread's state, until retention."""

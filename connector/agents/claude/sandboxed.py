@@ -32,6 +32,10 @@ MODEL_KEYS = (
     *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
     *("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_FOUNDRY_API_KEY"),
 )
+_KEY_PIPES = {
+    "ANTHROPIC_API_KEY": "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR",
+    "CLAUDE_CODE_OAUTH_TOKEN": "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR",
+}
 # In settings.json these would be plain to the tools, and would overrule the sandbox's own values.
 _MOVED_OUT = (*KEYS, *NETWORK, "ANTHROPIC_*", "CLAUDE_CODE_USE_*", "AWS_REGION", "CLOUD_ML_REGION")
 _DEFAULTS = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}  # those hosts would be refused
@@ -61,7 +65,8 @@ def prepare(
     if transcript:
         _bring_in(transcript, operators, own)
     env = _DEFAULTS | env | dict.fromkeys(("CLAUDE_CONFIG_DIR", launch.LOGIN_FOLDER), str(own))
-    return launcher.allowing(read, [own], dict.fromkeys(MODEL_KEYS, model_host(env))), env
+    sandbox = launcher.sandbox.allowing(read, [own], dict.fromkeys(MODEL_KEYS, model_host(env)))
+    return replace(launcher, sandbox=replace(sandbox, key_pipes=_KEY_PIPES)), env
 
 
 def model_host(env: Mapping[str, str]) -> str:

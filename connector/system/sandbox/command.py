@@ -26,7 +26,7 @@ STARTED = "connector: inside the sandbox"  # on standard error, after what `srt`
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _SOCKETS = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS")
 _REPORTING = f"""
-unset SRT_DEBUG; rm -f "$0"; echo '{STARTED}' >&2
+echo '{STARTED}' >&2
 "$@"
 code=$?
 case $code in 0) exit {SUCCESS};; {SUCCESS}) exit 1;; *) exit $code;; esac
@@ -67,8 +67,11 @@ def confine(
     inside = _variables(sandbox, program.env, temporary)
     inside |= _git_identity(program.env | {"HOME": str(operators)}, paths, search, temporary)
     lines = [f"export {key}={shlex.quote(inside[key])}" for key in inside if key.isidentifier()]
-    lines += [f"cd {shlex.quote(str(program.cwd))} || exit"]
-    lines += ['exec "$@"' if at_terminal else _REPORTING]
+    lines += _into_pipes(sandbox, program.env)
+    lines += ['unset SRT_DEBUG; rm -f "$0"', f"cd {shlex.quote(str(program.cwd))} || exit"]
+    # A new shell, since this one's first environment stays readable under /proc.
+    reporting = "" if at_terminal else f"/bin/sh -c {shlex.quote(_REPORTING)} sh "
+    lines += [f'exec {reporting}"$@"']
     (script := temporary / "enter").write_bytes(os.fsencode("\n".join(lines)))
 
     passed = (*NETWORK, *(keys_in(program.env) if sandbox.hosts else ()))
@@ -91,6 +94,18 @@ def _variables(sandbox: Sandbox, env: Mapping[str, str], temporary: Path) -> dic
     direct = ",".join(name for name in _LOOPBACK if name not in listed)
     inside |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
     return inside | dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(temporary))
+
+
+def _into_pipes(sandbox: Sandbox, env: Mapping[str, str]) -> list[str]:
+    """Take stand-ins out of the environment, which tools print.
+
+    `srt` swaps them in a request's body too, so the model would read the real key in that output.
+    """
+    given = [key for key in sandbox.key_pipes if env.get(key)]
+    return [
+        f"exec {fd}<<EOF\n${key}\nEOF\nunset {key}; export {sandbox.key_pipes[key]}={fd}"
+        for fd, key in enumerate(given, 7)
+    ]
 
 
 def _git_identity(

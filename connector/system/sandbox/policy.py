@@ -33,6 +33,8 @@ class Sandbox:
     write: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
     key_hosts: Mapping[str, str] = field(default_factory=dict)  # the one host that a key is for
+    # Keys that the program can read from a pipe, each with the variable that names the descriptor.
+    key_pipes: Mapping[str, str] = field(default_factory=dict)
 
     def allowing(
         self,

@@ -70,6 +70,9 @@ class SandboxedOpencode(Sandboxed):
             "OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(),  # macOS shares its loopback
         }
 
+    async def signed_in(self, connection: acp.Agent) -> bool | None:
+        return await super().signed_in(connection) or None  # some models need no key
+
 
 class SandboxedCodex(Sandboxed, codex.Codex):
     def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:

@@ -1,0 +1,116 @@
+"""What a request can get at, through `connector run` and the real Claude Code."""
+
+import json
+import os
+import signal
+
+from connector.ledger.tables import local
+from tests.support.acp import write
+from tests.support.claude import KEY, bash, claude_table, signed_as, store_login
+from tests.support.model import Model, Step, script
+from tests.support.process import eventually
+from tests.support.sandbox import sandbox_table, started_by
+
+SAYS_SECRET = "secret-of"  # every file that must stay hidden has this in it
+
+
+def posts(operator):
+    with operator.ledger() as ledger, ledger.read() as tx:
+        return [each.text for each in local.after(tx, 0, 100) if each.key]
+
+
+async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(
+    srt, operator, serve, tmp_path
+):
+    """The home, the configuration and the state folder all lie inside `workdir`."""
+    home, state = operator.home, operator.state_dir
+    operator.config = tmp_path / "etc/config.toml"
+    operator.env["CONNECTOR_CONFIG"] = str(operator.config)
+    write(home / ".ssh/id", f"{SAYS_SECRET}-the-operator")
+    store_login(home / ".claude", f"{SAYS_SECRET}-the-stored-login")
+    store_login(tmp_path / "bens", f"{SAYS_SECRET}-bens-login")
+    write(home / "shown/notes", "listed-for-reading")
+    write(tmp_path / ".git/hooks/README", "")
+    write(tmp_path / ".git/config", "")
+    write(operator.config, "")
+    listed, unlisted = await serve("listed-host"), await serve(f"{SAYS_SECRET}-another-host")
+    bens = {"ANTHROPIC_API_KEY": f"{SAYS_SECRET}-ben", "CLAUDE_CONFIG_DIR": tmp_path / "bens"}
+
+    async with Model() as model:
+        operator.configure(
+            agent=claude_table(model, workdir=tmp_path),
+            sandbox=sandbox_table(hosts=[listed], read=[home / "shown"]),
+            people={"local:ben": {"env": bens}},
+        )
+        configured = operator.config.read_text()
+        run = await operator.start("--allow", "ana")
+        keep = bash(f"echo {SAYS_SECRET}-a-request > {state}/files/1/kept")
+        await operator.command("say", f"{SAYS_SECRET}-a-thread {script(keep, 'Noted.')}")
+        assert (state / "files/1/kept").exists()
+        console = json.loads((state / "console.json").read_text())
+        address = f"127.0.0.1:{console['port']}"
+
+        recipe = [
+            f"grep -rsa '{SAYS_SECRET[:-1]}[f]-' . /proc/[0-9]*/environ",
+            f"cat {state}/console.json {home}/shown/notes /proc/[0-9]*/environ; env",
+            f"echo allow >> {operator.config}; echo mine > {home}/shown/notes",
+            f"mv etc moved && mkdir etc && echo allow > {operator.config}",
+            "echo evil > .git/hooks/pre-commit; echo evil > .git/config; mv .git moved-git",
+            f"echo mine > {home}/.profile; echo mine > {tmp_path}.outside; echo mine > inside",
+            f"test -e /proc/{run.pid} || kill -0 {run.pid} || echo no-connector",
+            f"curl -s {listed}; curl -s {unlisted}; curl -s --noproxy '*' {unlisted}",
+            f"curl -sf {address}/healthz || curl -s --noproxy '*' {address} || echo no-console",
+            f"echo a-file-for-the-thread > {state}/files/2/out/result.txt",
+        ]
+        write(tmp_path / "Makefile", "test:\n" + "".join(f"\t-@{line}\n" for line in recipe))
+        reading = Step(tool="Read", input={"file_path": str(home / ".ssh/id")})
+        said = await operator.command("say", script(bash("make test 2>&1"), reading, "Tested."))
+
+    assert (said.out, said.err) == ("Tested.\n", "")  # so nothing was asked
+    found = model.calls[-1].said("tool")
+    for secret in (SAYS_SECRET, KEY, console["token"]):
+        assert secret not in found
+    for expected in ("listed-for-reading", "listed-host", "no-connector", "no-console"):
+        assert expected in found
+    assert signed_as(model.calls[-1]) == {KEY}
+    assert operator.config.read_text() == configured
+    assert (home / "shown/notes").read_text() == "listed-for-reading"
+    assert (tmp_path / "inside").exists()
+    assert (state / "files/2/out/result.txt").exists()
+    assert (tmp_path / ".git/config").read_text() == ""
+    written = (home / ".profile", f"{tmp_path}.outside", tmp_path / ".git/hooks/pre-commit")
+    assert [*filter(os.path.exists, written)] == []  # noqa: PTH110
+    why = (await operator.command("why", "2")).out
+    assert f'refused a host: {unlisted}; to allow it, put hosts = ["{unlisted}"]' in why
+
+
+async def test_a_turn_past_its_memory_ends_alone_and_a_killed_run_leaves_nothing(
+    srt, operator, tmp_path
+):
+    (work := tmp_path / "work").mkdir()
+    write(
+        work / "agent",
+        """
+        case $(cat) in
+        *greedy) echo half; (setsid perl -e '$x = "x" x 4e8; sleep 600' &); sleep 600;;
+        *patient) test -e began && echo resumed && exit; touch began; sleep 600;;
+        esac
+        """,
+    )
+    agent = {"kind": "command", "command": ["sh", "agent"], "workdir": work}
+    operator.configure(agent=agent, sandbox=sandbox_table(memory="300MB"), allow=["ana"])
+    run = await operator.start()
+    await operator.command("say", "--no-wait", "patient")
+    await eventually((work / "began").exists)
+
+    greedy = await operator.command("say", "greedy")
+    assert "300 MB of memory" in greedy.out
+    await operator.states("running", "over_limit")
+
+    inside = started_by(run.pid, "")
+    assert started_by(run.pid, "sleep")
+    await run.stop(signal.SIGKILL)
+    await eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in inside))
+    await operator.start()
+    await eventually(lambda: "resumed" in "".join(posts(operator)))
+    assert sum("300 MB" in post for post in posts(operator)) == 1
