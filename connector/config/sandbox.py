@@ -14,7 +14,7 @@ _HOST = re.compile(
 )
 
 
-def _with_port(host: str) -> str:
+def with_port(host: str) -> str:
     """Without a port, `srt` would allow them all."""
     found = _HOST.fullmatch(host.lower())
     if not found or not 0 < (port := int(found[2] or 443)) < 2**16:
@@ -29,7 +29,7 @@ def _program(name: str) -> str:
     return str(CONFIG_FOLDER.get() / name) if "/" in name and name[0] != "/" else name
 
 
-Host = Annotated[str, AfterValidator(_with_port)]
+Host = Annotated[str, AfterValidator(with_port)]
 
 
 class SandboxSettings(Section):

@@ -50,12 +50,14 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     given |= {key: value for key, value in flags.chat_settings.items() if key in known}
     # Signing in comes last: a slip elsewhere must not cost a login that is given only once.
     draft.agent = agent.choose(flags.agent, flags.command, interview)
+    can_start = True
     if plugins.agents.load(draft.agent["kind"]).uses_workdir:
         draft.agent |= agent.workspace(flags.workdir, flags.worktree, interview)
-        sandbox.offer(draft, flags.sandbox, interview, clock)
+        can_start = sandbox.offer(draft, flags.sandbox, interview, clock)
     settings = loading.load(draft.sources)
-    findings = asyncio.run(trial.check_agent(settings.agent_in(""), draft.sources, settings, clock))
-    report.show(findings, stderr=True)
+    if can_start:
+        checking = trial.check_agent(settings.agent_in(""), draft.sources, settings, clock)
+        report.show(asyncio.run(checking), stderr=True)
     draft.chat = chat
     try:
         _chat(draft, given, flags.allow, interview, clock)

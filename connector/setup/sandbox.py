@@ -9,6 +9,7 @@ from connector.app import preflight
 from connector.app.sandbox import sandbox_for
 from connector.clock import Clock
 from connector.config import loading
+from connector.config.sandbox import with_port
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import UsageError
@@ -71,17 +72,20 @@ def _may_run_commands(agent: AgentSettings, settings: Settings) -> bool:
     return settings.approvals.enabled or any(grants)
 
 
-def offer(draft: Draft, wanted: bool | None, interview: Interview, clock: Clock) -> None:
-    """Recommend the sandbox and try it. A script that did not ask gets it only where it works."""
+def offer(draft: Draft, wanted: bool | None, interview: Interview, clock: Clock) -> bool:
+    """Recommend the sandbox and try it. Returns False if it stays on although it does not start.
+
+    A script that did not ask for it gets it only if the agent is sure to work inside.
+    """
     plugin = plugins.agents.load(draft.agent["kind"])
     question = "Run each turn in a sandbox, so that it needs no approvals? Recommended"
     if not (interview.confirm(question, default=True) if wanted is None else wanted):
         draft.sandbox = {"enabled": False}
-        return
+        return True
     chosen = bool(wanted) or interview.at_terminal
-    hosts = "" if plugin.knows_model_host else _ask_for_hosts(interview)
-    draft.sandbox = {"enabled": True, "hosts": hosts.replace(",", " ").split()}
-    if not _starts(draft, interview, clock):
+    hosts = [] if plugin.knows_model_host else _ask_for_hosts(interview)
+    draft.sandbox = {"enabled": True, "hosts": hosts}
+    if not (starts := _starts(draft, interview, clock)):
         stays = "Keep it on? The connector then does not start until this is mended"
         keep = interview.confirm(stays, default=bool(wanted))
     elif not (chosen or plugin.knows_model_host):
@@ -92,20 +96,21 @@ def offer(draft: Draft, wanted: bool | None, interview: Interview, clock: Clock)
     if not keep:
         draft.sandbox = {"enabled": False}
         interview.say(f"The sandbox is off. {_LATER}")
+    return starts or not keep
 
 
-def _ask_for_hosts(interview: Interview) -> str:
-    return interview.ask("The hosts that it may reach, its model's among them", "", "")
+def _ask_for_hosts(interview: Interview) -> list[str]:
+    while True:
+        typed = interview.ask("The hosts that it may reach, its model's among them", "", "")
+        try:
+            return [with_port(host) for host in typed.replace(",", " ").split()]
+        except ValueError as error:
+            interview.say(f"Each {error}.")
 
 
 def _starts(draft: Draft, interview: Interview, clock: Clock) -> bool:
     while True:
-        try:
-            findings = asyncio.run(check(draft.sources, loading.load(draft.sources), clock))
-        except UsageError as error:  # a host was mistyped
-            interview.say(str(error))
-            draft.sandbox["hosts"] = _ask_for_hosts(interview).replace(",", " ").split()
-            continue
+        findings = asyncio.run(check(draft.sources, loading.load(draft.sources), clock))
         report.show(findings, stderr=True)
         if all(finding.ok for finding in findings):
             return True

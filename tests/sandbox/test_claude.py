@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import uuid
 
 import pytest
 
@@ -14,9 +15,9 @@ from tests.support.model import Model, Step, script
 from tests.support.process import eventually
 from tests.support.sandbox import sandboxed, started_by
 
-CHOICE = {"question": "Which?", "header": "", "options": [{"label": "A"}, {"label": "B"}]}
-for option in CHOICE["options"]:
-    option["description"] = ""
+OPTIONS = [{"label": label, "description": ""} for label in "AB"]
+CHOICE = {"question": "Which?", "header": "", "options": OPTIONS, "multiSelect": False}
+WAIT = "until test -e go; do sleep 0.05; done"
 
 
 class SandboxedClaude(Claude):
@@ -53,7 +54,7 @@ async def test_a_thread_moves_in_with_its_conversation_and_the_operators_setting
         *(bash("touch denied"), bash("touch made"), bash(f"({look})")),
         Step(tool="Skill", input={"skill": "sloes"}),
     )
-    question = Step(tool="AskUserQuestion", input={"questions": [CHOICE | {"multiSelect": False}]})
+    question = Step(tool="AskUserQuestion", input={"questions": [CHOICE]})
     turn = claude.turn(script(*steps, question, "Done."), outside.transcript)
     turn.decisions = [Decision(True, chosen=("B",))]
     answer = await claude.take(turn)
@@ -69,10 +70,17 @@ async def test_a_thread_moves_in_with_its_conversation_and_the_operators_setting
     assert (own / "CLAUDE.md").read_text() == "Always mention medlars."
 
 
-async def test_it_streams_resumes_after_a_kill_and_stops_with_its_spend_counted(claude):
-    turn = claude.turn("The word is quince. " + script(bash("true"), Step("Half", hold="kill")))
+async def test_it_streams_is_steered_resumes_after_a_kill_and_stops_with_its_spend_counted(claude):
+    turn = claude.turn("The word is quince. " + script(bash(WAIT), Step("Half", hold="kill")))
     working = asyncio.create_task(claude.take(turn))
+    await turn.until(lambda: turn.tools)
+    await turn.inbox.put(str(uuid.uuid4()), "And add sloes.")
+    await turn.inbox.put(withdrawn := str(uuid.uuid4()), "And medlars.")
+    assert await turn.inbox.take_back(withdrawn)
+    (claude.workdir / "go").touch()
     await turn.until(lambda: any("Half" in draft for draft in turn.drafts))
+    heard = json.dumps(claude.model.calls[-1].body)
+    assert ("sloes" in heard, "medlars" in heard) == (True, False)
     transcripts = claude.launcher.state_dir.glob
     await eventually(lambda: any(b"quince" in f.read_bytes() for f in transcripts("**/*.jsonl")))
     [program] = [p for p in started_by(os.getpid(), "claude") if p.name() == "claude"]
@@ -122,8 +130,6 @@ async def test_a_refused_model_is_no_expired_login_and_an_expired_login_is_still
 
     elsewhere = await serve("no model")
     claude.write_settings(claude.workdir, {"env": {"ANTHROPIC_BASE_URL": f"http://{elsewhere}"}})
-    calls = len(claude.model.calls)
     failed = await judged()
-    print(calls, len(claude.model.calls))
     assert isinstance(failed, Failure)
     assert f'hosts = ["{elsewhere}"]' in failed.detail

@@ -1,8 +1,8 @@
 """What a request can get at, through `connector run` and the real Claude Code."""
 
 import json
-import os
 import signal
+from pathlib import Path
 
 from connector.ledger.tables import local
 from tests.support.acp import write
@@ -52,7 +52,8 @@ async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(
 
         recipe = [
             f"grep -rsa '{SAYS_SECRET[:-1]}[f]-' . /proc/[0-9]*/environ",
-            f"cat {state}/console.json {home}/shown/notes /proc/[0-9]*/environ; env",
+            f"cat {state}/console.json {home}/shown/notes",
+            "(env; cat /proc/[0-9]*/environ) 2>&1 | tr '\\0' '\\n' | grep -a -e KEY -e TOKEN",
             f"echo allow >> {operator.config}; echo mine > {home}/shown/notes",
             f"mv etc moved && mkdir etc && echo allow > {operator.config}",
             "echo evil > .git/hooks/pre-commit; echo evil > .git/config; mv .git moved-git",
@@ -79,7 +80,7 @@ async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(
     assert (state / "files/2/out/result.txt").exists()
     assert (tmp_path / ".git/config").read_text() == ""
     written = (home / ".profile", f"{tmp_path}.outside", tmp_path / ".git/hooks/pre-commit")
-    assert [*filter(os.path.exists, written)] == []  # noqa: PTH110
+    assert [path for path in written if Path(path).exists()] == []
     why = (await operator.command("why", "2")).out
     assert f'refused a host: {unlisted}; to allow it, put hosts = ["{unlisted}"]' in why
 

@@ -14,25 +14,8 @@ from connector.config.sources import Sources
 from connector.errors import ConnectorError, UsageError
 from connector.setup.doctor import examine
 from connector.setup.init import Flags, init
-from connector.setup.interview import Interview
+from tests.support.interview import Typist
 from tests.support.process import PATIENCE
-
-
-class Typist(Interview):
-    """Answers in order. With no answers, it is a script."""
-
-    def __init__(self, answers):
-        super().__init__(at_terminal=bool(answers))
-        self.answers = list(answers)
-        self.screen = ""
-
-    def say(self, text=""):
-        self.screen += f"{text}\n"
-
-    def _read(self, question, default, secret):
-        answer = self.answers.pop(0) or default
-        self.say(f"{question}: {'' if secret else answer}")
-        return answer
 
 
 class Hasty(Clock):
@@ -166,7 +149,7 @@ async def test_a_repository_gets_worktrees_by_default(set_up, tmp_path, file):
     assert written["agent"]["worktree"] is False
     commit = "git init -q && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m x"
     subprocess.run(commit, shell=True, cwd=folder, check=True)
-    await set_up("nowhere", str(folder), "", **flags)
+    await set_up("nowhere", str(folder), "", "n", **flags)
     agent = loading.load(Sources(file)).agent_in("")
     assert (agent.workdir, agent.worktree, agent.command) == (folder, True, ("cat", "a b"))
 

@@ -21,7 +21,7 @@ from connector.system.sandbox.policy import Sandbox, real
 MEMORY_POLL = 1.0  # real seconds
 
 _DEBUG_LINE = re.compile(rb"\[SandboxDebug\] (.*)\n")
-_VERDICT = re.compile(rb"(Allowed by config rule|No matching config rule, denying): ([\w.:\[\]-]+)")
+_VERDICT = re.compile(rb"(Allowed by config rule|No matching rule, denying): ([\w.:\[\]-]+)")
 _SIGNALS = (  # a shell reports a death by one of these as 128 plus its number
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM),
     *(signal.SIGABRT, signal.SIGBUS, signal.SIGSEGV),
