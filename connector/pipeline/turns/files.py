@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import stat
 import unicodedata
 from collections.abc import Sequence
@@ -33,7 +34,9 @@ def folder_for(state_dir: Path, request_id: int) -> Path:
 
 def lay_out(folder: Path, attachments: Sequence[File], *, resumed: bool) -> list[Path]:
     """Write the attachments into a fresh folder. A resumed turn keeps what it had made."""
-    homes.remove(folder / "in" if resumed else folder)  # it may be a link that the agent left
+    if not resumed:
+        shutil.rmtree(folder, ignore_errors=True)
+    homes.remove(folder / "in")  # it may be a link that the agent left
     (folder / "out").mkdir(parents=True, exist_ok=True)
     paths = []
     for number, file in enumerate(attachments, 1):
