@@ -17,6 +17,11 @@ from connector.rules.message import Attachment
 from tests.support.steps import CHAT
 
 
+@pytest.fixture
+def pipeline(pipeline_on_both):
+    return pipeline_on_both
+
+
 def status(pipeline):
     return pipeline.steps.do(status_of, running=True)
 

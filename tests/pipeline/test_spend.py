@@ -6,6 +6,11 @@ from connector.ledger.tables import accounts
 from connector.ports import Answer, Held, HoldCause, Usage
 
 
+@pytest.fixture
+def pipeline(pipeline_on_both):
+    return pipeline_on_both
+
+
 def total(pipeline):
     return pipeline.steps.do(accounts.total).cost
 

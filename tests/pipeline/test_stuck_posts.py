@@ -15,6 +15,11 @@ from connector.testing import LoseResponse
 
 
 @pytest.fixture
+def pipeline(pipeline_on_both):
+    return pipeline_on_both
+
+
+@pytest.fixture
 def disliked(pipeline):
     """The words that a gateway in front of the chat turns away."""
     words, send = ["DROP TABLE"], pipeline.chat.send

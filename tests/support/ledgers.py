@@ -30,3 +30,9 @@ async def pipeline(tmp_path):
     with Ledger.open(tmp_path / "ledger.db", FakeClock()) as ledger:
         async with contextlib.aclosing(Pipeline(ledger, tmp_path)) as made:
             yield made
+
+
+@pytest.fixture
+async def pipeline_on_both(ledger, tmp_path):
+    async with contextlib.aclosing(Pipeline(ledger, tmp_path)) as made:
+        yield made
