@@ -49,7 +49,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[claude,e2ee,cluster,dev]'
+	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[claude,discord,e2ee,cluster,dev]'
 	@touch $@ .venv/.base
 
 # Synapse has its own licence and its own pins, so it gets its own environment.

@@ -10,10 +10,17 @@ from functools import partial
 from pathlib import Path
 
 import connector
-from bench import beside, claude, commands, growth, limits, peers
+from bench import beside, claude, commands, discord, growth, limits, peers
 from bench.report import HEADER, machine
 
-PARTS = {"peers": peers, "commands": commands, "claude": claude, "growth": growth, "limits": limits}
+PARTS = {
+    "peers": peers,
+    "commands": commands,
+    "claude": claude,
+    "growth": growth,
+    "limits": limits,
+    "discord": discord,
+}
 
 
 async def report(name, measure, quick):

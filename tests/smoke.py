@@ -187,7 +187,9 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.smoke", description=__doc__)
     parser.add_argument("--config", type=Path, help="as for `connector run`")
     parser.add_argument("--state-dir", type=Path, help="your connector's, for its sign-ins")
-    parser.add_argument("--chat", choices=["basecamp", "slack", "matrix"], help="default: each")
+    parser.add_argument(
+        "--chat", choices=["basecamp", "discord", "slack", "matrix"], help="default: each"
+    )
     options = parser.parse_args()
     try:
         asyncio.run(smoke(Sources(options.config, options.state_dir), options.chat))

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tests.chaos.hosts import CannotStart
 from tests.chaos.judge import VIOLATIONS
-from tests.chaos.run import WORLDS, Plan, run
+from tests.chaos.run import USUAL_CHATS, WORLDS, Plan, run
 from tests.support import postgres, synapse
 
 _EXAMPLES = 5
@@ -82,7 +82,7 @@ def _options():
     add = parser.add_argument
     add("--seed", type=int, default=secrets.randbelow(10**6), metavar="N", help="default: random")
     add("--kills", type=int, default=1000, metavar="N", help="default: %(default)s")
-    add("--chats", type=_chats, default=",".join(WORLDS), help="default: %(default)s")
+    add("--chats", type=_chats, default=",".join(USUAL_CHATS), help=f"from {', '.join(WORLDS)}")
     add("--cluster", action="store_true", help="three workers and a standby, on PostgreSQL")
     options = parser.parse_args()
     if options.kills < 1:

@@ -207,5 +207,7 @@ class Faults:
         async with self._record(f"{world.name} response lost", is_kill=False):
             if world.name == "slack":
                 world.server.fail("chat.postMessage", LOST)
+            elif world.name == "discord":
+                world.server.lose_next_post()
             else:
                 world.server.lose_response("POST .*/comments")

@@ -18,6 +18,7 @@ from tests.chaos.hosts import ATTEMPTS, LEADS, Host, operator_for
 from tests.chaos.people import People
 from tests.support import postgres
 from tests.support.basecamp import basecamp_world
+from tests.support.discord import discord_world
 from tests.support.matrix import matrix_world
 from tests.support.process import eventually
 from tests.support.slack import slack_world
@@ -26,7 +27,9 @@ WORLDS = {
     "matrix": matrix_world,
     "slack": slack_world,
     "basecamp": lambda: basecamp_world(lag=0.5, poll=1),
+    "discord": discord_world,
 }
+USUAL_CHATS = ("matrix", "slack", "basecamp")
 _MENTIONS_PER_SECOND = 3
 _WORKERS = 3
 _PATIENCE = 90  # seconds without one more answer, before what is missing counts as lost
@@ -37,7 +40,7 @@ class Plan:
     folder: Path
     seed: int
     kills: int
-    chats: tuple[str, ...] = tuple(WORLDS)
+    chats: tuple[str, ...] = USUAL_CHATS
     cluster: bool = False
 
 

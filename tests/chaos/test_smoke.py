@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tests import smoke
 from tests.support.basecamp import basecamp_world
+from tests.support.discord import discord_world
 from tests.support.slack import slack_world
 
 
@@ -38,6 +39,13 @@ async def test_it_passes_and_leaves_a_rotating_login_working(operator):
         assert operator.requests() == []
         world.server.logins.tokens.clear()  # so the next refresh token is needed
         await operator.start()
+
+
+async def test_it_passes_on_discord(operator):
+    async with discord_world() as world:
+        code, printed = await follow_its_steps(operator, world)
+
+        assert (code, printed.count("ok: "), len(await world.posts())) == (0, 2, 3), printed
 
 
 async def test_it_fails_if_the_chat_has_an_answer_twice(operator):

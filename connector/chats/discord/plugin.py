@@ -1,0 +1,61 @@
+import sys
+from importlib.util import find_spec
+
+from connector.chats.discord import snowflakes
+from connector.chats.discord.settings import DiscordSettings
+from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup, SignInRefused, UsageError
+
+_LIBRARY = "discord.py>=2.7.1,<2.8"
+
+
+def _require_library() -> None:
+    if find_spec("discord") is None:
+        raise UsageError(
+            "Discord needs the extra `discord`, which is not installed. Install the connector "
+            f"again with that extra, or run: {sys.executable} -m pip install '{_LIBRARY}'"
+        )
+
+
+def _open(settings: DiscordSettings, context: ChatContext) -> Chat:
+    _require_library()
+    from connector.chats.discord.chat import DiscordChat
+
+    return DiscordChat(settings, context)
+
+
+def _set_up(setup: Setup) -> None:
+    _require_library()
+    if setup.at_terminal and "token" not in setup.given:
+        setup.say(
+            "\nAt https://discord.com/developers/applications, create an application. On its Bot "
+            "page,\nswitch on Message Content Intent, and choose Reset Token."
+        )
+
+    def token() -> None:
+        setup.propose(token=setup.ask("token", "Bot token", secret=True))
+        setup.sign_in()
+
+    def invitation() -> None:
+        findings = {finding.check: finding for finding in setup.check()}
+        if not findings["servers"].ok:
+            setup.say(f"\nInvite the bot to your server:\n\n  {findings['invitation'].detail}\n")
+            setup.ask("invited", "Press Enter once it has joined", "")
+            findings = {finding.check: finding for finding in setup.check()}
+        for finding in (findings["servers"], findings["intent"]):
+            if not finding.ok:
+                raise SignInRefused(f"{finding.detail}: {finding.fix}")
+
+    setup.retrying(token)
+    if setup.at_terminal:  # a script finds the link among the checks that `init` prints
+        setup.retrying(invitation)
+
+
+plugin = ChatPlugin(
+    about="you create a bot, and invite it with our link",
+    settings=DiscordSettings,
+    open=_open,
+    person=IdShape(snowflakes.PATTERN, "80351110224678912"),
+    channel=IdShape(snowflakes.PATTERN, "41771983423143937"),
+    channel_name=IdShape(r"#.+", "#general"),
+    set_up=_set_up,
+)
