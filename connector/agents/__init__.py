@@ -26,9 +26,12 @@ class SharedFolder:
     async def enter(self, turn: Turn, left_branch: str | None = None) -> AsyncIterator[Workspace]:
         if self.forges and await self.forges.pull_request_of(Origin.of(turn.thread_id, turn.line)):
             raise Declined(NEEDS_WORKTREE)
+        yield self.workspace(turn.folder)
+
+    def workspace(self, folder: Path | None = None) -> Workspace:
         # The operator's own git would run what these name, outside the sandbox.
         read_only = (self.workdir / ".git/hooks", self.workdir / ".git/config")
-        yield Workspace(self.workdir, turn.folder, read_only)
+        return Workspace(self.workdir, folder, read_only)
 
 
 async def open_workspaces(

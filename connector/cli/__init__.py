@@ -24,6 +24,7 @@ _COMMANDS = {
         "release": "operate",
         "reload": "operate",
     },
+    "Workspaces": {"resume": "resume", "worktrees": "worktrees"},
     "The attached agent": {
         "watch": "attached",
         "take": "attached",

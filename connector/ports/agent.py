@@ -9,6 +9,7 @@ from connector.ports.finding import Finding
 from connector.rules.outcome import Outcome, Transcript, Usage
 from connector.rules.question import Decision, Question
 from connector.system.launcher import Workspace
+from connector.system.sandbox.command import Command
 
 
 class Inbox(Protocol):
@@ -107,6 +108,14 @@ class WarmsUp(Protocol):
     """The ability to load at the start what would otherwise make the first turn slow."""
 
     async def warm_up(self) -> None: ...
+
+
+@runtime_checkable
+class Forks(Protocol):
+    """The ability to open a copy of a conversation at a terminal, for `connector resume`."""
+
+    def fork_command(self, thread_id: int, transcript: Transcript, workspace: Workspace) -> Command:
+        """Build the command with `Launcher.for_terminal`. Raises `UsageError` if there is none."""
 
 
 class WorkspaceProvider(Protocol):

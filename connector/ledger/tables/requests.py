@@ -96,6 +96,11 @@ def in_thread(tx: Tx, thread_id: ThreadId, state: State, most: int | None = None
     return _all(tx, rows.order_by(c.made_at, c.id).limit(most))
 
 
+def latest_in_thread(tx: Tx, thread_id: ThreadId) -> Request | None:
+    rows = sa.select(requests).where(c.thread_id == thread_id).order_by(c.id.desc())
+    return next(iter(_all(tx, rows.limit(1))), None)
+
+
 def steered_into(tx: Tx, head: Request) -> list[Request]:
     """Those that are in the head's turn with it, oldest first."""
     if not head.steered:
