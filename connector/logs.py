@@ -54,6 +54,8 @@ def log_event(event: Event) -> None:
     request = event.request
     if event.what == State.QUEUED and not event.detail:
         return  # it follows every admission
+    if event.what == "approved":
+        return  # it quotes a whole command or file, which is for `why`
     facts: dict[str, object] = {"request": request.id}
     if event.what in (State.ADMITTED, State.CLOSED):
         facts["sender"] = request.person

@@ -23,7 +23,7 @@ from connector.rules.policy import Policy
 
 log = structlog.get_logger()
 
-_LIVE = ("allow", "approvers", "channel_allow")  # the parts of the policy that can change
+_LIVE = ("allow", "bots", "approvers", "channel_allow")  # the parts of the policy that can change
 
 
 async def watch(
@@ -84,7 +84,7 @@ def _other_changes(old: Settings, new: Settings) -> list[str]:
     changed = {name for name, value in new if value != getattr(old, name)}
     if workspaces(old) == workspaces(new):
         changed.discard("channels")
-    return sorted(changed - {"allow", "approvers"})
+    return sorted(changed - {"allow", "allow_bots", "approvers"})
 
 
 def _report(tx: Tx, tickets: list[str], result: dict[str, object]) -> None:

@@ -135,5 +135,5 @@ def _with_todays_allowlist(sources: Sources, settings: Settings) -> Settings:
     except UsageError as error:
         log.error("keeping the allowlist that this standby started with", why=str(error))
         return settings
-    live = ("allow", "approvers", "channels")
+    live = ("allow", "allow_bots", "approvers", "channels")
     return settings.model_copy(update={name: getattr(today, name) for name in live})

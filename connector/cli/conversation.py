@@ -52,7 +52,7 @@ def _has_ended(request: Request, replies: list[Outgoing]) -> bool:
 
 def _notice(request: Request) -> str:
     assert request.reason is not None
-    said = wording.closed(Closing(request.reason, request.detail))
+    said = wording.closed(Closing(request.reason, request.detail), name_setting=True)
     if request.reason is Reason.NOT_ALLOWED:
         said += f" Allow {request.person} to change that."
     return f"{said} ({request.reason}; see `connector why {request.id}`)"

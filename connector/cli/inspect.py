@@ -62,7 +62,7 @@ def _in_words(state: Status) -> str:
         rows.append(("outbox", f"{state.unsent} unsent, the oldest {iso(state.oldest_unsent)}"))
     if tokens := state.today.input_tokens + state.today.output_tokens:
         rows.append(("today", f"${state.today.cost:.2f}, {tokens:,} tokens"))
-    rows += [("waiting", sentence) for sentence in state.holding]
+    rows += [("waiting", sentence) for sentence in (*state.holding, *state.questions)]
     return "\n".join(f"{label:<10} {text}" for label, text in rows)
 
 

@@ -38,7 +38,7 @@ class Worker:
         """Work until `stop`, then finish the running turns. On `hurry`, hand those back instead."""
         fetching = engine.fetch_jobs(
             *(self._ledger, self._site.host, self._heartbeat),
-            *(self._may_fetch, self._on_job, self._concurrency),
+            *(self._may_fetch, self._on_job, self._runner.slots.most),
         )
         async with self._tasks as tasks:
             chores = [fetching, self._ledger.failure(), self._abandon_on(hurry)]
@@ -61,7 +61,8 @@ class Worker:
             else:
                 log.info("connector: working", worker=self.name, concurrency=self._concurrency)
             self._has_enrolled = True
-        return self._accepting and await self._runner.may_start(1, len(self.running)) > 0
+        has_room = self._accepting and self._runner.slots.free(len(self.running)) > 0
+        return has_room and await self._runner.may_start(1, len(self.running)) > 0
 
     async def _on_job(self, job_id: int, request_id: RequestId) -> None:
         if self._accepting:  # else `sign_off` ends the job
@@ -70,6 +71,7 @@ class Worker:
             self.running.add(turn)
             turn.add_done_callback(self.running.discard)
             await asyncio.wait([turn])
+            self._ledger.wake(Topic.TURNS)  # its slot is free, and its memory
 
     async def _run_turn(self, job_id: int, request_id: RequestId) -> None:
         await self._runner.run_turn(

@@ -36,6 +36,7 @@ class AgentTable(Table):
     concurrency: PositiveInt = 4
     timeout: Interval = timedelta(hours=1)
     context: Annotated[Literal["all", "allowed", "none"], AnyCase] = "all"
+    channel_context: Annotated[int, Field(ge=0, le=100)] = 0
 
 
 class Channel(Table):

@@ -102,6 +102,7 @@ def _with_prefixes(settings: Settings) -> Settings:
         channels[channel("channels", name)] = own
     changes = {
         "allow": people("allow", allow),
+        "allow_bots": people("allow_bots", settings.allow_bots),
         "approvers": people("approvers", settings.approvers),
         "people": {person("people", name): own for name, own in settings.people.items()},
         "channels": channels,

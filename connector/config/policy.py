@@ -16,6 +16,7 @@ def policy_of(settings: Settings) -> Policy:
     return Policy(
         allow=frozenset(map(PersonId, settings.allow or ())),
         approvers=frozenset(map(PersonId, settings.approvers)),
+        bots=frozenset(map(PersonId, settings.allow_bots)),
         with_credentials=frozenset(
             PersonId(name) for name, own in settings.people.items() if own.env
         ),
@@ -34,6 +35,7 @@ def policy_of(settings: Settings) -> Policy:
         channel_login=_logins(settings),
         pulling=frozenset(kind for kind in kinds if plugins.agents.load(kind).pulls_work),
         controls={channel: _controls(settings, channel) for channel in settings.agent_tables},
+        projects={channel: _project(settings, channel) for channel in settings.agent_tables},
         follow_ups=frozenset(n for n, c in chats.items() if settings.follow_ups and c.follow_ups),
         catch_up=settings.handoff.catch_up,
         grace=settings.handoff.grace,
@@ -43,6 +45,7 @@ def policy_of(settings: Settings) -> Policy:
         resume_attempts=settings.resume.attempts,
         timeout=settings.agent.timeout,
         context=settings.agent.context,
+        channel_context=settings.agent.channel_context,
         approvals=settings.approvals.enabled,
         approval_timeout=settings.approvals.timeout,
         max_text=limits.request_text,
@@ -84,3 +87,8 @@ def _logins(settings: Settings) -> dict[ChannelId, str]:
         ChannelId(name): names.setdefault(program_in(name), f"{settings.kind_in(name)} in {name}")
         for name in settings.channels
     }
+
+
+def _project(settings: Settings, channel: str) -> str:
+    agent = settings.agent_in(channel)
+    return agent.workdir.name if plugins.agents.load(agent.kind).uses_workdir else ""

@@ -111,6 +111,7 @@ class Settings(BaseSettings, Section):
     state_dir: str = ""  # these two are read through `Sources.locations`
     database: SecretStr | None = None
     allow: Names | None = None
+    allow_bots: Names = ()
     approvers: Names = ()
     follow_ups: bool = True
     retention: Interval = timedelta(days=30)

@@ -10,7 +10,7 @@ from connector.rules.outcome import HoldCause
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, State
 
-REVISION = "0005"
+REVISION = "0006"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -148,9 +148,20 @@ threads = sa.Table(
     sa.Column("models", Json),
     sa.Column("context_used", sa.Integer),
     sa.Column("context_size", sa.Integer),
+    _flag("told_to_mention"),
     sa.Index("threads_by_key", "chat", "channel", "key", unique=True),
     sa.Index("threads_by_activity", "chat", "asked_at"),
     sqlite_autoincrement=True,
+)
+
+# Further keys by which a chat knows a thread: those of the replies to a scheduled prompt's answer.
+thread_aliases = sa.Table(
+    "thread_aliases",
+    metadata,
+    sa.Column("chat", sa.Text, primary_key=True),
+    sa.Column("channel", Words, primary_key=True),
+    sa.Column("key", Words, primary_key=True),
+    _required("thread_id", sa.Integer, index=True),
 )
 
 requests = sa.Table(
@@ -205,6 +216,12 @@ requests = sa.Table(
     _flag("steered"),
     _flag("unheard"),
     _flag("own_turn"),
+    _flag("asking"),
+    _flag("deferred"),
+    _flag("quotes_channel"),
+    sa.Column("edited_at", Moment),
+    sa.Column("reply_to", Words),
+    sa.Column("handed_over", Json),
     # This is the handled-id record: a mention that is here is never taken in again.
     sa.Index("requests_by_message", "chat", "channel", "message_id", unique=True),
     sa.Index("requests_by_state", "state", "reason"),
@@ -304,6 +321,7 @@ questions = sa.Table(
     _required("post_id", sa.Integer),
     _required("question", Json),
     sa.Column("decision", Json),
+    sa.Column("reactions", Json),  # made while its post was still on its way
     sqlite_autoincrement=True,
 )
 

@@ -2,13 +2,14 @@
 
 from connector.errors import ConnectorError
 from connector.ledger.engine.transaction import Topic, Tx
-from connector.ledger.tables import accounts, notes, posts, requests, runs, threads
+from connector.ledger.tables import accounts, notes, posts, requests, runs
+from connector.pipeline.conversation import retries
 from connector.pipeline.intake import admission
 from connector.pipeline.outbox import failures
 from connector.pipeline.turns import queue
 from connector.rules.gate import untrusted
 from connector.rules.policy import Policy
-from connector.rules.post import SETTLING, Kind
+from connector.rules.post import SETTLING
 from connector.rules.request import Closing, Phase, Reason, Request, State
 
 
@@ -56,17 +57,8 @@ def retry(tx: Tx, request: Request) -> Request:
         return request
     if obstacle := _obstacle(tx, request):
         raise ConnectorError(f"Request {request.id} cannot be retried: {obstacle}.")
-    afresh = requests.Changes(retries=request.retries + 1, age_from=tx.now)
-    if request.reason is Reason.UNDELIVERABLE and request.answer:
-        answered = queue.move(tx, request.id, State.ANSWERED, "to be sent again", **afresh)
-        posts.add(tx, answered, Kind.ANSWER, request.answer)
-        return answered
-    thread = threads.find(tx, request.chat, request.channel, request.thread)
-    thread = thread or threads.open_for(tx, request)
-    afresh |= {"thread_id": thread.id, "owner": thread.owner, "admitted_by": tx.run.id}
-    afresh |= {"deaths": 0, "interrupted": False, "implied": False}
-    admitted = queue.move(tx, request.id, State.ADMITTED, "retried by the operator", **afresh)
-    admission.route(tx, admitted)
+    if (reopened := retries.reopen(tx, request, "the operator")).deferred:
+        admission.route(tx, reopened)
     return find(tx, request.id)
 
 

@@ -20,7 +20,7 @@ from connector.pipeline.outbox import reactions
 from connector.pipeline.outbox.sender import Outbox
 from connector.pipeline.turns import attached, queue
 from connector.pipeline.turns.briefing import Briefing
-from connector.ports import CarriesFiles, Chat, Edits, LooksUp, MailsPosts, Reacts
+from connector.ports import CarriesFiles, Chat, Edits, LooksUp, MailsPosts, Reacts, ReadsChannel
 from connector.rules.policy import Policy
 from connector.rules.request import Phase
 from connector.rules.secrets import Secrets
@@ -43,6 +43,7 @@ def with_abilities(policy: Policy, chats: Mapping[str, Chat]) -> Policy:
         reacts=those_that(Reacts),
         carries_files=those_that(CarriesFiles),
         mails_posts=those_that(MailsPosts),
+        reads_channel=those_that(ReadsChannel),
         follow_ups=policy.follow_ups & {name for name, chat in chats.items() if chat.follow_ups},
     )
 

@@ -5,8 +5,10 @@ from datetime import datetime
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.schema import spend
-from connector.ledger.tables import accounts, posts, requests
+from connector.ledger.tables import accounts, posts, questions, requests
+from connector.rules import asking
 from connector.rules.command import queued_command
+from connector.rules.ids import person_id
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, Request, State
 from connector.rules.units import iso
@@ -19,6 +21,10 @@ _STEPS = {
     "closed": "Closed",
     "asked": "The agent asked",
     "granted": "Granted",
+    "approved": "What was approved",
+    "not asked": "Refused, with nobody to ask",
+    "edited": "Its message was edited",
+    "edit ignored": "An edit was ignored",
     "denied": "Denied",
     "unanswered": "Taken as a no",
     "interrupted": "Interrupted",
@@ -31,7 +37,7 @@ _RETRY = "`connector retry {id}` runs it again."
 CLOSED = {
     Reason.NOT_ALLOWED: "The allowlist lacks {detail}. Add that id to `allow` (and to the "
     "channel's own list, if it has one), run `connector reload`, then `connector retry {id}`.",
-    Reason.FROM_BOT: "It came from a bot, and bots are never served.",
+    Reason.FROM_BOT: "It came from a bot that `allow_bots` lacks, or was a bot's command.",
     Reason.CHANNEL_NOT_SERVED: "`chat.{chat}.channels` does not list {detail}.",
     Reason.UNREADABLE: "The chat would not let us read the message.",
     Reason.BEFORE_THIS_RUN: f"It was made too long before the run began ({{detail}}). {_RETRY}",
@@ -84,20 +90,35 @@ def of(tx: Tx, request: Request) -> History:
     return History(steps, " ".join(sentences))
 
 
+def waits_for(tx: Tx, request: Request) -> str:
+    """Say who is to answer which question, for a request that is `asking`."""
+    asked, senders = questions.latest(tx, request), asking.deciders(request, tx.policy)
+    ids = [person_id(request.chat, sender) for sender in senders]
+    names = requests.names(tx, request.chat, senders)
+    who = " or ".join(i if n in i else f"{n} ({i})" for n, i in zip(names, ids, strict=True))
+    return f"{who or 'an approver'} to answer {asked.question.title if asked else ''!r}"
+
+
 def _standing(tx: Tx, request: Request) -> str:
     match request.state:
         case State.SEEN:
             return f"Its message has yet to be read from the chat. {request.detail}".rstrip()
+        case State.ADMITTED if request.deferred:
+            return "It may answer a question, and waits until the chat confirms that post."
         case State.ADMITTED:
             return "It waits for `connector release`."
         case State.QUEUED if request.steered_into:
             return f"It was steered into the turn of request {request.steered_into}."
         case State.ANSWERED if request.steered_into:
             return f"It shares the answer to request {request.steered_into}."
+        case State.QUEUED if request.wordless and request.phase is Phase.BRIEFING:
+            return "It has files and no words, so it waits a moment for its sender's next message."
         case State.QUEUED if request.due_at and request.due_at > tx.now and not request.fetches:
             return f"The agent cannot work just now. The next try is at {iso(request.due_at)}."
         case State.QUEUED:
             return f"It waits for {_WAITS_FOR[request.phase]}."
+        case State.RUNNING if request.asking:
+            return f"It waits for {waits_for(tx, request)}."
         case State.RUNNING if request.deadline:
             return f"The attached agent has taken it, and owes a `connector reply {request.id}`."
         case State.RUNNING:

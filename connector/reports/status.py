@@ -10,7 +10,9 @@ from connector.ledger.engine.transaction import Tx, WorkerStatus
 from connector.ledger.schema import posts, requests, spend
 from connector.ledger.tables import accounts, feeds, notes, runs
 from connector.ledger.tables.feeds import FeedState, Skipped
+from connector.ledger.tables.requests import in_phase
 from connector.ledger.tables.runs import Process
+from connector.reports.history import waits_for
 from connector.rules import wording
 from connector.rules.outcome import Usage
 from connector.rules.post import PROGRESS
@@ -32,6 +34,7 @@ class Status:
     unsent: int
     oldest_unsent: datetime | None
     today: Usage
+    questions: list[str] = field(default_factory=list)  # whom turns wait for, each a sentence
     workers: list[WorkerStatus] = field(default_factory=list)
     skipped: dict[str, list[Skipped]] = field(default_factory=dict)  # by chat
     channel_errors: dict[str, dict[str, str]] = field(default_factory=dict)  # by chat and channel
@@ -70,6 +73,7 @@ class Status:
             "reasons": self.reasons,
             "hold": self.on_hold,
             "holding": self.holding,
+            "questions": self.questions,
             "outbox": {"unsent": self.unsent, "oldest": when(self.oldest_unsent)},
             "today": {
                 "input_tokens": self.today.input_tokens,
@@ -100,6 +104,11 @@ def status_of(tx: Tx, *, running: bool) -> Status:
         unsent=unsent,
         oldest_unsent=oldest,
         today=accounts.total(tx, spend.c.at >= accounts.midnight(tx.now)),
+        questions=[
+            f"Request {request.id} waits for {waits_for(tx, request)}."
+            for request in in_phase(tx, Phase.WORKING)
+            if request.asking and running
+        ],
         workers=tx.dispatcher.workers(tx) or [],
         skipped={chat: feeds.skipped(tx, chat) for chat in tx.policy.served},
         channel_errors={chat: feeds.channel_errors(tx, chat) for chat in tx.policy.served},

@@ -16,14 +16,21 @@ class Command:
     usage: str = ""  # that argument, as `help` shows it
     read_only: bool = False  # so anyone may give it, even in a thread locked to someone else
     expires: bool = True  # one from long before this run is closed, as a request would be
+    needs_no_mention: bool = False  # in a thread where work runs or waits
     queued: bool = False  # it needs the thread's folder, so it waits its turn and runs there
     publishes: bool = False  # so it is for `approvers`, where there are any
 
 
 COMMANDS = (
-    Command("status", "what I am doing in this thread", read_only=True),
+    Command("status", "what I am doing in this thread", read_only=True, needs_no_mention=True),
     # The turn that a stop refers to may be older still than the stop.
-    Command("stop", "end the work in progress here, and drop what waits behind it", expires=False),
+    Command(
+        "stop",
+        "end the work in progress here, and drop what waits behind it",
+        expires=False,
+        needs_no_mention=True,
+    ),
+    Command("retry", "take up again your last request here that got no answer"),
     Command("new", "forget this thread's conversation"),
     Command(
         "1on1",
@@ -65,7 +72,4 @@ def is_command(text: str, controls: Controls) -> bool:
 
 def help_text() -> str:
     lines = [f"- `{c.name}{c.usage and f' [{c.usage}]'}`: {c.summary}" for c in COMMANDS]
-    return (
-        "Mention me with a question or a task, and I answer in the thread. "
-        "Alone in a message, these are commands:\n\n" + "\n".join(lines)
-    )
+    return "Alone in a message, these are commands:\n\n" + "\n".join(lines)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from connector.rules.command import queued_command
+from connector.rules.command import is_command, queued_command
 from connector.rules.ids import person_id
 from connector.rules.policy import Policy, Run
 from connector.rules.request import Closing, Reason, Request
 from connector.rules.thread import Thread
 from connector.rules.units import duration, iso
-from connector.rules.wording import NO_BRANCH
+from connector.rules.wording import NO_BRANCH, escaped
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +24,13 @@ class Spent:
 
 def untrusted(request: Request, policy: Policy) -> Closing | None:
     """Check who asks, and where. Closed by default, and keyed on ids, never names."""
+    people = [request.sender, *(request.authors or ())]
     if request.from_bot:
-        return Closing(Reason.FROM_BOT)
-    for sender in (request.sender, *(request.authors or ())):
+        if not policy.allows_bot(request.chat, request.channel, people.pop(0)):
+            return Closing(Reason.FROM_BOT)
+        if is_command(request.text, policy.controls_in(request.chat, request.channel)):
+            return Closing(Reason.FROM_BOT, "a bot may give no command")
+    for sender in people:
         if not policy.allows(request.chat, request.channel, sender):
             return Closing(Reason.NOT_ALLOWED, person_id(request.chat, sender))
     if not policy.serves(request.chat, request.channel):
@@ -54,19 +58,28 @@ def too_early(request: Request, run: Run) -> Closing | None:
 
 
 def refusal(
-    request: Request, thread: Thread, spent: Spent, policy: Policy, now: datetime
+    request: Request,
+    thread: Thread,
+    spent: Spent,
+    policy: Policy,
+    now: datetime,
+    owner_name: str = "",
 ) -> Closing | None:
     """The last check before an agent starts, the same for fresh, waiting and resumed work."""
     if closing := untrusted(request, policy) or too_old(request, policy, now):
         return closing
     if thread.owner and {request.sender, *(request.authors or ())} != {thread.owner}:
-        return Closing(Reason.THREAD_LOCKED, "it is locked to someone else")
+        return locked_to(owner_name or thread.owner)
     if queued_command(request):  # it needs neither credentials nor money
         return command_refusal(request, policy)
     if thread.owner and request.person not in policy.with_credentials:
         return Closing(Reason.THREAD_LOCKED, "your own credentials are no longer set up")
     left = budget(spent, policy)
     return left.closing if left and left.dollars <= 0 else None
+
+
+def locked_to(name: str) -> Closing:
+    return Closing(Reason.THREAD_LOCKED, f"it is {escaped(name)}'s alone")
 
 
 def command_refusal(request: Request, policy: Policy) -> Closing | None:

@@ -17,6 +17,7 @@ from connector.rules.ids import ChannelId, PersonId, RunId, channel_id, person_i
 class Policy:
     allow: frozenset[PersonId] = frozenset()
     approvers: frozenset[PersonId] = frozenset()
+    bots: frozenset[PersonId] = frozenset()  # that may ask, and do nothing else
     with_credentials: frozenset[PersonId] = frozenset()
     schedules: frozenset[PersonId] = frozenset()  # their senders
     served: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by chat; empty means all
@@ -29,12 +30,14 @@ class Policy:
     pulling: frozenset[str] = frozenset({"attached"})  # agents that take their work themselves
     # The fields of `Controls`, by channel. "" stands for all other channels.
     controls: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    projects: Mapping[str, str] = field(default_factory=dict)  # folders' names, by channel likewise
 
     # What the chats can do, for processes that have no adapter to ask.
     edit_interval: Mapping[str, float] = field(default_factory=dict)
     reacts: frozenset[str] = frozenset()
     carries_files: frozenset[str] = frozenset()
     mails_posts: frozenset[str] = frozenset()
+    reads_channel: frozenset[str] = frozenset()
     follow_ups: frozenset[str] = frozenset()
 
     catch_up: timedelta = timedelta(hours=4)
@@ -45,6 +48,7 @@ class Policy:
     resume_attempts: int = 3
     timeout: timedelta = timedelta(hours=1)
     context: str = "all"
+    channel_context: int = 0
     approvals: bool = True
     approval_timeout: timedelta = timedelta(minutes=15)
 
@@ -63,6 +67,12 @@ class Policy:
         person = person_id(chat, sender)
         narrowed = self.channel_allow.get(self.table_of(chat, channel), self.allow)
         return person in self.schedules or (person in self.allow and person in narrowed)
+
+    def allows_bot(self, chat: str, channel: str, sender: str) -> bool:
+        """A channel that has a list of its own must name the bot too."""
+        bot = person_id(chat, sender)
+        narrowed = self.channel_allow.get(self.table_of(chat, channel), self.bots)
+        return bot in self.bots and bot in narrowed
 
     def serves(self, chat: str, channel: str) -> bool:
         channels, names = self.served.get(chat), self.names_of(chat, channel)
@@ -93,6 +103,10 @@ class Policy:
     def controls_in(self, chat: str, channel: str) -> Controls:
         stored = self.controls.get(self.table_of(chat, channel)) or self.controls.get("", {})
         return Controls(**stored)
+
+    def project_in(self, chat: str, channel: str) -> str | None:
+        names = (*self.names_of(chat, channel), "")
+        return next((self.projects[name] for name in names if name in self.projects), None)
 
     def to_json(self) -> dict[str, Any]:
         def plain(value: object) -> object:

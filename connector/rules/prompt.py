@@ -36,6 +36,13 @@ _RESUMED = (
 )
 
 
+def quotes_channel(request: Request, policy: Policy) -> bool:
+    """Is the request to be told what its channel said last?"""
+    wanted = policy.channel_context > 0 and policy.context != "none"
+    opens = request.opens_thread and not request.scheduled
+    return wanted and opens and request.chat in policy.reads_channel
+
+
 def compose(
     request: Request,
     thread: Thread,

@@ -126,6 +126,8 @@ class Request:
     from_bot: bool = False
     implied: bool = False  # it mentioned nobody: a follow-up, or an answer to a question
     opens_thread: bool = False
+    reply_to: str | None = None  # the id of the message that it points at
+    edited_at: datetime | None = None  # of the edit that gave it its present words
     own_turn: bool = False  # it is never steered into another's
 
     # While only a pointer to its message is known.
@@ -136,6 +138,9 @@ class Request:
     thread_id: ThreadId | None = None  # set by admission
     owner: str | None = None  # to whom its thread was locked at that moment
     admitted_by: RunId | None = None
+    deferred: bool = False  # admitted, and yet to be routed: it may answer a question on its way
+    quotes_channel: bool = False  # its brief has the channel's last messages
+    handed_over: list[str] | None = None  # a fingerprint of each file in its brief
     behind: bool = False  # its chat has later messages that we have yet to read
     fetching: bool = False  # its brief is being fetched, so a crash may be its doing
     fetches: int = 0  # tries at that which have failed
@@ -147,6 +152,7 @@ class Request:
     attempt: int = 0  # the fencing token: only the latest attempt may write
     deaths: int = 0  # attempts that ended uncleanly
     interrupted: bool = False
+    asking: bool = False  # its turn waits for an answer to a question
     retries: int = 0
     run_id: RunId | None = None  # of the latest attempt
     worker: str | None = None  # None where the run itself runs the agent
@@ -172,7 +178,13 @@ class Request:
 
     @property
     def needs_brief(self) -> bool:
-        return not self.opens_thread or bool(self.attachments)
+        return not self.opens_thread or any((self.attachments, self.reply_to, self.quotes_channel))
+
+    @property
+    def wordless(self) -> bool:
+        """Is it nothing but files? Some chats give a file's name as its text."""
+        names = [each["name"] for each in self.attachments or ()]
+        return bool(names) and self.text.strip() in ("", *names)
 
     def to_json(self) -> dict[str, Any]:
         """The request line, which commands print and agents are given."""

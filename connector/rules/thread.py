@@ -23,6 +23,7 @@ class Thread:
     grants: list[str] | None = None  # rules that were answered with "always"
     options: dict[str, str] | None = None  # for an agent that `TakesOptions`
     models: dict[str, list[str]] | None = None  # what its agent last offered, by kind of agent
+    told_to_mention: bool = False  # it has been told that follow-ups are over
     told_held: bool = False  # it has been told that the agent cannot work just now
 
     turns: int = 0  # attempts begun since it was opened or made `new`

@@ -2,35 +2,39 @@
 
 import re
 import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from connector.rules import failures
+from connector.rules.ids import RequestId
 from connector.rules.outcome import HoldCause
-from connector.rules.question import Question
 from connector.rules.request import Closing, Reason
 
-_AGAIN = "Please ask again if it is still wanted."
+_AGAIN = "Say `retry` if it is still wanted."
 
 # A closing's detail is shown only where its sentence has a place for it.
 _CLOSED = {
-    Reason.NOT_ALLOWED: "I dropped this: its sender is not on my allowlist.",
-    Reason.FROM_BOT: "I take no requests from bots.",
-    Reason.CHANNEL_NOT_SERVED: "I dropped this: I do not serve this channel.",
+    Reason.NOT_ALLOWED: "I dropped this: I may not work for whoever wrote it.",
+    Reason.FROM_BOT: "I take no requests from this bot.",
+    Reason.CHANNEL_NOT_SERVED: "I dropped this: I do not work in this channel.",
     Reason.UNREADABLE: "I could not read this message.",
-    Reason.BEFORE_THIS_RUN: f"I let this go: it is from before my restart ({{}}). {_AGAIN}",
+    Reason.BEFORE_THIS_RUN: f"I let this go: it is from before my restart. {_AGAIN}",
     Reason.TOO_OLD: f"I did not get to this within {{}}. {_AGAIN}",
     Reason.OVER_LIMIT: "This is over a limit: {}.",
     Reason.THREAD_LOCKED: "I cannot work on this in a 1on1 thread: {}. Please use a new thread.",
     Reason.INTERRUPTED: f"I was interrupted, and may have done part of this. {_AGAIN}",
     Reason.OVER_RESUME_LIMIT: f"I was interrupted, and resume only {{}} requests at once. {_AGAIN}",
     Reason.TOO_MANY_ATTEMPTS: "I was interrupted {} times at this, and have given up.",
-    Reason.AGENT_FAILED: "The agent failed before it could answer. My operator can see why.",
+    Reason.AGENT_FAILED: "I failed at this. Say `retry`, or ask whoever runs me why.",
     Reason.DECLINED: "{}",
-    Reason.TIMED_OUT: "The agent ran out of time ({}), and may have done part of this.",
+    Reason.TIMED_OUT: "I ran out of time ({}), and may have done part of this.",
     Reason.STOPPED: "Stopped.",
     Reason.WITHDRAWN: "The request was withdrawn.",
-    Reason.UNDELIVERABLE: "I have an answer, but the chat refused it. My operator can see it.",
+    Reason.UNDELIVERABLE: "I have an answer, but the chat refused it. Whoever runs me can see it.",
 }
+# Their notice gives the request's number, by which the operator can look it up.
+_FAILURES = (Reason.AGENT_FAILED, Reason.TIMED_OUT, Reason.TOO_MANY_ATTEMPTS, Reason.UNDELIVERABLE)
+_SETTING = re.compile(r" \(`\w+\.\w+`\)")  # a detail ends so for `why`; a chat has no use for it
 
 HELD_FOR = {
     HoldCause.LOGIN: "the agent's login has expired or is missing",
@@ -43,17 +47,19 @@ FRESH_TRANSCRIPT = (
     "_I could not reopen our earlier conversation, so I started a new one from this thread._"
 )
 MOVED = (
-    "_This thread has moved to another host, so I started a new conversation from what is said "
+    "_This thread has moved to another machine, so I started a new conversation from what is said "
     "here. Files from earlier work stayed behind._"
 )
-NO_BRANCH = "This thread has no branch of its own. That takes `agent.worktree`, which is off here."
+NO_BRANCH = "This thread has no branch of its own. All threads here work in the same folder."
 EDITED_BY_ANOTHER = (
     "This message has been edited, and I cannot be sure that its words are still yours. "
     "Please ask again in a new message."
 )
-EMPTY_ANSWER = "_The agent finished without saying anything._"
+MENTION_ME = "Others have joined this thread, so please mention me when a message is for me."
+EMPTY_ANSWER = "_I finished without saying anything._"
 DRAFT_PAUSED = "_Paused. I will pick this up again._"
-DRAFT_SUPERSEDED = "_Finished; see below._"
+DRAFT_SUPERSEDED = "_My answer is below._"
+DRAFT_GIVEN_UP = "_I did not finish this._"
 POST_STUCK = "I have something to post here, but the chat keeps turning it away. I keep trying."
 DRAFT_WITHDRAWN = f"_{_CLOSED[Reason.WITHDRAWN]}_"
 
@@ -63,15 +69,36 @@ _WORD = f"{string.ascii_letters}{string.digits}_-+/="
 _LONG_WORD = 16
 
 
-def closed(closing: Closing) -> str:
-    return _CLOSED[closing.reason].format(closing.detail)
+def closed(closing: Closing, *, name_setting: bool = False) -> str:
+    if closing.reason is Reason.AGENT_FAILED and (mendable := failures.mendable(closing.detail)):
+        return f"I could not answer: {mendable}."
+    detail = closing.detail if name_setting else _SETTING.sub("", closing.detail)
+    return _CLOSED[closing.reason].format(detail)
 
 
-def notice(counts: Mapping[str, int]) -> str:
+def notice(closings: Mapping[RequestId, Closing]) -> str:
     """One notice for all of a thread's requests that close together."""
-    return "\n\n".join(
-        sentence if count == 1 else f"{sentence} This goes for {count} requests here."
-        for sentence, count in counts.items()
+    alike: dict[str, list[RequestId]] = {}
+    for request_id, closing in closings.items():
+        alike.setdefault(closed(closing), []).append(request_id)
+    paragraphs = []
+    for sentence, (first, *others) in alike.items():
+        if others:
+            sentence += f" This goes for {1 + len(others)} requests here."
+        if closings[first].reason in _FAILURES:
+            sentence += f" (Request {first}{' and later ones' if others else ''})"
+        paragraphs.append(sentence)
+    return "\n\n".join(paragraphs)
+
+
+def about(project: str | None, model: str | None, *, follow_ups: bool) -> str:
+    """How `help` begins. `model` is Markdown."""
+    setting = [project and f"on {code(project)}", model and f"with {model}"]
+    work = f"I work here {', '.join(filter(None, setting))}. " if any(setting) else ""
+    alone = " while you are alone with me in a thread, nor" if follow_ups else ""
+    return (
+        f"{work}Mention me with a question or a task, and I answer in the thread. You need no "
+        f"mention{alone} to answer my questions, or to say `stop` or `status` while I work.\n\n"
     )
 
 
@@ -104,24 +131,13 @@ def opening(answer: str) -> str:
     return f"{start.rstrip()}\n\n_This answer is long, so the whole of it follows as a file._"
 
 
-def question(asked: Question, wait: str) -> str:
-    paragraphs = [f"**{escaped(asked.title)}**"]
-    if asked.detail:
-        paragraphs.append(code_block(asked.detail))
-    if asked.options:
-        paragraphs.append(
-            "\n".join(
-                f"{number}. {escaped(': '.join(filter(None, (option.label, option.description))))}"
-                for number, option in enumerate(asked.options, 1)
-            )
-        )
-        how = "the numbers, with commas" if asked.multiple else "a number or its name"
-    elif asked.rule:
-        how = f"`yes`, `no`, or `always` to allow {code(asked.rule)} for the rest of this thread"
-    else:
-        how = "`yes` or `no`"
-    paragraphs.append(f"Reply with {how}. Silence for {wait} is a no.")
-    return "\n\n".join(paragraphs)
+def either(names: Sequence[str]) -> str:
+    *others, last = [*map(escaped, names)] or ["an approver"]
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def without_last_word(text: str) -> str:
+    return text.rstrip(_WORD)
 
 
 def code(text: str) -> str:

@@ -13,6 +13,7 @@ from connector.setup.report import printable
 _ABOUT = {
     "kind": "which agent does the work",
     "command": "the program and its arguments; no shell reads it",
+    "channel_context": "the channel's last messages, quoted to a request that opens a thread",
     "workdir": "where the agent works",
     "worktree": "a git worktree and a branch for each thread",
     "base": "fetched, and where each thread's branch starts",

@@ -54,6 +54,7 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     if plugins.agents.load(draft.agent["kind"]).uses_workdir:
         draft.agent |= agent.workspace(flags.workdir, flags.worktree, interview)
         can_start = sandbox.offer(draft, flags.sandbox, interview, clock)
+    draft.agent["channel_context"] = 10
     settings = loading.load(draft.sources)
     if can_start:
         checking = trial.check_agent(settings.agent_in(""), draft.sources, settings, clock)

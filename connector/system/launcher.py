@@ -38,6 +38,8 @@ class Workspace:
     read: tuple[Path, ...] = ()  # such as the objects that a clone borrows
     write: tuple[Path, ...] = ()  # such as the whole of a clone, when `workdir` is a part of it
     env: Mapping[str, str] = field(default_factory=dict)  # for all that starts here: who commits
+    # The folders of the files that the thread's earlier turns were given. Open to read, unasked.
+    earlier: tuple[Path, ...] = ()
 
 
 class LaunchFailed(Exception):
@@ -81,7 +83,9 @@ class Launcher:
         """The whole of the sandbox around a program in this workspace."""
         folders = [workspace.workdir, *filter(None, [workspace.folder]), *workspace.write]
         hidden = (*self.sandbox.hidden, self.state_dir, *self.private)
-        return replace(self.sandbox, hidden=hidden).allowing(workspace.read, folders)
+        return replace(self.sandbox, hidden=hidden).allowing(
+            (*workspace.read, *workspace.earlier), folders
+        )
 
     def spawn(
         self, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]

@@ -29,6 +29,7 @@ async def test_a_commands_rule_covers_all_that_it_does(claude):
         "NODE_ENV=x npm test": "Bash(NODE_ENV=x npm test)",
         "npm test\nrm notes": None,
         "rm *": None,
+        "git push origin main": "Bash(git push origin main)",
     }
     assert await rules_asked(claude, *map(bash, rules)) == list(rules.values())
 
@@ -52,8 +53,8 @@ async def test_a_change_is_shown_to_the_letter_and_always_leaves_the_project_alo
     await claude.take(turn)
 
     assert [(question.title, question.detail) for question in turn.questions] == [
-        (f"Write {file}?", "one\ntwo\n"),
-        (f"Edit {file}?", "-one\n-two\n+three"),
+        ("Write notes?", "one\ntwo\n"),
+        ("Edit notes?", "-one\n-two\n+three"),
     ]
     assert file.read_text() == "three\n"
     assert list(claude.workdir.iterdir()) == [file]

@@ -159,4 +159,5 @@ def test_init_asks_for_a_plugins_required_keys(tmp_path, monkeypatch):
         "volume": "7",
         "workdir": str(tmp_path),
         "worktree": False,
+        "channel_context": 10,
     }

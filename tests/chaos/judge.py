@@ -30,9 +30,9 @@ FAILED = "the agent was told to fail"
 
 _LINE = re.compile(r"(job\d+) line (\d+) of (\d+)")
 _DRAFT = re.compile("Working…|Paused")
-_STUB = "Finished; see below"
+_STUB = re.compile("My answer is below|I did not finish this")
 _NOTICES = {
-    FAILED: "The agent failed before it could answer. My operator can see why.",
+    FAILED: "I failed at this. Say `?retry`?, or ask whoever runs me why.",
     GAVE_UP: r"I was interrupted \d+ times at this, and have given up.",
 }
 
@@ -98,7 +98,7 @@ class _Thread:
                 self._lines[job].append((int(number), int(total)))
         elif notices:
             self._notices += notices
-        elif _STUB in post.text and self._stubs < len(self._asked):
+        elif _STUB.search(post.text) and self._stubs < len(self._asked):
             self._stubs += 1
         else:
             self._violation(UNREQUESTED, quoted)

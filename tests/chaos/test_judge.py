@@ -67,7 +67,8 @@ def test_an_answer_in_another_thread_is_no_answer():
 
 def test_notices_count_apart_from_answers_and_by_cause():
     asked = [mention(), mention("job2", "failing"), mention("job3"), mention("job4", "failing")]
-    notice = wording.notice({GAVE_UP: 2, FAILED: 1})
+    gave_up = Closing(Reason.TOO_MANY_ATTEMPTS, "3")
+    notice = wording.notice({2: gave_up, 3: gave_up, 4: Closing(Reason.AGENT_FAILED)})
 
     verdict = verdict_on(ANSWER, notice, mentions=asked, battered={"job2", "job3"})
 

@@ -134,10 +134,13 @@ def test_a_deleted_message_gets_no_notice_and_frees_its_thread(steps):
     ],
     ids=["text", "attachment", "files"],
 )
-def test_past_a_limit_the_notice_names_it(steps, within, past, key):
+def test_past_a_limit_the_notice_states_it_and_the_history_names_its_setting(
+    steps, within, past, key
+):
     assert steps.fate(steps.mention(**within)) == "queued"
-    assert steps.fate(steps.mention(**past)) == "over_limit"
-    assert f"limits.{key}" in steps.posts(Kind.NOTICE)[0].text
+    refused, [notice] = steps.mention(**past), steps.posts(Kind.NOTICE)
+    assert (refused.reason, f"limits.{key}" in refused.detail) == ("over_limit", True)
+    assert " may " in notice.text and "limits." not in notice.text
 
 
 def test_one_persons_flood_is_cut_off_and_nobody_elses_request_is(steps):

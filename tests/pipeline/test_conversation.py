@@ -8,6 +8,7 @@ import pytest
 from connector.ports import Throttled
 from connector.rules.command import help_text
 from connector.rules.question import Decision, Option, Question
+from connector.rules.wording import MENTION_ME
 from tests.support.steps import allow
 
 PUSH = Question("Run this command?", "git push", rule="Bash(git push)")
@@ -20,8 +21,9 @@ async def test_a_lone_speaker_needs_no_mention_until_someone_joins(pipeline):
     assert await pipeline.say("two", thread="t", addressed=False)
     assert not await pipeline.say("me too", by="eve", thread="t", addressed=False)
     assert not await pipeline.say("three", thread="t", addressed=False)
+    assert not await pipeline.say("three again", thread="t", addressed=False)
     await pipeline.say("four", thread="t")
-    assert pipeline.chat.texts() == ["re: one", "re: two", "re: four"]
+    assert pipeline.chat.texts() == ["re: one", "re: two", MENTION_ME, "re: four"]
 
 
 async def test_someone_who_spoke_before_the_bot_came_counts_even_in_a_catch_up(pipeline):
@@ -86,7 +88,9 @@ async def test_help_and_status_do_not_wait_behind_a_turn(pipeline):
     await pipeline.start()
     for text in ("slow", "behind it", "help", "status"):
         await pipeline.say(text, thread="t")
-    assert pipeline.chat.texts() == [help_text(), "I have been working here for 0 s. 1 waiting."]
+    helped, status = pipeline.chat.texts()
+    assert helped.endswith(help_text())
+    assert status == "I have been working here for 0 s. 1 request waits for me to finish that."
 
 
 async def test_new_starts_a_fresh_transcript_even_during_a_turn(pipeline):

@@ -113,4 +113,4 @@ async def test_someone_removed_gets_a_notice_in_place_of_an_unsent_answer(pipeli
     await pipeline.start(allow=allow("ana"))
     await pipeline.wait(2)
     (said,) = pipeline.chat.texts()
-    assert (pipeline.fate(request), "allowlist" in said) == (fate, fate == "not_allowed")
+    assert (pipeline.fate(request), "may not work for" in said) == (fate, fate == "not_allowed")

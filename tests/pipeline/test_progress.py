@@ -110,4 +110,5 @@ async def test_answers_go_before_progress_when_a_rate_limit_bites(pipeline, draf
     assert (pipeline.chat.shown, pipeline.chat.reactions) == ([], [])
     await pipeline.wait(2, steps=2)
     assert pipeline.chat.texts()[0] == "re: urgent"
+    await pipeline.wait(10, steps=2)
     assert (len(pipeline.chat.shown), len(pipeline.chat.reactions)) == (2, 1)

@@ -193,7 +193,7 @@ def test_a_days_cap_gives_a_notice_until_midnight(steps, cap, fates):
     for request in asked:
         steps.begin(request)
     assert [*map(steps.fate, asked)] == fates
-    assert f"spend.{cap.removeprefix('cost_')}" in steps.posts(Kind.NOTICE)[0].text
+    assert "day may cost $2." in steps.posts(Kind.NOTICE)[0].text
     steps.clock.advance(15 * HOUR)
     assert steps.begin(steps.mention())
 

@@ -58,7 +58,7 @@ async def test_a_failed_turn_gives_a_notice_without_its_detail_and_the_thread_go
     await pipeline.say("again", thread="t")
     assert [*map(pipeline.fate, failed)] == ["agent_failed"] * 2
     first, second, answer = pipeline.chat.texts()
-    assert "failed" in first and first == second and "gateway" not in first
+    assert "(Request 1)" in first and "(Request 2)" in second and "gateway" not in first
     assert answer == "re: again"
 
 
@@ -89,7 +89,7 @@ async def test_flooding_and_silent_agents_still_end_with_a_word(pipeline):
     await pipeline.say()
     await pipeline.say()
     flood, silence = pipeline.chat.texts()
-    assert ("limits.output" in flood, silence) == (True, wording.EMPTY_ANSWER)
+    assert ("output may be" in flood, silence) == (True, wording.EMPTY_ANSWER)
 
 
 async def test_the_limit_on_output_holds_for_an_agent_that_ignores_it(pipeline):
@@ -98,7 +98,7 @@ async def test_the_limit_on_output_holds_for_an_agent_that_ignores_it(pipeline):
     await pipeline.say()
     await pipeline.say()
     within, past = pipeline.chat.texts()
-    assert (within, "limits.output" in past) == ("é" * 5, True)
+    assert (within, "output may be" in past) == ("é" * 5, True)
 
 
 async def test_a_thread_is_one_conversation_across_restarts(pipeline):

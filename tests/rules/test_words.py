@@ -5,9 +5,9 @@ import pytest
 from connector.pipeline.conversation.commands import HANDLERS
 from connector.ports.markup import to_html
 from connector.reports.history import CLOSED
-from connector.rules import wording
+from connector.rules import asking, wording
 from connector.rules.command import COMMANDS, help_text, read_command
-from connector.rules.question import Decision, Option, Question, read_reply
+from connector.rules.question import Decision, Option, Question, read_plain_reply
 from connector.rules.request import Closing, Reason
 from connector.rules.units import parse_duration, parse_size
 
@@ -69,12 +69,12 @@ def test_each_command_has_a_handler_and_a_line_in_the_help():
     ],
 )
 def test_replies(question, text, decision):
-    assert read_reply(question, text) == decision
+    assert read_plain_reply(question, text) == decision
 
 
 def test_a_question_shows_its_command_to_the_letter():
     asked = Question("Run *this*?", "echo '```\n# [hidden](x)'", rule="Bash(`x`)")
-    html = to_html(wording.question(asked, "5 min"))
+    html = to_html(asking.text(asked))
     assert "<pre><code>echo '```\n# [hidden](x)'\n</code></pre>" in html.replace("&#x27;", "'")
     assert "Run *this*?" in html and "<code>Bash(`x`)</code>" in html
 

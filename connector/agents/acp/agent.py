@@ -38,7 +38,11 @@ class AcpAgent:
     async def take_turn(self, turn: Turn) -> Outcome:
         program = await self._idle.reuse(turn) or self._program(turn)
         guard = permissions.Guard(
-            turn.workspace.workdir, turn.folder, self._launcher.private, self._allowed
+            turn.workspace.workdir,
+            turn.folder,
+            self._launcher.private,
+            self._allowed,
+            turn.workspace.earlier,
         )
         exchange = AcpExchange(turn, program, guard, self._launcher.clock)
         outcome = None

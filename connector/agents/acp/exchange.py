@@ -36,6 +36,10 @@ AFTER_REFUSAL = (
     "Permission for that was refused. {why} Do not try it again or work around it. "
     "Go on without it if you can, and then answer, saying what you could not do."
 )
+AFTER_WORDS = (
+    "Permission for that was refused, and the person who was asked said this instead. Do as they "
+    "say, and then answer.\n{words}"
+)
 CUT_SHORT = {
     "max_tokens": "it ran out of tokens",
     "max_turn_requests": "it reached its limit of steps",
@@ -71,6 +75,7 @@ class AcpExchange:
         self._one_at_a_time = asyncio.Lock()  # or a "yes" could mean either of two calls
         self._asking: set[asyncio.Task[object]] = set()
         self._refusal: str | None = None  # the last one, if the agent has said nothing since
+        self._words: list[str] = []  # said with refusals, for which ACP has no place
 
     @property
     def may_stay_warm(self) -> bool:
@@ -109,6 +114,7 @@ class AcpExchange:
             decision = await self._turn.ask(verdict) if isinstance(verdict, Question) else verdict
         if not decision.granted:
             self._refusal = decision.why
+            self._words += filter(None, [decision.words])
         return decision.granted
 
     async def _watch(self) -> Outcome:
@@ -189,11 +195,17 @@ class AcpExchange:
         )
         stop_reason = await self._prompt(session_id, preface + self._turn.prompt)
         # opencode and Codex end the turn at a refusal, which would leave the thread no answer.
-        for _ in range(MOST_NUDGES):
-            if (why := self._refusal) is None or progress.error:
+        nudges = 0
+        while not progress.error:
+            why, words = self._refusal, "\n".join(self._words)
+            self._refusal, self._words = None, []
+            if words:  # each took a person to write, so these cannot go on for ever
+                stop_reason = await self._prompt(session_id, AFTER_WORDS.format(words=words))
+            elif why is not None and nudges < MOST_NUDGES:
+                nudges += 1
+                stop_reason = await self._prompt(session_id, AFTER_REFUSAL.format(why=why))
+            else:
                 break
-            self._refusal = None
-            stop_reason = await self._prompt(session_id, AFTER_REFUSAL.format(why=why))
         if progress.error:
             return self._judge(progress.error)
         text = progress.draft.text

@@ -75,6 +75,7 @@ class Guard:
     folder: Path  # the turn's own
     private: Collection[Path] = ()
     allowed: Collection[str] = ()
+    earlier: Collection[Path] = ()  # the folders of the thread's earlier files
 
     def decide(self, call: ToolCall) -> Decision | Question:
         files = [_real(self.workdir / path) for path in call.paths]
@@ -83,15 +84,31 @@ class Guard:
         in_folder = files and all(file.is_relative_to(_real(self.folder)) for file in files)
         if call.kind in self.allowed or (call.kind in FILE_KINDS and in_folder):
             return Decision(True)
+        if call.kind in ("read", "search") and files and all(map(self._was_handed_over, files)):
+            return Decision(True)
         if call.kind == "execute" and isinstance(command := call.arguments.get("command"), str):
             return self._about_command(command, call)
         if call.kind == "edit" and files and call.diffs:
-            names = ", ".join(map(str, files))
-            rule = f"edit files in {self.workdir}" if self._ordinary(files) else f"edit {names}"
-            return Question(f"Change {names}?", "\n".join(map(_diff, call.diffs)), rule=_fit(rule))
-        arguments = [_json(call.arguments, indent=2)] if call.arguments else []
-        detail = "\n".join([call.title, *call.paths, *call.notes, *arguments]).strip()
+            return self._about_edit(files, call)
+        if call.kind == "read" and files:
+            return Question(f"Read {', '.join(map(self._shown, files))}?", "\n".join(call.notes))
+        arguments = [f"{name}: {_json(value)}" for name, value in call.arguments.items()]
+        detail = "\n".join([call.title, *map(self._shown, files), *call.notes, *arguments]).strip()
         return Question(f"Allow this {'tool' if call.kind == 'other' else call.kind} call?", detail)
+
+    def _about_edit(self, files: Sequence[Path], call: ToolCall) -> Question:
+        rule, scope = f"edit files in {self.workdir}", "edits to the project's files"
+        if not self._ordinary(files):
+            rule = f"edit {', '.join(map(str, files))}"
+            scope = "edits to these files" if len(files) > 1 else "edits to this file"
+        diffs = (_diff(each, self._shown(_real(self.workdir / each.path))) for each in call.diffs)
+        return Question(
+            f"Change {', '.join(map(self._shown, files))}?",
+            "\n".join(diffs),
+            rule=_fit(rule),
+            scope=scope,
+            attach_as=f"{files[0].name}.diff",
+        )
 
     def _about_command(self, command: str, call: ToolCall) -> Question:
         """Ask about a command. The rule matches all of it: a prefix would allow `… && rm -r ~`."""
@@ -101,15 +118,29 @@ class Guard:
             if name not in HARMLESS and (name, value) != ("cwd", str(self.workdir))
         ]
         detail = "\n".join([command, *extras, *call.notes])
-        return Question("Run this command?", detail, rule=_fit(f"run {detail}"))
+        return Question(
+            "Run this command?",
+            detail,
+            rule=_fit(f"run {detail}"),
+            scope="this command",
+            description=str(call.arguments.get("description") or ""),
+        )
+
+    def _shown(self, file: Path) -> str:
+        project = _real(self.workdir)
+        return str(file.relative_to(project) if file.is_relative_to(project) else file)
+
+    def _was_handed_over(self, file: Path) -> bool:
+        return any(file.is_relative_to(_real(folder)) for folder in self.earlier)
 
     def _is_private(self, file: Path) -> bool:
         """Whether a file is in a private folder, and not in a workspace that lies inside that."""
         closed = [_real(path) for path in self.private]
+        open_ones = [_real(path) for path in (self.folder, self.workdir, *self.earlier)]
         for place in (file, *file.parents):
             if place in closed:
                 return True
-            if place in (_real(self.folder), _real(self.workdir)):
+            if place in open_ones:
                 break
         return False
 
@@ -131,10 +162,10 @@ def _fit(rule: str) -> str | None:
     return rule if len(rule) <= MAX_RULE and rule.isprintable() else None
 
 
-def _json(value: object, indent: int | None = None) -> str:
-    return json.dumps(value, indent=indent, ensure_ascii=False)
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
-def _diff(change: schema.FileEditToolCallContent) -> str:
+def _diff(change: schema.FileEditToolCallContent, name: str) -> str:
     old, new = (change.old_text or "").splitlines(), change.new_text.splitlines()
-    return "\n".join(difflib.unified_diff(old, new, change.path, change.path, lineterm=""))
+    return "\n".join(difflib.unified_diff(old, new, name, name, lineterm=""))

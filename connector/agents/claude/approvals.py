@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ EDITING = ("Write", "Edit", "NotebookEdit")
 BASH_EXTRAS = {"command", "description", "timeout"}  # none of these widens what a command does
 ONE_PLAIN_COMMAND = re.compile(r"[\w ./:=@%+,-]+", re.ASCII)
 MAX_RULE = 200
+# Only these may be granted with any arguments. `git push *` would cover `--force` too.
+CHECKS = ("test", "pytest", "lint", "check", "typecheck", "build", "vet", "clippy")
 
 
 class Approvals:
@@ -32,9 +35,11 @@ class Approvals:
             return await self._choose(arguments)
         if self._unasked and tool != "ExitPlanMode":
             return PermissionResultAllow()
-        title, detail = _describe(tool, arguments)
-        rule = _rule(tool, arguments, context, self._turn.workspace.workdir)
-        decision = await self._turn.ask(Question(title, detail, rule=rule))
+        workdir = self._turn.workspace.workdir
+        question = _describe(tool, arguments, workdir)
+        if rule := _rule(tool, arguments, context, workdir):
+            question = replace(question, rule=rule, scope=_scope(rule, workdir))
+        decision = await self._turn.ask(question)
         # We store an "always" ourselves: Claude Code would write it to the project's settings.
         return PermissionResultAllow() if decision.granted else _refusal(decision.why)
 
@@ -81,6 +86,7 @@ def _command_rule(arguments: dict[str, Any], suggested: list[str | None]) -> str
     match suggested:
         case [str(pattern)] if (
             pattern.endswith(" *")
+            and pattern.split()[-2] in CHECKS
             and f"{command} ".startswith(pattern.removesuffix("*"))
             and ONE_PLAIN_COMMAND.fullmatch(command)
         ):
@@ -88,20 +94,54 @@ def _command_rule(arguments: dict[str, Any], suggested: list[str | None]) -> str
     return None if "*" in command else f"Bash({command})"
 
 
-def _describe(tool: str, arguments: dict[str, Any]) -> tuple[str, str]:
+def _scope(rule: str, workdir: Path) -> str:
+    """Put a rule in a teammate's words."""
+    tool, _, what = rule.removesuffix(")").partition("(")
+    match tool:
+        case "Bash":
+            return f"any {what.removesuffix(' *')} command" if "*" in what else "this command"
+        case "Edit" if what == f"{workdir}/**":
+            return "edits to the project's files"
+        case "Edit":
+            return "edits to this file"
+        case "Read":
+            return "reading this file"
+        case "WebFetch":
+            return f"any page on {what.removeprefix('domain:')}"
+    return "any use of this tool"
+
+
+def _describe(tool: str, arguments: dict[str, Any], workdir: Path) -> Question:
     match tool, arguments:
         case "Bash", {"command": command} if arguments.keys() <= BASH_EXTRAS:
-            return "Run this command?", command
+            return Question(
+                "Run this command?", command, description=arguments.get("description") or ""
+            )
         case "Write", {"file_path": file, "content": content}:
-            return f"Write {file}?", content
+            return Question(f"Write {_shown(file, workdir)}?", content, attach_as=Path(file).name)
         case "Edit", {"file_path": file, "old_string": old, "new_string": new}:
             lines = [f"-{line}" for line in old.split("\n")]
             lines += [f"+{line}" for line in new.split("\n")]
             where = ", at every match" if arguments.get("replace_all") else ""
-            return f"Edit {file}{where}?", "\n".join(lines)
+            title = f"Edit {_shown(file, workdir)}{where}?"
+            return Question(title, "\n".join(lines), attach_as=f"{Path(file).name}.diff")
+        case "Read", {"file_path": file}:
+            return Question(f"Read {_shown(file, workdir)}?")
+        case "WebFetch", {"url": url}:
+            return Question("Open this web page?", url, description=arguments.get("prompt") or "")
+        case "WebSearch", {"query": query} if len(arguments) == 1:
+            return Question("Search the web for this?", query)
         case "ExitPlanMode", {"plan": plan}:
-            return "Go ahead with this plan?", plan
-    return f"Use {tool}?", json.dumps(arguments, indent=2, ensure_ascii=False)
+            return Question("Go ahead with this plan?", plan)
+    name = tool.removeprefix("mcp__").replace("__", "'s ", 1)
+    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items()]
+    return Question(f"Use {name}?", "\n".join(lines))
+
+
+def _shown(file: str, workdir: Path) -> Path:
+    """Where the path really leads: from the project's folder, if it is in there."""
+    real, project = (workdir / file).resolve(), workdir.resolve()
+    return real.relative_to(project) if real.is_relative_to(project) else real
 
 
 def _refusal(why: str) -> PermissionResultDeny:

@@ -7,7 +7,7 @@ and a place in our process group.
 import json
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -139,7 +139,10 @@ def _settings(turn: Turn, env: Mapping[str, str], launcher: Launcher) -> dict[st
     settings: dict[str, Any] = {
         "permissions": {
             "additionalDirectories": [str(turn.folder)],
-            "allow": _file_rules(turn.folder),
+            "allow": [
+                *_file_rules(turn.folder),
+                *(rule for path in turn.workspace.earlier for rule in _file_rules(path, ["Read"])),
+            ],
             "deny": [rule for path in private for rule in _file_rules(path)],
         }
     }
@@ -155,12 +158,12 @@ def _settings(turn: Turn, env: Mapping[str, str], launcher: Launcher) -> dict[st
     return settings
 
 
-def _file_rules(path: Path) -> list[str]:
+def _file_rules(path: Path, tools: Sequence[str] = ("Read", "Edit")) -> list[str]:
     """Rules for a file, or a folder and all in it. `Read` and `Edit` stand for every file tool."""
     rules = []
     for spelling in dict.fromkeys([path.absolute(), path.resolve()]):
         # Escaped once as a gitignore pattern, and once for the brackets around it.
         pattern = re.sub(r"[\\*]", r"\\\g<0>", str(spelling)).replace("[", "[[]")
         pattern = re.sub(r"[\\()]", r"\\\g<0>", pattern)
-        rules += [f"{tool}(/{pattern}{rest})" for tool in ("Read", "Edit") for rest in ("", "/**")]
+        rules += [f"{tool}(/{pattern}{rest})" for tool in tools for rest in ("", "/**")]
     return rules

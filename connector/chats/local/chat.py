@@ -40,18 +40,24 @@ class LocalChat:
     async def send(self, post: Post) -> Sent:
         to = post.to
         thread, reply_to = (to.thread, int(to.message_id)) if to.thread else (to.sender, None)
-        sent = await self._ledger.write(local.post, thread, post.key, reply_to, post.text)
-        return Sent(str(sent.id), sent.made_at)
+        text = " ".join([*(f"@{name}" for name in post.mentions), post.text])
+        sent = await self._ledger.write(local.post, thread, post.key, reply_to, text)
+        return _sent(sent)
 
     async def find(self, post: Post) -> Sent | None:
         found = await self._ledger.read(local.by_key, post.key)
-        return Sent(str(found.id), found.made_at) if found else None
+        return _sent(found) if found else None
 
     async def edit(self, post: Post, message_id: str) -> None:
         await self._ledger.write(local.edit, int(message_id), post.text)
 
     async def aclose(self) -> None:
         pass
+
+
+def _sent(post: LocalMessage) -> Sent:
+    """A scheduled prompt's answer replies to nothing, and goes to a thread named after it."""
+    return Sent(str(post.id), post.made_at, None if post.reply_to else post.thread)
 
 
 def _page(tx: Tx, position: int) -> list[Message]:

@@ -115,6 +115,10 @@ class AsyncLedger:
         """Wake every loop, in case a process was killed between a commit and its notification."""
         self._wake(set(self._wakeups))
 
+    def wake(self, topic: Topic) -> None:
+        """Wake this process's own loops, for a change that no commit tells of."""
+        self._wake({topic})
+
     def _drain(self) -> None:
         self._wake(self._listener.drain())
 

@@ -1,7 +1,6 @@
 """One transaction, and what is to happen once it commits."""
 
 import json
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +13,7 @@ import sqlalchemy as sa
 from connector.ledger.schema import runs
 from connector.rules.ids import PostId, RequestId, RunId, ThreadId
 from connector.rules.policy import Policy, Run
-from connector.rules.request import Request
+from connector.rules.request import Closing, Request
 from connector.rules.thread import Thread
 
 T = TypeVar("T")
@@ -83,7 +82,7 @@ class Tx:
         self.requests: dict[RequestId, Request] = {}
         self.threads: dict[ThreadId, Thread] = {}
         self.new_threads: set[ThreadId] = set()
-        self.new_notices: dict[ThreadId, tuple[PostId, Counter[str]]] = {}  # with its sentences
+        self.new_notices: dict[ThreadId, tuple[PostId, dict[RequestId, Closing]]] = {}
 
     @cached_property
     def run(self) -> Run:

@@ -1,6 +1,6 @@
 """Requests, and their history. Only `pipeline.turns.queue` changes one's state or phase."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, TypedDict, Unpack
@@ -11,11 +11,13 @@ from connector.ledger.engine.transaction import Tx
 from connector.ledger.schema import events, fair_rank, requests, threads
 from connector.rules.ids import RequestId, RunId, ThreadId
 from connector.rules.message import Message
-from connector.rules.request import UNFINISHED, Phase, Reason, Request, State
+from connector.rules.request import SCHEDULE, UNFINISHED, Phase, Reason, Request, State
 from connector.rules.thread import Thread
 from connector.rules.units import AT_ONCE
 
 c = requests.c
+
+_WAITING = (State.ADMITTED, State.QUEUED)
 
 
 class Changes(TypedDict, total=False):
@@ -25,6 +27,14 @@ class Changes(TypedDict, total=False):
     detail: str
     age_from: datetime
     implied: bool
+    authors: list[str] | None
+    attachments: list[dict[str, Any]]
+    edited_at: datetime
+    deferred: bool
+    quotes_channel: bool
+    handed_over: list[str] | None
+    asking: bool
+    own_turn: bool
     look_up_at: datetime | None
     look_ups: int
     behind: bool
@@ -109,6 +119,33 @@ def steered_into(tx: Tx, head: Request) -> list[Request]:
     return _all(tx, rows.where(c.steered_into == head.id).order_by(c.made_at, c.id))
 
 
+def first_by_a_person(tx: Tx, thread_id: ThreadId) -> Request | None:
+    rows = sa.select(requests).where(c.thread_id == thread_id, ~c.sender.startswith(SCHEDULE))
+    return next(iter(_all(tx, rows.where(~c.from_bot).order_by(c.id).limit(1))), None)
+
+
+def previous_waiting(tx: Tx, request: Request) -> Request | None:
+    """The latest of its sender's earlier requests in its channel that have not had their turn."""
+    own = c.sender == request.sender, c.chat == request.chat, c.state.in_(_WAITING)
+    earlier = c.channel == request.channel, c.id < request.id, c.made_at <= request.made_at
+    latest = sa.select(requests).where(*own, *earlier).order_by(c.id.desc()).limit(1)
+    return next(iter(_all(tx, latest)), None)
+
+
+def pass_on_joined(tx: Tx, old: Request, new: Request) -> None:
+    """Let the requests that were to share `old`'s answer share that of `new`."""
+    joined = c.sender == old.sender, c.chat == old.chat, c.steered_into == old.id
+    ids = tx.execute(sa.select(c.id).where(*joined, c.state == State.ANSWERED)).scalars().all()
+    for request_id in ids:
+        update(tx, request_id, steered_into=new.id)
+
+
+def names(tx: Tx, chat: str, senders: Iterable[str]) -> list[str]:
+    """Each person's name as of their latest request, or else their id."""
+    latest = sa.select(c.sender_name).where(c.chat == chat).order_by(c.id.desc()).limit(1)
+    return [tx.execute(latest.where(c.sender == each)).scalar() or each for each in senders]
+
+
 def in_phase(tx: Tx, phase: Phase) -> list[Request]:
     return _all(tx, sa.select(requests).where(c.phase == phase).order_by(c.rank, c.id))
 
@@ -136,7 +173,7 @@ def listed(tx: Tx, state: State | None = None) -> Iterator[Request]:
 def count_waiting(tx: Tx, request: Request) -> int:
     """How many of its sender's requests, this one too, have not had their turn."""
     own = sa.select(sa.func.count()).where(c.sender == request.sender, c.chat == request.chat)
-    return tx.execute(own.where(c.state.in_([State.ADMITTED, State.QUEUED]))).scalar() or 0
+    return tx.execute(own.where(c.state.in_(_WAITING))).scalar() or 0
 
 
 def add(
@@ -221,6 +258,7 @@ def _content(message: Message) -> dict[str, Any]:
         "from_bot": message.from_bot,
         "implied": not message.addressed,
         "opens_thread": message.opens_thread,
+        "reply_to": message.reply_to,
         "own_turn": message.own_turn,
     }
 

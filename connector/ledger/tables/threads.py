@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import threads
+from connector.ledger.schema import thread_aliases, threads
 from connector.rules.ids import ThreadId
 from connector.rules.request import Request
 from connector.rules.thread import Thread
@@ -24,6 +24,7 @@ class Changes(TypedDict, total=False):
     grants: list[str] | None
     options: dict[str, str] | None
     told_held: bool
+    told_to_mention: bool
     turns: int
     transcript_id: str | None
     transcript_mark: str | None
@@ -70,6 +71,19 @@ def find(tx: Tx, chat: str, channel: str, key: str) -> Thread | None:
     return thread and tx.threads.setdefault(thread.id, thread)
 
 
+def by_alias(tx: Tx, chat: str, channel: str, key: str) -> Thread | None:
+    named = sa.select(thread_aliases.c.thread_id).filter_by(chat=chat, channel=channel, key=key)
+    thread_id = tx.execute(named).scalar()
+    return get(tx, thread_id) if thread_id else None
+
+
+def add_alias(tx: Tx, thread: Thread, key: str) -> None:
+    """Let what is said under `key` belong to this thread from now on."""
+    alias = {"chat": thread.chat, "channel": thread.channel, "key": key}
+    tx.execute(sa.delete(thread_aliases).filter_by(**alias))
+    tx.execute(sa.insert(thread_aliases), **alias, thread_id=thread.id)
+
+
 def open_for(tx: Tx, request: Request) -> Thread:
     values: dict[str, Any] = {
         "chat": request.chat,
@@ -99,4 +113,6 @@ def forget_transcript(tx: Tx, thread_id: ThreadId) -> Thread:
 
 def asked_since(tx: Tx, chat: str, since: datetime) -> list[tuple[str, str]]:
     recent = sa.select(c.channel, c.key).where(c.chat == chat, c.asked_at >= since)
-    return [(row.channel, row.key) for row in tx.execute(recent)]
+    aliases = recent.with_only_columns(c.channel, thread_aliases.c.key)
+    both = sa.union_all(recent, aliases.where(thread_aliases.c.thread_id == c.id))
+    return [(row.channel, row.key) for row in tx.execute(both)]

@@ -1,19 +1,24 @@
-"""An agent's question in its thread, and the reply to it."""
+"""An agent's question: put to its thread, waited for, and then edited to show how it ended.
+
+`answers` reads what people reply to it.
+"""
 
 import contextlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from connector.ledger.engine.transaction import Topic, Tx
-from connector.ledger.tables import posts, questions, requests, threads
-from connector.pipeline.turns import queue
-from connector.rules import wording
-from connector.rules.command import read_command
+from connector.ledger.tables import briefs, posts, questions, requests, threads
+from connector.ledger.tables.chunks import Packed
+from connector.ledger.tables.questions import Asked
+from connector.pipeline.turns.files import safe_name
+from connector.rules import asking
 from connector.rules.ids import person_id
+from connector.rules.message import File
 from connector.rules.post import Kind
-from connector.rules.question import Decision, Question, read_reply
-from connector.rules.request import Request, State
-from connector.rules.thread import Thread
-from connector.rules.units import duration
+from connector.rules.question import Choice, Decision, Question, buttons
+from connector.rules.request import Request
 
 if TYPE_CHECKING:  # importing it would slow the start of `retry` and the other quick commands
     from connector.ledger.engine.async_ledger import AsyncLedger
@@ -23,38 +28,74 @@ _SILENCE = Decision(False, why="Nobody answered in time.")
 _WITHDRAWN = Decision(False, why="The question was withdrawn.")
 
 
-async def ask(ledger: "AsyncLedger", attempt: Request, question: Question, wait: float) -> Decision:
+async def ask(
+    ledger: "AsyncLedger",
+    attempt: Request,
+    question: Question,
+    wait: float,
+    waiting: Callable[[], AbstractContextManager[None]],
+) -> Decision:
+    """Get the thread's decision. `waiting()` is entered for as long as that takes a person."""
     with ledger.wakeup(Topic.ATTEMPTS) as wakeup:
         decision = None
         try:
-            decision = await ledger.write(_put, attempt, question)
-            with contextlib.suppress(TimeoutError):
+            if decision := await ledger.write(_put, attempt, question):
+                return decision
+            with waiting(), contextlib.suppress(TimeoutError):
                 async with ledger.clock.timeout(wait):
                     while decision is None:
                         await wakeup.wait()
                         decision = await ledger.read(_decision, attempt)
-            decision = decision or await ledger.write(_lapse, attempt, _SILENCE)
+            decision = decision or await ledger.write(_time_out, attempt)
             return decision
         finally:
             if decision is None:
-                await ledger.write(_lapse, attempt, _WITHDRAWN)
+                await ledger.write(withdraw, attempt, asking.NO_LONGER_NEEDED)
 
 
 def _put(tx: Tx, attempt: Request, question: Question) -> Decision | None:
     """Post the question, unless the decision is known already."""
     if not requests.still_running(tx, attempt):
         return _WITHDRAWN
-    if not tx.policy.approvals or attempt.scheduled:
+    deciders = asking.deciders(attempt, tx.policy)
+    if not (tx.policy.approvals and deciders):
+        tx.log(attempt, "not asked", question.title)
         return _NOBODY_TO_ASK
     if question.rule in (threads.get(tx, threads.id_of(attempt)).grants or ()):
+        _record(tx, attempt, question, Decision(True), "an earlier `always`")
         return Decision(True)
-    text = wording.question(question, duration(tx.policy.approval_timeout))
-    post = posts.add(
-        tx, attempt, Kind.QUESTION, text, notify=_may_answer(tx, attempt, attempt.sender)
-    )
+    withdraw(tx, attempt, asking.NO_LONGER_NEEDED)  # a turn has one open question at most
+    text = asking.text(question, attached=_attach(tx, attempt, question))
+    post = posts.add(tx, attempt, Kind.QUESTION, text, notify=attempt.sender in deciders)
     questions.add(tx, attempt, question, post)
     tx.log(attempt, "asked", question.title)
     return None
+
+
+def _attach(tx: Tx, attempt: Request, question: Question) -> str | None:
+    """Post a long file whole, if the chat can take it. Returns its name there."""
+    policy, content = tx.policy, question.detail.encode(errors="replace")
+    fits = policy.max_files > 0 and len(content) <= policy.max_attachment
+    if not (asking.is_long(question) and attempt.chat in policy.carries_files and fits):
+        return None
+    file = File(safe_name(question.attach_as or ""), content)
+    briefs.add_upload(tx, posts.add(tx, attempt, Kind.FILE, file.name), Packed(file, None))
+    return file.name
+
+
+def extras(tx: Tx, head: Request) -> tuple[tuple[str, ...], tuple[Choice, ...]]:
+    """What goes with the open question's text: whom it pings besides the asker, and its buttons."""
+    asked = questions.latest(tx, head)
+    others = (each for each in asking.deciders(head, tx.policy) if each != head.sender)
+    return (*others,), buttons(asked.question) if asked else ()
+
+
+def unaskable(tx: Tx, attempt: Request) -> None:
+    """Tell the agent at once that the chat refused its question."""
+    if asked := _open_question(tx, attempt):
+        questions.decide(tx, attempt, asked, _NOBODY_TO_ASK)
+        tx.log(attempt, "unanswered", "the chat refused the question")
+        tx.notify(Topic.HANDOFF)
 
 
 def _decision(tx: Tx, attempt: Request) -> Decision | None:
@@ -62,53 +103,61 @@ def _decision(tx: Tx, attempt: Request) -> Decision | None:
     return asked.decision if asked and asked.attempt == attempt.attempt else _WITHDRAWN
 
 
-def _lapse(tx: Tx, attempt: Request, default: Decision) -> Decision:
+def _time_out(tx: Tx, attempt: Request) -> Decision:
+    if asked := _open_question(tx, attempt):
+        outcome = asking.unanswered(tx.policy.approval_timeout)
+        _close(tx, attempt, asked, _SILENCE, outcome)
+        if attempt.chat not in tx.policy.edit_interval:
+            posts.add(tx, attempt, Kind.REMARK, outcome)
+        tx.log(attempt, "unanswered", _SILENCE.why)
+    return _decision(tx, attempt) or _WITHDRAWN
+
+
+def decide(tx: Tx, head: Request, asked: Asked, decision: Decision, sender: str, name: str) -> None:
+    """Take a person's decision on the open question."""
+    if decision.always and asked.question.rule:
+        thread = threads.get(tx, threads.id_of(head))
+        threads.update(tx, thread.id, grants=[*(thread.grants or ()), asked.question.rule])
+    _close(tx, head, asked, decision, asking.outcome(asked.question, decision, name or sender))
+    _record(tx, head, asked.question, decision, person_id(head.chat, sender))
+
+
+def withdraw(tx: Tx, attempt: Request, outcome: str) -> None:
+    """Close the attempt's open question, if it has one, and show `outcome` under it."""
+    if asked := _open_question(tx, attempt):
+        _close(tx, attempt, asked, _WITHDRAWN, outcome)
+        tx.log(attempt, "unanswered", _WITHDRAWN.why)
+
+
+def note_restart(tx: Tx, attempt: Request) -> None:
+    """Say under the attempt's question that a restart cut it off, even if it is withdrawn."""
     asked = questions.latest(tx, attempt)
-    if asked is None or not requests.still_running(tx, attempt):
-        return _WITHDRAWN
-    if asked.decision is None:
-        questions.decide(tx, asked, default)
-        posts.add(tx, attempt, Kind.REMARK, f"{default.why} That counts as a no.")
-        tx.log(attempt, "unanswered", default.why)
-    return asked.decision or default
+    if asked and asked.attempt == attempt.attempt and asked.decision in (None, _WITHDRAWN):
+        _close(tx, attempt, asked, _WITHDRAWN, asking.RESTARTED)
 
 
-def is_awaited(tx: Tx, thread: Thread, sender: str, text: str) -> bool:
-    """Do these words, which mention nobody, answer the thread's question?"""
-    head = requests.head(tx, thread.id)
-    asked = head and questions.latest(tx, head)
-    if not (head and asked) or asked.decision:
-        return False
-    return _may_answer(tx, head, sender) and read_reply(asked.question, text) is not None
+def _open_question(tx: Tx, attempt: Request) -> Asked | None:
+    request = requests.still_running(tx, attempt)
+    return questions.latest(tx, request) if request and request.asking else None
 
 
-def take_reply(tx: Tx, reply: Request, head: Request) -> bool:
-    """Take the request as the reply to the head's question. Returns False if it is none."""
-    asked = questions.latest(tx, head)
-    decision = asked and read_reply(asked.question, reply.text)
-    if not (asked and decision):
-        return False
-    is_open = head.state is State.RUNNING and asked.attempt == head.attempt and not asked.decision
-    is_open = is_open and asked.posted_at is not None and asked.posted_at <= reply.made_at
-    may_answer = _may_answer(tx, head, reply.sender)
-    if not (is_open and may_answer) and read_command(reply.text):
-        return False  # an option may be named "Stop", but only an open question can claim the word
-    if not may_answer:
-        said = "This question is not yours to answer, so nothing changed."
-    elif not is_open:
-        said = "That question is no longer open, so nothing changed."
-    else:
-        questions.decide(tx, asked, decision)
-        if decision.always and asked.question.rule:
-            thread = threads.get(tx, threads.id_of(head))
-            threads.update(tx, thread.id, grants=[*(thread.grants or ()), asked.question.rule])
-        tx.log(head, "granted" if decision.granted else "denied", f"by {reply.person}")
-        said = "Going ahead." if decision.granted else "Understood: no."
-    queue.answer(tx, reply.id, said)
-    return True
+def _close(tx: Tx, head: Request, asked: Asked, decision: Decision, outcome: str) -> None:
+    questions.decide(tx, head, asked, decision)
+    post = posts.get(tx, asked.post_id)
+    if post.due_at:  # replies that waited for it to be posted can be judged now
+        tx.notify(Topic.HANDOFF)
+    # The outbox edits one message. Of several, it is the last that says how to answer.
+    last = post.messages and post.messages[-1:]
+    whole = post.text if last == post.messages else asking.text(asked.question)
+    if post.due_at or head.chat in tx.policy.edit_interval:
+        post = posts.update(tx, post, rank=None, parts=None, blob=None, messages=last)
+        posts.revise(tx, post, Kind.STUB, asking.with_outcome(whole, outcome))
 
 
-def _may_answer(tx: Tx, asking: Request, sender: str) -> bool:
-    if approvers := tx.policy.approvers:
-        return person_id(asking.chat, sender) in approvers
-    return sender == asking.sender
+def _record(tx: Tx, head: Request, question: Question, decision: Decision, by: str) -> None:
+    """Add to the history who decided, and to the letter what was approved."""
+    tx.log(head, "granted" if decision.granted else "denied", f"by {by}")
+    if decision.granted:
+        always = f"From now on also: {question.rule}" if decision.always else ""
+        what = (question.title, question.detail, *decision.chosen, always)
+        tx.log(head, "approved", "\n".join(filter(None, what)))

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import accounts, notes, requests, threads
+from connector.pipeline.conversation import retries
 from connector.pipeline.turns import queue
-from connector.rules import gate, wording
+from connector.rules import asking, gate, wording
 from connector.rules.command import Invocation, help_text
-from connector.rules.request import Closing, Reason, Request, State
+from connector.rules.controls import Control
+from connector.rules.request import Closing, Phase, Reason, Request, State
 from connector.rules.thread import Thread
 from connector.rules.units import duration
 
@@ -20,7 +22,9 @@ def run_command(tx: Tx, request: Request, invocation: Invocation) -> None:
     if command.expires and (closing := gate.too_early(request, tx.run)):
         queue.close(tx, request.id, closing)
     elif not command.read_only and _locked_against(tx, request, thread):
-        queue.answer(tx, request.id, "This thread is locked to someone else, so nothing changed.")
+        queue.answer(
+            tx, request.id, f"This thread is {_owner(tx, thread)}'s alone, so nothing changed."
+        )
     elif reply := HANDLERS[command.name](tx, request, thread, invocation.argument):
         queue.answer(tx, request.id, reply)
 
@@ -31,21 +35,33 @@ def _locked_against(tx: Tx, request: Request, thread: Thread) -> bool:
     return owner != request.sender and tx.policy.allows(thread.chat, thread.channel, owner)
 
 
+def _owner(tx: Tx, thread: Thread) -> str:
+    return wording.either(requests.names(tx, thread.chat, [thread.owner or ""]))
+
+
 def _status(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
     head = requests.head(tx, thread.id)
-    waiting = sum(len(requests.in_thread(tx, thread.id, s)) for s in (State.ADMITTED, State.QUEUED))
-    waiting -= 1  # this command
-    sentences = ["I am not working on anything in this thread."]
+    unstarted = (requests.in_thread(tx, thread.id, s) for s in (State.ADMITTED, State.QUEUED))
+    waiting = sum(r.id != request.id and not r.steered_into for each in unstarted for r in each)
+    count = "1 request waits" if waiting == 1 else f"{waiting} requests wait"
     if head and head.state is State.RUNNING:
         sentences = [f"I have been working here for {duration(tx.now - head.changed_at)}."]
-    if waiting:
-        sentences.append(f"{waiting} waiting.")
+        if head.asking:
+            names = requests.names(tx, head.chat, asking.deciders(head, tx.policy))
+            sentences.append(f"I am waiting for {wording.either(names)} to answer my question.")
+        if waiting:
+            sentences.append(f"{count} for me to finish that.")
+    elif waiting:
+        busy = head and head.phase is Phase.READY and head.due_at and head.due_at <= tx.now
+        sentences = [f"{count} here{' until I am free of other threads' if busy else ''}."]
+    else:
+        sentences = ["I am not working on anything in this thread."]
     if notes.on_hold(tx):
-        sentences.append("My operator has put new work on hold.")
+        sentences.append("Whoever runs me has put new work on hold.")
     if hold := accounts.hold_on(tx, accounts.name_for(tx, thread)):
         sentences.append(f"Work is held: {wording.HELD_FOR[hold.cause]}.")
     if thread.owner:
-        sentences.append("This is a 1on1 thread.")
+        sentences.append(f"This is a 1on1 thread with {_owner(tx, thread)}.")
     return " ".join(sentences)
 
 
@@ -83,13 +99,13 @@ def _one_on_one(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
     if request.person not in tx.policy.with_credentials:
         return (
             "I cannot make this a 1on1 thread: you have no credentials of your own here. "
-            f"My operator can add them under {wording.code(f'[people.{request.person!r}]')}."
+            "Whoever runs me can add them."
         )
     if thread.owner != request.sender:  # what guests allowed must not hold for the owner's tokens
         threads.update(tx, thread.id, owner=request.sender, grants=None)
     head = requests.head(tx, thread.id)
     if head and head.state is State.RUNNING and head.sender != request.sender:
-        queue.close(tx, head.id, Closing(Reason.THREAD_LOCKED, "it is locked to someone else"))
+        queue.close(tx, head.id, gate.locked_to(request.sender_name or request.sender))
     return "This thread is now yours alone, and I work in it with your credentials."
 
 
@@ -100,10 +116,22 @@ def _unlock(tx: Tx, thread: Thread) -> str:
     return "This thread is open again, and I work in it with the shared credentials."
 
 
+def _help(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
+    policy = tx.policy
+    controls = policy.controls_in(thread.chat, thread.channel)
+    model = (thread.options or {}).get("model", controls.model)
+    if Control.MODEL in controls.can:
+        model = f"the model {wording.code(model)}" if model else "my default model"
+    project = policy.project_in(thread.chat, thread.channel)
+    about = wording.about(project, model, follow_ups=thread.chat in policy.follow_ups)
+    return about + help_text()
+
+
 HANDLERS: dict[str, Handler] = {
     "status": _status,
     "stop": _stop,
     "new": _new,
     "1on1": _one_on_one,
-    "help": lambda *_: help_text(),
+    "retry": retries.command,
+    "help": _help,
 }

@@ -1,12 +1,17 @@
 """From seen to admitted, and on to whoever deals with the request."""
 
+from dataclasses import replace
+
 from connector.ledger.engine.transaction import Topic, Tx
-from connector.ledger.tables import notes, requests, threads
-from connector.pipeline.conversation import approvals, commands
+from connector.ledger.tables import notes, posts, requests, threads
+from connector.pipeline.conversation import answers, commands
+from connector.pipeline.intake import hearing, loose_files
 from connector.pipeline.turns import queue, steering
-from connector.rules import gate, limits, wording
+from connector.rules import gate, limits, prompt, wording
 from connector.rules.command import read_command
+from connector.rules.ids import person_id
 from connector.rules.message import Message
+from connector.rules.post import Outgoing
 from connector.rules.request import Closing, Reason, Request, State
 from connector.rules.thread import Thread, rally_after_request
 
@@ -15,11 +20,13 @@ def consider(
     tx: Tx, chat: str, message: Message, pointer: Request | None = None, *, behind: bool = False
 ) -> None:
     """Admit or refuse a message, if it is meant for us. `pointer` is its request, if it has one."""
+    if person_id(chat, message.sender) in tx.policy.bots:  # even where it passes for a person
+        message = replace(message, from_bot=True)
     if message.subject and requests.by_subject(tx, chat, message.channel, message.subject):
         thread, for_us = None, False
     else:
-        thread = _note_speaker(tx, threads.find(tx, chat, message.channel, message.thread), message)
-        for_us = message.addressed or (thread is not None and _is_implied(tx, thread, message))
+        thread = hearing.thread_of(tx, chat, message)
+        for_us = message.addressed or bool(thread and hearing.is_implied(tx, thread, message))
     if for_us:
         seen = (
             requests.fill_in(tx, pointer.id, message)
@@ -32,23 +39,6 @@ def consider(
             _admit(tx, seen, thread)
     elif pointer:
         requests.discard(tx, pointer.id)
-
-
-def _note_speaker(tx: Tx, thread: Thread | None, message: Message) -> Thread | None:
-    """Record that a second person has spoken, which ends follow-ups without a mention."""
-    if thread is None or (not message.addressed and message.made_at < thread.opened_at):
-        return None
-    if thread.speaker != message.sender or message.from_bot:
-        return threads.update(tx, thread.id, speaker=None)
-    return thread
-
-
-def _is_implied(tx: Tx, thread: Thread, message: Message) -> bool:
-    """Is this message, which does not mention us, a follow-up or an answer to our question?"""
-    if message.from_bot or not tx.policy.allows(thread.chat, thread.channel, message.sender):
-        return False
-    follows_up = thread.chat in tx.policy.follow_ups and thread.speaker == message.sender
-    return follows_up or approvals.is_awaited(tx, thread, message.sender, message.text)
 
 
 def _admit(tx: Tx, request: Request, thread: Thread | None) -> None:
@@ -68,6 +58,7 @@ def _admit(tx: Tx, request: Request, thread: Thread | None) -> None:
         thread_id=thread.id,
         owner=thread.owner,
         admitted_by=tx.run.id,
+        quotes_channel=prompt.quotes_channel(request, tx.policy),
     )
     if runaway:
         queue.close(tx, request.id, limits.rally_too_long(tx.policy))
@@ -84,24 +75,55 @@ def _refuse_tampered(tx: Tx, request: Request, thread: Thread | None) -> None:
 
 def route(tx: Tx, request: Request) -> None:
     """Deal with an answer to a question or a command at once, and queue anything else."""
-    head = requests.head(tx, threads.id_of(request))
-    if head and approvals.take_reply(tx, request, head):
+    thread = threads.get(tx, threads.id_of(request))
+    if request.deferred:
+        request = requests.update(tx, request.id, deferred=False)
+    head = requests.head(tx, thread.id)
+    if head and answers.take_reply(tx, request, head):
         return
     invocation = None if request.scheduled else read_command(request.text)
     if invocation and not invocation.command.queued:
         commands.run_command(tx, request, invocation)
-    elif (closing := gate.command_refusal(request, tx.policy)) or (
-        closing := limits.over_limit(request, requests.count_waiting(tx, request), tx.policy)
-    ):
-        queue.close(tx, request.id, closing)
+    elif request.implied and not hearing.follows_up(tx, thread, request.sender):
+        queue.close(tx, request.id, Closing(Reason.WITHDRAWN, "it answered no question"))
     else:
-        _hand_off(tx, request)
+        _queue_within_limits(tx, request)
+
+
+def _queue_within_limits(tx: Tx, request: Request) -> None:
+    waiting, policy = requests.count_waiting(tx, request), tx.policy
+    closing = gate.command_refusal(request, policy) or limits.over_limit(request, waiting, policy)
+    if closing:
+        queue.close(tx, request.id, closing)
+        return
+    if request.reply_to and not _points_at_the_turn(tx, request):
+        request = requests.update(tx, request.id, own_turn=True)  # only a brief can quote it
+    _hand_off(tx, loose_files.join(tx, request, waiting))
+
+
+def _points_at_the_turn(tx: Tx, reply: Request) -> bool:
+    """Does it reply to a post of ours or to a request, which the agent knows already?"""
+    target, thread_id = reply.reply_to or "", threads.id_of(reply)
+    request = requests.by_message(tx, reply.chat, reply.channel, target)
+    is_request = request is not None and request.thread_id == thread_id
+    return is_request or target in posts.claimed_messages(tx, thread_id)
+
+
+def question_posted(tx: Tx, question: Outgoing) -> None:
+    """Judge the replies that came while a question was on its way to the chat."""
+    answers.replay_reactions(tx, question)
+    for request in requests.in_thread(tx, question.thread_id, State.ADMITTED):
+        if requests.get(tx, request.id).deferred:
+            route(tx, request)
 
 
 def hand_off_admitted(tx: Tx) -> None:
-    """Queue what was admitted during the operator's hold, if that has ended."""
-    if not notes.on_hold(tx):
-        for request in requests.in_state(tx, State.ADMITTED):
+    """Route what was deferred, and queue what the operator's hold kept back, if that has ended."""
+    on_hold = notes.on_hold(tx)
+    for request in requests.in_state(tx, State.ADMITTED):
+        if request.deferred:
+            route(tx, request)
+        elif not on_hold:
             _hand_off(tx, request)
 
 

@@ -11,13 +11,14 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import feeds, questions, requests, threads
+from connector.pipeline.conversation import answers
 from connector.pipeline.faults import as_chat_error, pause_after
-from connector.pipeline.intake import admission, catch_up
+from connector.pipeline.intake import admission, catch_up, edits
 from connector.pipeline.intake.guard import BadEvent, blaming
 from connector.pipeline.turns import queue
 from connector.ports import Chat, ChatError, SignInRefused, Unavailable
 from connector.rules.ids import person_id
-from connector.rules.message import Address, FeedEvent, Message, Opaque, Withdrawal
+from connector.rules.message import Address, Edit, FeedEvent, Message, Opaque, Reaction, Withdrawal
 from connector.rules.request import SCHEDULE, UNFINISHED, Closing, Reason
 from connector.rules.units import iso
 
@@ -43,9 +44,11 @@ def record(
         with blaming(event):
             if isinstance(event, Withdrawal):
                 _withdraw(tx, chat, event)
-            elif isinstance(event, Message) and not requests.by_message(
-                tx, chat, event.channel, event.message_id
-            ):
+            elif isinstance(event, Edit):
+                edits.apply(tx, chat, event)
+            elif isinstance(event, Reaction):
+                answers.take_reaction(tx, chat, event)
+            elif not requests.by_message(tx, chat, event.channel, event.message_id):
                 _take_in(tx, chat, event, behind(event))
     if checkpoint is not None:
         feeds.update(tx, chat, checkpoint=dict(checkpoint), polled_at=tx.now, error=None)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import briefs, feeds, posts, requests
+from connector.pipeline.conversation import approvals
 from connector.pipeline.turns import queue
 from connector.ports import ChatError, Refused, SignInRefused, Throttled
 from connector.rules import wording
@@ -94,6 +95,8 @@ def give_up(tx: Tx, post: Outgoing, why: str) -> None:
     retract_remark(tx, post)
     if post.kind is Kind.ANSWER or (post.kind is Kind.FILE and post.text == WHOLE_ANSWER):
         _close_answered(tx, post, Closing(Reason.UNDELIVERABLE, why))
+    elif post.kind is Kind.QUESTION:
+        approvals.unaskable(tx, requests.get(tx, post.request_id))
     elif post.kind is Kind.FILE:
         refused = f"The chat refused the file {wording.code(post.text)}."
         posts.add(tx, requests.get(tx, post.request_id), Kind.REMARK, refused)
@@ -104,7 +107,7 @@ def withhold(tx: Tx, post_id: PostId, forbidden: Closing | None) -> None:
     post = posts.get(tx, post_id)
     if forbidden and post.kind is Kind.ANSWER:  # it may be in the chat as a draft
         post = posts.update(tx, post, rank=None, parts=None, blob=None)
-        posts.revise(tx, post, Kind.STUB, wording.DRAFT_SUPERSEDED)
+        posts.revise(tx, post, Kind.STUB, wording.DRAFT_GIVEN_UP)
         _close_answered(tx, post, forbidden)
     else:
         posts.settle(tx, post)

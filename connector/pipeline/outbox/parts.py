@@ -37,6 +37,18 @@ class Splitter:
             await self._ledger.write(_store, post, parts)
         return parts or [wording.EMPTY_ANSWER]
 
+    async def file(self, post: Outgoing) -> File | None:
+        """The post's file. One that is text has its secrets blanked, as a message would."""
+
+        def blanked(file: File) -> File:
+            try:
+                return File(file.name, self._secrets.blank(file.content.decode()).encode())
+            except UnicodeDecodeError:
+                return file
+
+        file = await self._ledger.read(briefs.upload, post)
+        return file and await asyncio.to_thread(blanked, file)
+
     async def _split(self, markdown: str) -> list[str]:
         def split() -> list[str]:
             return self._chat.split(self._secrets.blank(markdown))

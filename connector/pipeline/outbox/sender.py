@@ -9,14 +9,17 @@ import structlog
 from connector.ledger import worklists
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
-from connector.ledger.tables import briefs, posts, requests
+from connector.ledger.tables import briefs, posts, requests, threads
 from connector.ledger.worklists import Batch, run_worklist
+from connector.pipeline.conversation import approvals
 from connector.pipeline.faults import CALL_DEADLINE, as_chat_error, pause_after
+from connector.pipeline.intake import admission
 from connector.pipeline.outbox import failures
 from connector.pipeline.outbox.parts import Splitter
 from connector.ports import (
     Chat,
     ChatError,
+    Choice,
     Edits,
     File,
     Post,
@@ -34,7 +37,7 @@ from connector.rules.post import (
     Step,
     next_step,
 )
-from connector.rules.request import Closing, Request
+from connector.rules.request import SCHEDULE, Closing, Request
 from connector.rules.secrets import Secrets
 
 log = structlog.get_logger()
@@ -51,12 +54,14 @@ class Delivery:
     claimed: frozenset[str]
     forbidden: Closing | None  # its asker has left the allowlist since it was written
     file: File | None = None
+    mentions: tuple[str, ...] = ()
+    choices: tuple[Choice, ...] = ()
 
     @property
     def id(self) -> PostId:
         return self.post.id
 
-    def part(self, index: int, text: str) -> Post:
+    def part(self, index: int, text: str, *, is_last: bool) -> Post:
         return Post(
             to=self.request.address,
             key=f"{self.post.key}-{index}",
@@ -66,6 +71,8 @@ class Delivery:
             expects_reply=self.post.kind is Kind.QUESTION,
             file=self.file,
             claimed=self.claimed,
+            mentions=self.mentions if index == 0 else (),
+            choices=self.choices if is_last else (),
         )
 
 
@@ -92,6 +99,8 @@ class Outbox:
         """If the error is a rate limit, pause all that goes to this chat."""
         if isinstance(error, Throttled):
             self._throttled_until = self._clock.monotonic() + pause
+            # Progress sits out the next calls that the limit grants: a question may need them.
+            self._next_progress = self._throttled_until + 2 * pause
 
     async def _next(self, busy: frozenset[int], room: int) -> Batch[Delivery]:
         if wait := self.throttled_for():
@@ -102,14 +111,14 @@ class Outbox:
     async def _deliver(self, delivery: Delivery) -> None:
         post = delivery.post
         if post.kind is Kind.FILE:  # too large to have come with the work list
-            delivery = replace(delivery, file=await self._ledger.read(briefs.upload, post))
+            delivery = replace(delivery, file=await self._splitter.file(post))
         if post.kind in PROGRESS and isinstance(self._chat, Edits):
             self._next_progress = self._clock.monotonic() + self._chat.edit_interval
         try:
             parts = await self._splitter.parts(post, delivery.request)
             for index in range(post.delivered, len(parts)):
                 async with self._clock.timeout(CALL_DEADLINE):
-                    sent = await self._show(delivery, index, parts[index])
+                    sent = await self._show(delivery, index, parts[index], index + 1 == len(parts))
                 if sent is None:
                     await self._ledger.write(failures.withhold, post.id, delivery.forbidden)
                     return
@@ -122,9 +131,9 @@ class Outbox:
             self.heed(error, pause)
             await self._ledger.write(failures.record, post, error, timedelta(seconds=pause))
 
-    async def _show(self, delivery: Delivery, index: int, text: str) -> Sent | None:
+    async def _show(self, delivery: Delivery, index: int, text: str, is_last: bool) -> Sent | None:
         """Have the chat show one part, once. Returns None if it is not to be shown after all."""
-        post, part, chat = delivery.post, delivery.part(index, text), self._chat
+        post, part, chat = delivery.post, delivery.part(index, text, is_last=is_last), self._chat
         sent = Sent(post.messages[0]) if post.messages and index == 0 else None
         step, forbidden = None, delivery.forbidden is not None
         while True:
@@ -170,18 +179,25 @@ def _next_batch(
 def _prepare(tx: Tx, post: Outgoing) -> Delivery:
     request = requests.get(tx, post.request_id)
     from_agent = post.kind in (Kind.ANSWER, Kind.FILE)
+    mentions, choices = approvals.extras(tx, request) if post.kind is Kind.QUESTION else ((), ())
     return Delivery(
         post,
         request,
         claimed=posts.claimed_messages(tx, post.thread_id) if post.unsure else frozenset(),
         forbidden=gate.untrusted(request, tx.policy) if from_agent else None,
+        mentions=mentions,
+        choices=choices,
     )
 
 
 def record_sent(tx: Tx, sending: Outgoing, index: int, parts: int, sent: Sent) -> None:
     post = posts.get(tx, sending.id)
     messages = [*(post.messages or ())[:index], sent.message_id]
-    facts = posts.Changes(messages=messages, made_at=sent.made_at or tx.now, unsure=False, tries=0)
+    if post.sender.startswith(SCHEDULE):  # a reply under it continues the conversation
+        for key in filter(None, (sent.message_id, sent.thread)):
+            threads.add_alias(tx, threads.get(tx, post.thread_id), key)
+    made_at = sent.made_at or post.made_at or tx.now
+    facts = posts.Changes(messages=messages, made_at=made_at, unsure=False, tries=0)
     facts["failing_since"] = None
     if post.revision != sending.revision:  # it got new words meanwhile, and is due again
         posts.update(tx, post, **facts)
@@ -191,5 +207,7 @@ def record_sent(tx: Tx, sending: Outgoing, index: int, parts: int, sent: Sent) -
         posts.settle(tx, post, **facts | {"delivered": parts, "error": None})
         if post.kind is Kind.FILE:
             briefs.forget_upload(tx, post)
+        elif post.kind is Kind.QUESTION:
+            admission.question_posted(tx, post)
         if post.parked:
             failures.retract_remark(tx, post)

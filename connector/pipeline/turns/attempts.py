@@ -81,7 +81,8 @@ class Attempt:
 def refusal(tx: Tx, request: Request) -> Closing | None:
     """What the gate says to the request now."""
     thread, spent = threads.as_seen_by(tx, request), accounts.spent(tx, request)
-    return gate.refusal(request, thread, spent, tx.policy, tx.now)
+    owner_name = requests.names(tx, thread.chat, [thread.owner]) if thread.owner else []
+    return gate.refusal(request, thread, spent, tx.policy, tx.now, *owner_name)
 
 
 def close_refused(tx: Tx, thread_id: ThreadId) -> None:

@@ -77,7 +77,7 @@ def collect(folder: Path, chat: str, policy: Policy) -> Returned:
                 why = error if isinstance(error, ValueError) else "it is not a plain file"
                 returned.problems.append(f"I did not send {wording.code(safe_name(name))}: {why}.")
     if len(names) > policy.max_files:
-        returned.problems.append(f"I sent only {policy.max_files} files (`limits.files`).")
+        returned.problems.append(f"I sent only {policy.max_files} files.")
     return returned
 
 
@@ -88,7 +88,7 @@ def _read(name: str, out: int, policy: Policy) -> bytes:
         if not stat.S_ISREG(facts.st_mode) or facts.st_nlink > 1:
             raise ValueError("it is not a plain file")
         if facts.st_size > policy.max_attachment:
-            raise ValueError(f"it is over {size(policy.max_attachment)} (`limits.attachment`)")
+            raise ValueError(f"it is over {size(policy.max_attachment)}")
         with os.fdopen(descriptor, "rb", closefd=False) as file:
             return file.read(facts.st_size)
     finally:

@@ -3,14 +3,14 @@
 Only the head of a queue has a phase, and can be started. Every change of state goes through `move`.
 """
 
-from collections import Counter
 from datetime import datetime, timedelta
 from typing import Unpack
 
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import briefs, posts, requests, threads
 from connector.ledger.tables.requests import Changes
-from connector.rules import steering, wording
+from connector.pipeline.conversation import approvals
+from connector.rules import asking, steering, wording
 from connector.rules.ids import RequestId, ThreadId
 from connector.rules.post import Kind, Outgoing
 from connector.rules.request import (
@@ -25,10 +25,17 @@ from connector.rules.request import (
 from connector.rules.units import AT_ONCE
 
 REACT_AFTER = timedelta(seconds=0.5)  # a quicker answer is its own acknowledgement
+WAIT_FOR_WORDS = timedelta(seconds=5)  # for those that explain a file
 LONG_WAIT = timedelta(seconds=30)  # after this, the asker has turned away and is pinged
 
 _BELONGS_TO_ONE_STATE = Changes(
-    reason=None, detail="", look_up_at=None, deadline=None, react_at=None, unheard=False
+    reason=None,
+    detail="",
+    deferred=False,
+    look_up_at=None,
+    deadline=None,
+    react_at=None,
+    unheard=False,
 )
 
 
@@ -41,6 +48,9 @@ def move(
         raise ValueError(f"request {request_id} cannot go from {before.state} to {state}")
     if state is State.ADMITTED:  # a retry starts afresh
         changes |= Changes(steered_into=None, steered=False)
+    if before.asking:
+        stopped = changes.get("reason") is Reason.STOPPED
+        approvals.withdraw(tx, before, asking.STOPPED if stopped else asking.NO_LONGER_NEEDED)
     phase = _phase_on_entering(tx, before, state)
     after = _reposition(tx, before, state, phase, _BELONGS_TO_ONE_STATE | changes)
     tx.log(after, state, why)
@@ -115,7 +125,10 @@ def _reposition(
     if phase is not request.phase and (request.phase, phase) not in PHASE_TRANSITIONS:
         raise ValueError(f"request {request.id} cannot go from {request.phase} to {phase}")
     is_due = phase in (Phase.BRIEFING, Phase.READY, Phase.OFFERED)
-    changes = Changes(due_at=AT_ONCE if is_due else None) | changes
+    due_at = AT_ONCE
+    if phase is Phase.BRIEFING and request.wordless and tx.now - request.seen_at < WAIT_FOR_WORDS:
+        due_at = tx.now + WAIT_FOR_WORDS
+    changes = Changes(due_at=due_at if is_due else None) | changes
     request = requests.reposition(tx, request.id, state, phase, changes)
     if is_due:
         tx.notify(Topic.BRIEFING if phase is Phase.BRIEFING else Topic.TURNS)
@@ -134,6 +147,11 @@ def answer(tx: Tx, request_id: RequestId, text: str) -> None:
         posts.add(tx, request, Kind.REMARK, steering.EDIT_TOO_LATE)
 
 
+def answer_quietly(tx: Tx, request_id: RequestId, text: str) -> None:
+    """End a request whose effect shows in the thread without a post of its own."""
+    move(tx, request_id, State.ANSWERED, answer=text)
+
+
 def close(tx: Tx, request_id: RequestId, closing: Closing) -> None:
     """End a request without an answer. If it was admitted, its thread gets a notice."""
     before = requests.get(tx, request_id)
@@ -150,13 +168,13 @@ def close(tx: Tx, request_id: RequestId, closing: Closing) -> None:
     if closing.reason is Reason.WITHDRAWN:
         _retire_draft(tx, request, wording.DRAFT_WITHDRAWN)
     elif thread_id in tx.new_notices:  # one notice serves all that close together
-        post_id, sentences = tx.new_notices[thread_id]
-        sentences[sentence] += 1
-        posts.update(tx, posts.get(tx, post_id), text=wording.notice(sentences))
-        _retire_draft(tx, request, wording.DRAFT_SUPERSEDED)
+        post_id, closings = tx.new_notices[thread_id]
+        closings[request.id] = closing
+        posts.update(tx, posts.get(tx, post_id), text=wording.notice(closings))
+        _retire_draft(tx, request, wording.DRAFT_GIVEN_UP)
     elif was is not State.ADMITTED or not _told_in_catch_up(tx, request, sentence):
-        post = _post_last_word(tx, request, Kind.NOTICE, sentence)
-        tx.new_notices[thread_id] = (post.id, Counter([sentence]))
+        post = _post_last_word(tx, request, Kind.NOTICE, wording.notice({request.id: closing}))
+        tx.new_notices[thread_id] = (post.id, {request.id: closing})
 
 
 def _ending_with(tx: Tx, head: Request, reason: Reason | None) -> list[Request]:
@@ -196,7 +214,8 @@ def _post_last_word(tx: Tx, request: Request, kind: Kind, text: str) -> Outgoing
         edit_serves = not worked_long and request.chat not in tx.policy.mails_posts
         if edit_serves and not draft.edit_in_doubt and posts.latest(tx, draft.thread_id) == draft:
             return posts.revise(tx, draft, kind, text)
-        posts.revise(tx, draft, Kind.STUB, wording.DRAFT_SUPERSEDED)
+        stub = wording.DRAFT_SUPERSEDED if kind is Kind.ANSWER else wording.DRAFT_GIVEN_UP
+        posts.revise(tx, draft, Kind.STUB, stub)
     return posts.add(tx, request, kind, text, worked_long and not request.scheduled, len(earlier))
 
 

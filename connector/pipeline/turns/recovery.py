@@ -6,6 +6,7 @@ from datetime import datetime
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import accounts, feeds, notes, posts, requests, runs
 from connector.ledger.tables.runs import Process
+from connector.pipeline.conversation import approvals
 from connector.pipeline.intake import admission, catch_up
 from connector.pipeline.turns import queue
 from connector.rules import resume, wording
@@ -38,6 +39,7 @@ def resume_or_close(tx: Tx, running: Sequence[Request], died: Callable[[Request]
     counted = [requests.update(tx, each.id, deaths=each.deaths + died(each)) for each in running]
     verdicts = resume.choose(counted, tx.policy, tx.now)
     for request in counted:
+        approvals.note_restart(tx, request)
         if closing := verdicts[request.id]:
             queue.close(tx, request.id, closing)
         else:

@@ -19,6 +19,7 @@ from connector.pipeline.turns import attempts, branches, files, transfers
 from connector.pipeline.turns.attempts import Attempt, Site
 from connector.pipeline.turns.meter import Meter
 from connector.pipeline.turns.relay import Relay
+from connector.pipeline.turns.slots import Slots
 from connector.ports import Agent, LaunchFailed, Workspace
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.branches import Reviews
@@ -66,6 +67,7 @@ class Runner:
     def __init__(self, ledger: AsyncLedger, resources: Resources) -> None:
         self._ledger = ledger
         self._resources = resources
+        self.slots = Slots(resources.concurrency, lambda: ledger.wake(Topic.TURNS))
         self._pressure: str | None = None
         self._in_thread: WeakValueDictionary[ThreadId, asyncio.Lock] = WeakValueDictionary()
 
@@ -77,9 +79,11 @@ class Runner:
             await self.run_turn(request, lambda tx: attempts.begin(tx, request.id, site))
 
         with self._ledger.wakeup(Topic.TURNS) as wakeup:
-            await run_worklist(wakeup, self._next, work, at_once=self._resources.concurrency)
+            await run_worklist(wakeup, self._next, work, at_once=self.slots.most)
 
     async def _next(self, busy: frozenset[int], room: int) -> Batch[Request]:
+        if not (room := self.slots.free(len(busy))):
+            return Batch([], more=True)
         ready = await self._ledger.read(worklists.turns.next, busy, room)
         allowed = await self.may_start(len(ready.items), running=len(busy))
         if self._pressure:
@@ -130,7 +134,7 @@ class Runner:
             paths = await transfers.lay_out(self._ledger, request, attempt.folder)
         except OSError as error:
             return Failure(f"its folder is unusable: {error}")
-        turn = LiveTurn(self._ledger, replace(attempt, attachments=paths), credentials)
+        turn = LiveTurn(self._ledger, replace(attempt, attachments=paths), credentials, self.slots)
         names = attempt.policy.names_of(request.chat, request.channel)
         return await turn.run(*self._resources.agent_for(names), changed)
 
@@ -144,7 +148,11 @@ class LiveTurn:
     workspace: Workspace  # set before the agent is called
 
     def __init__(
-        self, ledger: AsyncLedger, attempt: Attempt, credentials: Mapping[str, str] | None
+        self,
+        ledger: AsyncLedger,
+        attempt: Attempt,
+        credentials: Mapping[str, str] | None,
+        slots: Slots,
     ) -> None:
         self.prompt = ""
         self.transcript: Transcript | None = None
@@ -162,6 +170,7 @@ class LiveTurn:
         self._draft: tuple[str, str | None] = ("", None)
         self._draft_changed = asyncio.Event()
         self._meter = Meter(ledger, attempt.request)
+        self._slots = slots
         self._one_question = asyncio.Lock()
 
     async def run(self, agent: Agent, workspaces: WorkspaceProvider, changed: Wakeup) -> Outcome:
@@ -248,7 +257,8 @@ class LiveTurn:
     async def _publish_every(self, interval: float) -> NoReturn:
         while True:
             await self._draft_changed.wait()
-            self._draft_changed.clear()
+            async with self._one_question:  # nothing progresses while a person is asked
+                self._draft_changed.clear()
             await self._ledger.write(attempts.show, self._attempt, wording.draft(*self._draft))
             await self._ledger.clock.sleep(interval)
 
@@ -268,4 +278,6 @@ class LiveTurn:
     async def ask(self, question: Question) -> Decision:
         wait = self._attempt.policy.approval_timeout.total_seconds()
         async with self._one_question:  # or a "yes" could mean either
-            return await approvals.ask(self._ledger, self._attempt.request, question, wait)
+            return await approvals.ask(
+                self._ledger, self._attempt.request, question, wait, self._slots.waiting
+            )

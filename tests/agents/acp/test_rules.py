@@ -94,7 +94,13 @@ def run(command, **more):
 
 def test_a_commands_rule_is_all_of_it(guard):
     usual = guard.decide(run("make && make test", description="Builds", cwd=str(guard.workdir)))
-    assert usual == Question("Run this command?", "make && make test", rule="run make && make test")
+    assert usual == Question(
+        "Run this command?",
+        "make && make test",
+        rule="run make && make test",
+        scope="this command",
+        description="Builds",
+    )
     elsewhere = guard.decide(run("make", workdir="/srv"))
     assert (elsewhere.detail, elsewhere.rule) == ('make\nworkdir: "/srv"', None)
     assert guard.decide(run("a\nb")).rule is None

@@ -34,8 +34,8 @@ class Gemini(Profile):
 
     def arguments(self) -> list[str]:
         model = [f"--model={self.settings.model}"] if self.settings.model else []
-        folder = self.workspace.folder
-        return [*model, f"--include-directories={folder}"] if folder else model
+        folders = filter(None, (self.workspace.folder, *self.workspace.earlier))
+        return [*model, *(f"--include-directories={folder}" for folder in folders)]
 
     def environment(self) -> dict[str, str]:
         # Gemini would relaunch itself, and the second process would hide the first one's death.
