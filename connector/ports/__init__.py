@@ -41,6 +41,7 @@ from connector.ports.finding import Finding
 from connector.ports.forge import Forge, GitLogin, PullRequest, Repository
 from connector.ports.heartbeat import HEARTBEAT, sleep_with_heartbeat
 from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Setup
+from connector.rules.answer import Passage, Todo, without_lead_ins
 from connector.rules.controls import Control, Errand
 from connector.rules.message import (
     UNKNOWN_EDITOR,
@@ -56,6 +57,7 @@ from connector.rules.message import (
 )
 from connector.rules.outcome import (
     Answer,
+    Context,
     Failure,
     Held,
     HoldCause,
@@ -90,6 +92,7 @@ __all__ = [
     "Child",
     "Choice",
     "Clock",
+    "Context",
     "Control",
     "Decision",
     "Edit",
@@ -120,6 +123,7 @@ __all__ = [
     "Option",
     "Outcome",
     "OverLimit",
+    "Passage",
     "Person",
     "Post",
     "PullRequest",
@@ -138,6 +142,7 @@ __all__ = [
     "TakesOptions",
     "Throttled",
     "TimedOut",
+    "Todo",
     "TooLarge",
     "Transcript",
     "TranscriptLost",
@@ -151,4 +156,5 @@ __all__ = [
     "format_size",
     "sleep_with_heartbeat",
     "unexpected_exit",
+    "without_lead_ins",
 ]

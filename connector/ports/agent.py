@@ -1,11 +1,13 @@
 """What the pipeline asks of an agent, and the abilities that an agent may add."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from connector.ports.finding import Finding
+from connector.rules.answer import Todo
+from connector.rules.controls import Errand
 from connector.rules.outcome import Outcome, Transcript, Usage
 from connector.rules.question import Decision, Question
 from connector.system.launcher import Workspace
@@ -58,6 +60,14 @@ class Turn(Protocol):
         """What the thread has chosen for itself, such as a "model". See `TakesOptions`."""
 
     @property
+    def planning(self) -> bool:
+        """Whether the agent must change nothing. It ends when `Question.about_plan` is granted."""
+
+    @property
+    def errand(self) -> Errand | None:
+        """What to do in place of answering. Only for a `Control` that the plug-in declares."""
+
+    @property
     def max_output(self) -> int:
         """Bytes of answer past which the agent is ended."""
 
@@ -70,6 +80,12 @@ class Turn(Protocol):
 
     def show(self, text: str, tool: str | None = None) -> None:
         """Replace the draft: the whole answer so far, and what the agent is doing. Cheap."""
+
+    def show_todos(self, todos: Sequence[Todo]) -> None:
+        """Replace the to-do list in the draft."""
+
+    async def offer_models(self, names: Sequence[str]) -> None:
+        """Report the models that `options` may name. Do it at each start, if that is cheap."""
 
     def spent(self, usage: Usage) -> None:
         """Report this attempt's total so far, which counts even if the turn is cancelled."""
@@ -120,6 +136,10 @@ class Forks(Protocol):
 
 class WorkspaceProvider(Protocol):
     """Decides where turns work. Only the pipeline uses it."""
+
+    @property
+    def workdir(self) -> Path:
+        """The configured folder, which belongs to no thread."""
 
     def enter(
         self, turn: Turn, left_branch: str | None = None

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from connector.rules.controls import Controls
+from connector.rules.controls import Control, Controls, Errand
 from connector.rules.question import plain
 from connector.rules.request import Request
 
@@ -19,6 +19,7 @@ class Command:
     needs_no_mention: bool = False  # in a thread where work runs or waits
     queued: bool = False  # it needs the thread's folder, so it waits its turn and runs there
     publishes: bool = False  # so it is for `approvers`, where there are any
+    needs: Control | None = None  # of the agent
 
 
 COMMANDS = (
@@ -38,11 +39,35 @@ COMMANDS = (
         argument="off",
         usage="off",
     ),
+    Command(
+        "model",
+        "list the models, or choose one for this thread",
+        argument=r"\S{1,100}",
+        usage="NAME",
+        queued=True,  # unless the list is known already
+        needs=Control.MODEL,
+    ),
+    Command("cost", "what this thread and you have spent", read_only=True),
+    Command("compact", "shorten my memory of this thread", needs=Control.COMPACT),
+    Command(
+        "plan",
+        "change nothing here until my plan is approved; `off` ends that",
+        argument="on|off",
+        usage="off",
+        needs=Control.PLAN,
+    ),
     Command("diff", "all that has changed in this thread", queued=True),
     Command("push", "push this thread's branch", queued=True, publishes=True),
     Command("pr", "push it, and open a pull request", queued=True, publishes=True),
     Command("help", "this list", read_only=True),
 )
+PROJECTS_OWN = Command("/NAME", "run one of the project's own commands", needs=Control.COMMANDS)
+
+_SLASH_COMMAND = re.compile(r"/(\w[\w:.-]{0,99})(?:\s+(.*))?", re.DOTALL)
+# In a command's arguments, the agent programs would send the file of an `@path` to the model, and
+# run a !`command`, both unasked.
+_FILE_REFERENCE = re.compile(r"(?<![A-Za-z0-9])@")
+_SHELL_LINE = re.compile(r"(?<=!)(?=`)|(?<=`)(?=!)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +82,37 @@ def read_command(text: str) -> Invocation | None:
     for command in COMMANDS:
         if command.name == name and (not argument or re.fullmatch(command.argument, argument)):
             return Invocation(command, argument)
+    if not argument and _SLASH_COMMAND.fullmatch(plain(text)):
+        return Invocation(PROJECTS_OWN, name)
     return None
+
+
+def read_any_command(text: str, controls: Controls) -> Invocation | None:
+    """As `read_command`, but also one of the project's own that has arguments."""
+    if invocation := read_command(text):
+        return invocation
+    typed = _SLASH_COMMAND.fullmatch(text.strip())
+    name = typed[1].casefold() if typed else ""
+    return Invocation(PROJECTS_OWN, name) if _listed_as(name, controls) else None
+
+
+def errand_of(request: Request, controls: Controls) -> Errand | None:
+    """What the request wants of the agent, if it is a command that the agent has a part in."""
+    automatic = request.scheduled or request.from_bot
+    if automatic or not (invocation := read_any_command(request.text, controls)):
+        return None
+    needs = invocation.command.needs
+    if needs in (Control.MODEL, Control.COMPACT):
+        return Errand(needs, arguments=invocation.argument)
+    if needs is Control.COMMANDS and (name := _listed_as(invocation.argument, controls)):
+        typed = "".join(request.text.split(maxsplit=1)[1:]).strip()
+        inert = _FILE_REFERENCE.sub("\N{FULLWIDTH COMMERCIAL AT}", _SHELL_LINE.sub(" ", typed))
+        return Errand(needs, name, inert)
+    return None
+
+
+def _listed_as(name: str, controls: Controls) -> str | None:
+    return next((each for each in controls.commands if name and each.casefold() == name), None)
 
 
 def queued_command(request: Request) -> Command | None:
@@ -67,7 +122,7 @@ def queued_command(request: Request) -> Command | None:
 
 
 def is_command(text: str, controls: Controls) -> bool:
-    return read_command(text) is not None
+    return read_any_command(text, controls) is not None
 
 
 def help_text() -> str:

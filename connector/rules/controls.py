@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from connector.rules.thread import Thread
+
 
 class Control(StrEnum):
     """Something that an agent's plug-in may declare that it can do."""
@@ -27,8 +29,37 @@ class Controls:
 
 @dataclass(frozen=True, slots=True)
 class Errand:
-    """What a turn is for, if it is not for answering its prompt."""
+    """What a turn is for, if it is not for answering its prompt.
 
-    control: Control  # MODEL to list the models, COMPACT, or COMMANDS to run `name`
+    MODEL: call `Turn.offer_models`, and answer with no text. No transcript is given or kept.
+    COMPACT: compact the transcript, and answer with no text, or else with why that was not done.
+    COMMANDS: run the project's command `name`, and answer as usual.
+    """
+
+    control: Control
     name: str = ""
     arguments: str = ""
+
+
+def model_choices(thread: Thread, agent: str, controls: Controls) -> list[str] | None:
+    """The models that the thread may choose from, or None if its agent has yet to be asked."""
+    if controls.models:
+        return [*controls.models]
+    if (offered := (thread.models or {}).get(agent)) is None:
+        return None
+    return [*dict.fromkeys([*offered, *filter(None, [controls.model])])]
+
+
+def options_in_force(thread: Thread, agent: str, controls: Controls) -> dict[str, str]:
+    """The thread's options, without a model that it may no longer choose."""
+    options, choices = dict(thread.options or {}), model_choices(thread, agent, controls)
+    if "model" in options and options["model"] not in (choices or ()):
+        del options["model"]
+        # A resumed transcript may keep its last model unless it is given another.
+        if replacement := controls.model or next(iter(choices or ()), None):
+            options["model"] = replacement
+    return options
+
+
+def is_planning(thread: Thread) -> bool:
+    return (thread.options or {}).get("plan") == "on"

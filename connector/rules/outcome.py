@@ -21,12 +21,28 @@ class Usage:
     output_tokens: int = 0
     cost: float = 0.0  # US dollars
 
+    def __add__(self, more: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + more.input_tokens,
+            self.output_tokens + more.output_tokens,
+            self.cost + more.cost,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """How full the model's context is, in tokens."""
+
+    used: int
+    size: int
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:
     text: str
     transcript: Transcript | None = None
     usage: Usage | None = None
+    context: Context | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +100,7 @@ class TranscriptLost:
 
     why: str
     usage: Usage | None = None
+    routine: bool = False  # this agent never reopens one, so the thread need not be told
 
 
 Outcome = Answer | Failure | TimedOut | OverLimit | Interruption | Held | TranscriptLost

@@ -24,6 +24,11 @@ class Question:
     # Give this if `detail` is a file's content or a change to it. A long one is then cut, and
     # attached whole under this name. Any other detail is always shown whole.
     attach_as: str | None = None
+    is_plan: bool = False  # `detail` is Markdown, and a yes ends the thread's planning
+
+    @classmethod
+    def about_plan(cls, plan: str) -> "Question":
+        return cls("Go ahead with this plan?", plan, is_plan=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from connector.rules import failures
+from connector.rules.answer import Todo, checklist
 from connector.rules.ids import RequestId
 from connector.rules.outcome import HoldCause
 from connector.rules.request import Closing, Reason
@@ -107,7 +108,7 @@ def held(cause: HoldCause, resets_at: datetime | None) -> str:
     return f"This has to wait: {HELD_FOR[cause]}.{until} I will carry on by myself once I can."
 
 
-def draft(text: str, tool: str | None) -> str:
+def draft(text: str, tool: str | None, todos: Sequence[Todo] = ()) -> str:
     """The end of a growing answer, and a line that shows it to be unfinished."""
     cut = max(0, len(text) - _DRAFT_LENGTH)
     shown = text[cut:]
@@ -119,7 +120,8 @@ def draft(text: str, tool: str | None) -> str:
     if text.count("```") % 2:
         shown += "\n```"
     doing = f"_Working:_ {code(tool[:200])}" if tool else "_Working…_"
-    return f"{shown.rstrip()}\n\n{doing}".lstrip()
+    listed = "\n".join(f"- {escaped(line)}" for line in checklist(todos))
+    return "\n\n".join(filter(None, (shown.strip(), listed, doing)))
 
 
 def opening(answer: str) -> str:

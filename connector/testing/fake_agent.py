@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +10,14 @@ from typing import Any, TypeVar
 
 from connector.ports import (
     Answer,
+    Control,
     Decision,
+    Errand,
     Finding,
     Inbox,
     Outcome,
     Question,
+    Todo,
     Transcript,
     Turn,
     Usage,
@@ -39,6 +42,8 @@ class FakeTurn:
     options: Mapping[str, str] = field(default_factory=dict)
     header: str = "Ana wrote:\n"
     decisions: list[Decision] = field(default_factory=list)  # in order; after the last, `ask` waits
+    planning: bool = False
+    errand: Errand | None = None
 
     def __post_init__(self) -> None:
         (self.folder / "out").mkdir(parents=True, exist_ok=True)
@@ -48,6 +53,8 @@ class FakeTurn:
         self.tools: list[str] = []
         self.questions: list[Question] = []
         self.withdrawn: list[Question] = []
+        self.todos: Sequence[Todo] = ()
+        self.models: Sequence[str] = ()
         self.inbox: Inbox | None = None  # for the test to put words in
         self.heard_keys: list[str] = []
         self._changed = asyncio.Event()
@@ -74,14 +81,23 @@ class FakeTurn:
             self.tools.append(tool)
         self._changed.set()
 
+    def show_todos(self, todos: Sequence[Todo]) -> None:
+        self.todos = todos
+
+    async def offer_models(self, names: Sequence[str]) -> None:
+        self.models = names
+
     def spent(self, usage: Usage) -> None:
         self.usage = usage
+        self._changed.set()
 
     async def ask(self, question: Question) -> Decision:
         self.questions.append(question)
         self._changed.set()
         if self.decisions:
-            return self.decisions.pop(0)
+            decision = self.decisions.pop(0)
+            self.planning &= not (question.is_plan and decision.granted)
+            return decision
         try:
             return await asyncio.Future[Decision]()
         finally:
@@ -151,6 +167,9 @@ class FakeAgent:
     async def take_turn(self, turn: Turn) -> Outcome:
         call = Call(turn)
         self.calls.append(call)
+        if turn.errand and turn.errand.control is Control.MODEL:
+            await turn.offer_models(["small", "Large"])
+            return Answer("")
         transcript = turn.transcript or Transcript(f"transcript-{len(self.calls)}")
         await turn.remember(transcript)
         if self.outcomes:

@@ -185,7 +185,8 @@ async def test_text_that_a_fault_withdrew_is_not_in_the_answer(claude, fault):
     await turn.until(lambda: "Looking.\n\nA false start" in turn.drafts)
     claude.model.release("shown")
 
-    assert (await working).text == turn.drafts[-1] == "Looking.\n\nThe real answer"
+    assert (await working).text == "The real answer"
+    assert turn.drafts[-1] == "Looking.\n\nThe real answer"
     assert not [draft for draft in turn.drafts if "false" in draft and "real" in draft]
     assert turn.tools == ["Bash: ls"]
 
@@ -195,7 +196,7 @@ async def test_a_subagent_finishes_within_the_turn_and_its_words_stay_out(claude
     turn = claude.turn(script(Step("Delegating.", tool="Agent", input=task), "Done."))
     outcome = await claude.take(turn)
 
-    assert outcome.text == "Delegating.\n\nDone."
+    assert outcome.text == "Done."
     assert "Inner report" in claude.model.calls[-1].said("tool")
     assert not [draft for draft in turn.drafts if "Inner" in draft]
     assert set(turn.tools) == {"Agent: Explore"}
@@ -343,4 +344,5 @@ async def test_a_threads_option_changes_the_model_and_keeps_the_conversation(cla
 
 async def test_a_line_too_long_to_read_is_over_the_limit(claude, monkeypatch):
     monkeypatch.setattr(processes, "MAX_LINE", 200_000)
-    assert await claude.ask(script(Step("x" * 1000, repeat=300))) == OverLimit(Limit.OUTPUT)
+    outcome = await claude.ask(script(Step("x" * 1000, repeat=300)))
+    assert outcome == OverLimit(Limit.OUTPUT, outcome.usage)

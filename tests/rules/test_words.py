@@ -41,7 +41,8 @@ def test_sizes():
         ("new feature", None),
         ("1on1 with me", None),
         ("please stop", None),
-        ("/model opus", None),
+        ("/model opus", ("model", "opus")),
+        ("model the data", None),
     ],
 )
 def test_a_command_is_the_whole_message(text, command):
@@ -50,7 +51,8 @@ def test_a_command_is_the_whole_message(text, command):
 
 
 def test_each_command_has_a_handler_and_a_line_in_the_help():
-    assert HANDLERS.keys() == {command.name for command in COMMANDS if not command.queued}
+    at_once = {command.name for command in COMMANDS if not (command.queued or command.needs)}
+    assert HANDLERS.keys() == at_once | {"model", "plan"}
     assert "- `1on1 [off]`: lock this thread" in help_text()
     assert help_text().count("\n- ") == len(COMMANDS)
 

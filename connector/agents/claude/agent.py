@@ -87,10 +87,15 @@ class ClaudeAgent:
             argv = [*self._command, *flags]
             async with launcher.spawn(argv, turn.workspace, env) as child:
                 await self.warm_up()
+                from connector.agents.claude.approvals import Approvals
                 from connector.agents.claude.exchange import ClaudeExchange
+                from connector.agents.claude.planning import Planning
 
                 unasked = launcher.sandboxed and not self._settings.permission_mode
-                exchange = ClaudeExchange(turn, transcript_id, child, launcher.clock, unasked)
+                planning = Planning(turn, self._settings, config)
+                exchange = ClaudeExchange(
+                    turn, transcript_id, child, launcher.clock, Approvals(turn, unasked), planning
+                )
                 outcome = await exchange.run()
         if child.errors and not isinstance(outcome, Failure | Interruption):
             # For example, it says here why it ignores some of the project's settings.

@@ -131,8 +131,6 @@ def _describe(tool: str, arguments: dict[str, Any], workdir: Path) -> Question:
             return Question("Open this web page?", url, description=arguments.get("prompt") or "")
         case "WebSearch", {"query": query} if len(arguments) == 1:
             return Question("Search the web for this?", query)
-        case "ExitPlanMode", {"plan": plan}:
-            return Question("Go ahead with this plan?", plan)
     name = tool.removeprefix("mcp__").replace("__", "'s ", 1)
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items()]
     return Question(f"Use {name}?", "\n".join(lines))

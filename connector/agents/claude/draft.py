@@ -9,6 +9,9 @@ from claude_agent_sdk import (
     UserMessage,
 )
 
+from connector.ports import Passage, Todo, without_lead_ins
+from connector.rules.answer import all_done, todos_in
+
 SUBJECTS = ("description", "command", "file_path", "pattern", "url", "query", "skill")
 SUBJECT_LENGTH = 100
 PARAGRAPH = "\n\n"
@@ -22,16 +25,23 @@ class ClaudeDraft:
     """
 
     def __init__(self) -> None:
-        self.finished = ""
+        self.todos: tuple[Todo, ...] = ()
         self.tool: str | None = None
         self.last_id: str | None = None
+        self._passages: list[Passage] = []
+        self._spoke_in: str | None = None  # the model's response that holds the last passage
+        self._finished = ""
         self._finished_bytes = 0
         self._preview = ""
         self._preview_bytes = 0
 
     @property
     def text(self) -> str:
-        return PARAGRAPH.join(filter(None, [self.finished, self._preview]))
+        return PARAGRAPH.join(filter(None, [self._finished, self._preview]))
+
+    @property
+    def answer(self) -> str:
+        return without_lead_ins(self._passages)
 
     @property
     def size(self) -> int:
@@ -61,11 +71,22 @@ class ClaudeDraft:
         self.last_id = message.uuid
         for block in message.content:
             if isinstance(block, TextBlock) and block.text.strip():
-                text = (PARAGRAPH if self.finished else "") + block.text.rstrip()
-                self.finished += text
+                text = (PARAGRAPH if self._finished else "") + block.text.rstrip()
+                self._finished += text
                 self._finished_bytes += _size(text)
+                self._passages.append(Passage(block.text.rstrip()))
+                self._spoke_in = message.message_id
             elif isinstance(block, ToolUseBlock):
-                self.tool = _activity(block.name, block.input)
+                self._note_tool(block, message.message_id)
+
+    def _note_tool(self, call: ToolUseBlock, response: str | None) -> None:
+        self.tool = _activity(call.name, call.input)
+        if call.name == "TodoWrite" and isinstance(todos := call.input.get("todos"), list):
+            self.todos = todos_in(todos)
+            if all_done(self.todos):
+                return  # what it says as it ticks off the last item is its summary
+        if self._passages and response == self._spoke_in:
+            self._passages[-1].before_tool = True
 
 
 def _size(text: str) -> int:

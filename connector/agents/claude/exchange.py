@@ -6,6 +6,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from claude_agent_sdk import (
     AssistantMessage,
@@ -22,11 +23,16 @@ from claude_agent_sdk import (
 from connector.agents.claude.approvals import Approvals
 from connector.agents.claude.draft import ClaudeDraft
 from connector.agents.claude.inbox import ClaudeInbox
+from connector.agents.claude.planning import Planning
+from connector.agents.claude.spend import Spend
 from connector.agents.claude.transport import ChildTransport
 from connector.ports import (
     Answer,
     Child,
     Clock,
+    Context,
+    Control,
+    Errand,
     Failure,
     Held,
     HoldCause,
@@ -39,6 +45,7 @@ from connector.ports import (
     Turn,
     unexpected_exit,
 )
+from connector.rules.controls_wording import NOT_COMPACTED, not_in_project
 
 HOLDS = {
     "authentication_failed": HoldCause.LOGIN,
@@ -56,7 +63,13 @@ RESULT_SECONDS = 0.5  # to wait for the result after a stop, which may take two 
 
 class ClaudeExchange:
     def __init__(
-        self, turn: Turn, transcript_id: str, child: Child, clock: Clock, unasked: bool
+        self,
+        turn: Turn,
+        transcript_id: str,
+        child: Child,
+        clock: Clock,
+        approvals: Approvals,
+        planning: Planning,
     ) -> None:
         self._turn = turn
         self._transcript_id = transcript_id
@@ -64,11 +77,18 @@ class ClaudeExchange:
         self._clock = clock
         self._transport = ChildTransport(child)
         self._inbox = ClaudeInbox(turn, self._transport)
-        self._options = ClaudeAgentOptions(
-            can_use_tool=Approvals(turn, unasked).decide,
-            hooks={"Stop": [HookMatcher(hooks=[self._inbox.before_stop])]},
-        )
+        self._spend = Spend(turn, self._transport)
         self._draft = ClaudeDraft()
+        self._planning = planning
+        while_planning = [HookMatcher(hooks=[planning.before_tool])] if turn.planning else []
+        self._options = ClaudeAgentOptions(
+            can_use_tool=partial(planning.decide, self._draft, approvals.decide),
+            hooks={
+                "Stop": [HookMatcher(hooks=[self._inbox.before_stop])],
+                "PreToolUse": while_planning,
+            },
+        )
+        self._compacted = False
         self._api_error: str | None = None
         self._resets_at: datetime | None = None
         self._cut_short: Outcome | None = None
@@ -83,7 +103,7 @@ class ClaudeExchange:
         with suppress(TimeoutError):
             async with self._clock.timeout(SAVE_SECONDS):
                 await self._child.exited.wait()
-        return replace(outcome, usage=self._transport.usage)
+        return replace(outcome, usage=self._spend.usage)
 
     async def _connect(self, client: ClaudeSDKClient) -> Outcome | None:
         try:
@@ -94,14 +114,46 @@ class ClaudeExchange:
             return self._broken(error)
         if self._turn.credentials is not None and await _on_operators_key(client):
             return Held(HoldCause.LOGIN)
-        if self._turn.transcript is None:
-            await self._turn.remember(Transcript(self._transcript_id))
         return None
 
     async def _converse(self, client: ClaudeSDKClient) -> Outcome:
-        await self._transport.send_prompt(str(uuid.uuid4()), self._turn.prompt)
-        async with self._turn.steering(self._inbox):
-            return await self._read(client)
+        turn, offered = self._turn, await client.get_server_info() or {}
+        await turn.offer_models([each["value"] for each in offered.get("models", ())])
+        command = None
+        match turn.errand:
+            case Errand(Control.MODEL):
+                return Answer("")
+            case Errand(Control.COMPACT):
+                command = "/compact"
+            case Errand(Control.COMMANDS, name, arguments):
+                # Not its built-in ones: `/config`, for one, rewrites the operator's settings.
+                own = [each for each in offered.get("commands", ()) if not each.get("builtin")]
+                if name not in (each["name"] for each in own):
+                    return not_in_project(name)
+                command = f"/{name} {arguments}".rstrip()
+        if turn.transcript is None:
+            await turn.remember(Transcript(self._transcript_id))
+        await self._planning.leave_if_over(client)
+        await self._spend.start()
+        await self._transport.send_prompt(str(uuid.uuid4()), turn.prompt, command)
+        following = asyncio.create_task(self._spend.follow())
+        try:
+            async with turn.steering(self._inbox):
+                outcome = await self._read(client)
+        finally:
+            following.cancel()
+        if not isinstance(outcome, Answer):
+            return outcome
+        if command == "/compact" and not self._compacted:
+            return replace(outcome, text=NOT_COMPACTED)
+        return replace(outcome, context=await self._context())
+
+    async def _context(self) -> Context | None:
+        # Without "summary", it would ask the model's API to count some twenty parts.
+        match await self._transport.control("get_context_usage", detail="summary"):
+            case {"totalTokens": int(used), "maxTokens": int(size)}:
+                return Context(used, size)
+        return None
 
     async def _read(self, client: ClaudeSDKClient) -> Outcome:
         try:
@@ -132,11 +184,14 @@ class ClaudeExchange:
             case SystemMessage(subtype="api_retry", data={"error_status": 401, "attempt": tries}):
                 if tries > 1:  # the first retry may have renewed the login; the rest take minutes
                     self._interrupt(Held(HoldCause.LOGIN))
+            case SystemMessage(subtype="compact_boundary"):
+                self._compacted = True
             case _ if self._draft.add(message):
                 if self._draft.size > self._turn.max_output:
                     self._interrupt(OverLimit(Limit.OUTPUT))
                 else:
                     self._turn.show(self._draft.text, self._draft.tool)
+                    self._turn.show_todos(self._draft.todos)
 
     def _interrupt(self, outcome: Outcome) -> None:
         """End the turn as `outcome`. Interrupted, unlike killed, it still reports its spend."""
@@ -144,17 +199,16 @@ class ClaudeExchange:
         self._transport.interrupt()
 
     async def _report_spend(self) -> None:
-        """Record what a cancelled turn has spent, so that it counts towards the caps."""
+        """Have a cancelled turn give its result, which says exactly what it has spent."""
         self._interrupt(Interruption("cancelled"))
         with suppress(TimeoutError):
             await asyncio.wait_for(self._transport.has_result.wait(), RESULT_SECONDS)
-        if self._transport.usage:
-            self._turn.spent(self._transport.usage)
 
     def _conclude(self, result: ResultMessage) -> Outcome:
         if not result.is_error:
-            mark = self._draft.last_id
-            return Answer(self._draft.finished, Transcript(result.session_id, mark))
+            earlier = self._turn.transcript  # a compaction adds no message
+            mark = self._draft.last_id or (earlier.mark if earlier else None)
+            return Answer(self._draft.answer, Transcript(result.session_id, mark))
         if result.subtype == "error_max_budget_usd":
             return OverLimit(Limit.COST)
         if (result.terminal_reason or "").startswith("aborted"):

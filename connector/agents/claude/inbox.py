@@ -20,7 +20,7 @@ class ClaudeInbox:
         self._waiting: set[str] = set()  # sent, and not yet started
         self._started: set[str] = set()  # and not yet listed by a result
         self._results_unread = 0  # the transport reads ahead of the exchange
-        transport.on_message = self._note
+        transport.listeners.append(self._note)
 
     async def put(self, key: str, text: str) -> None:
         if not self._closed:

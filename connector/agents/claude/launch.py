@@ -30,6 +30,8 @@ INHERITED = (
 )
 DEFAULTS = {
     "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
+    "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",  # for the draft's to-do list
+    "CLAUDE_CODE_ENABLE_TASKS": "0",  # so that it uses TodoWrite, which always gives the whole list
     "CLAUDE_CODE_MAX_RETRIES": "6",  # half a minute; then the thread hears of the outage
 }
 # Background work is off: its result would come after the turn, and never be posted.
@@ -58,9 +60,16 @@ def command(settings: ClaudeSettings) -> list[str]:
         argv.append(f"--append-system-prompt={settings.instructions}")
     if settings.permission_mode:
         argv.append(f"--permission-mode={_permission_mode(settings.permission_mode)}")
+    if mode_after_plan(settings) == "bypassPermissions":  # or a plan's end could not return to it
+        argv.append("--allow-dangerously-skip-permissions")
     if settings.allowed_tools:
         argv.append(f"--allowedTools={','.join(settings.allowed_tools)}")
     return argv
+
+
+def mode_after_plan(settings: ClaudeSettings) -> str:
+    mode = _permission_mode(settings.permission_mode or "default")
+    return "default" if mode == "plan" else mode
 
 
 def environment(launcher: Launcher, credentials: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -82,6 +91,8 @@ def turn_flags(
     else:
         # The account may differ from the last turn's: after a 1on1 began, or a new login.
         flags += [f"--resume={transcript_id}", "--allow-account-switch"]
+    if turn.planning:  # it may run no command, so it gets the tools for searching
+        flags += ["--permission-mode=plan", "--allowedTools=Grep(./**),Glob(./**)"]
     if turn.max_cost is not None:
         flags.append(f"--max-budget-usd={turn.max_cost}")
 
@@ -146,6 +157,9 @@ def _settings(turn: Turn, env: Mapping[str, str], launcher: Launcher) -> dict[st
             "deny": [rule for path in private for rule in _file_rules(path)],
         }
     }
+    if turn.planning:
+        settings["disableSkillShellExecution"] = True  # no hook sees a skill's own shell lines
+        settings["useAutoModeDuringPlan"] = False  # or a model would give the approvals
     if turn.credentials is not None:
         # A key in the operator's settings would beat the one in the environment.
         names = {*LOGIN_VARIABLES, LOGIN_FOLDER, *turn.credentials} - {"CLAUDE_CONFIG_DIR"}

@@ -25,7 +25,7 @@ plugin = AgentPlugin(
     about="Claude Code",
     settings=ClaudeSettings,
     open=_open,
-    controls=lambda _: (Control.STEER,),
+    controls=lambda _: tuple(Control),
     credentials=(
         *("ANTHROPIC_*TOKEN*", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_PROFILE"),
         *("CLAUDE_CODE_OAUTH_*", "CLAUDE_SECURESTORAGE_CONFIG_DIR", "AWS_BEARER_TOKEN_BEDROCK"),

@@ -9,9 +9,8 @@ from typing import Any
 
 from claude_agent_sdk import ProcessError, Transport
 
-from connector.ports import Child, Usage
+from connector.ports import Child
 
-INPUT_KINDS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 CONTROL_SECONDS = 10
 INTERRUPT = b'{"type":"control_request","request_id":"stop","request":{"subtype":"interrupt"}}\n'
 
@@ -24,9 +23,9 @@ class ChildTransport(Transport):
 
     def __init__(self, child: Child) -> None:
         self._child = child
-        self.usage: Usage | None = None
         self.has_result = asyncio.Event()
-        self.on_message: Callable[[dict[str, Any]], None] = lambda _: None  # before the SDK has it
+        # Each is given every message before the SDK, whose parser drops much of it.
+        self.listeners: list[Callable[[dict[str, Any]], None]] = []
         self._asked: dict[str, asyncio.Future[dict[str, Any]]] = {}
 
     async def connect(self) -> None:
@@ -52,18 +51,19 @@ class ChildTransport(Transport):
         reply = self._asked[key] = asyncio.Future()
         line = {"type": "control_request", "request_id": key, "request": request}
         await self.write(json.dumps(line) + "\n")
+        exited = asyncio.create_task(self._child.exited.wait())
         try:
-            async with asyncio.timeout(CONTROL_SECONDS):
-                return await reply
-        except TimeoutError:
-            return {}
+            either: list[asyncio.Future[Any]] = [reply, exited]
+            await asyncio.wait(either, timeout=CONTROL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            return reply.result() if reply.done() else {}
         finally:
+            exited.cancel()
             del self._asked[key]
 
     async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
         while (message := await self._child.read_json()) is not None:
-            self._note_usage(message)
-            self.on_message(message)
+            for listener in self.listeners:
+                listener(message)
             match message:
                 case {"type": "result"}:
                     self.has_result.set()
@@ -90,13 +90,3 @@ class ChildTransport(Transport):
 
     async def close(self) -> None:
         await self.end_input()
-
-    def _note_usage(self, message: dict[str, Any]) -> None:
-        """Read this turn's usage from the raw message. The SDK has only the transcript's total."""
-        if models := list(message.get("model_usage_since_last_result", {}).values()):
-            before = self.usage or Usage()  # a steered turn can have several results
-            self.usage = Usage(
-                before.input_tokens + sum(m.get(kind, 0) for m in models for kind in INPUT_KINDS),
-                before.output_tokens + sum(model["outputTokens"] for model in models),
-                before.cost + sum(model["costUSD"] for model in models),
-            )

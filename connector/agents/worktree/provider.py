@@ -33,6 +33,7 @@ class Worktrees:
         emails: Mapping[str, str],  # by person
     ) -> None:
         self.checkout = checkout
+        self.workdir = settings.workdir
         self._settings = settings
         self._launcher = launcher
         self._forges = forges

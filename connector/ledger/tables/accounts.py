@@ -6,8 +6,9 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import agent_holds, spend
+from connector.ledger.schema import agent_holds, requests, spend
 from connector.rules.gate import Spent
+from connector.rules.ids import PersonId, ThreadId
 from connector.rules.outcome import HoldCause, Usage
 from connector.rules.request import Request
 from connector.rules.thread import Thread
@@ -69,6 +70,15 @@ def spent(tx: Tx, request: Request) -> Spent:
         total(tx, today, spend.c.person == request.person).cost,
         total(tx, today).cost,
     )
+
+
+def of_thread(tx: Tx, thread_id: ThreadId) -> Usage:
+    asked = sa.select(requests.c.id).where(requests.c.thread_id == thread_id)
+    return total(tx, spend.c.request_id.in_(asked))
+
+
+def of_person_today(tx: Tx, person: PersonId) -> Usage:
+    return total(tx, spend.c.at >= midnight(tx.now), spend.c.person == person)
 
 
 def total(tx: Tx, *where: sa.ColumnElement[bool]) -> Usage:

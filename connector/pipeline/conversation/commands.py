@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import accounts, notes, requests, threads
-from connector.pipeline.conversation import retries
+from connector.pipeline.conversation import controls, retries
 from connector.pipeline.turns import queue
 from connector.rules import asking, gate, wording
 from connector.rules.command import Invocation, help_text
@@ -25,6 +25,8 @@ def run_command(tx: Tx, request: Request, invocation: Invocation) -> None:
         queue.answer(
             tx, request.id, f"This thread is {_owner(tx, thread)}'s alone, so nothing changed."
         )
+    elif obstacle := controls.obstacle(tx, request, invocation):
+        queue.answer(tx, request.id, obstacle)
     elif reply := HANDLERS[command.name](tx, request, thread, invocation.argument):
         queue.answer(tx, request.id, reply)
 
@@ -132,6 +134,9 @@ HANDLERS: dict[str, Handler] = {
     "stop": _stop,
     "new": _new,
     "1on1": _one_on_one,
+    "model": controls.model,
+    "cost": controls.cost,
+    "plan": controls.plan,
     "retry": retries.command,
     "help": _help,
 }

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes, posts, requests, threads
-from connector.pipeline.conversation import answers, commands
+from connector.pipeline.conversation import answers, commands, controls
 from connector.pipeline.intake import hearing, loose_files
 from connector.pipeline.turns import queue, steering
 from connector.rules import gate, limits, prompt, wording
-from connector.rules.command import read_command
+from connector.rules.command import read_any_command, read_command
 from connector.rules.ids import person_id
 from connector.rules.message import Message
 from connector.rules.post import Outgoing
@@ -81,8 +81,9 @@ def route(tx: Tx, request: Request) -> None:
     head = requests.head(tx, thread.id)
     if head and answers.take_reply(tx, request, head):
         return
-    invocation = None if request.scheduled else read_command(request.text)
-    if invocation and not invocation.command.queued:
+    allowed = tx.policy.controls_in(request.chat, request.channel)
+    invocation = None if request.scheduled else read_any_command(request.text, allowed)
+    if invocation and not controls.must_wait(tx, request, invocation):
         commands.run_command(tx, request, invocation)
     elif request.implied and not hearing.follows_up(tx, thread, request.sender):
         queue.close(tx, request.id, Closing(Reason.WITHDRAWN, "it answered no question"))

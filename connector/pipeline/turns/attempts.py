@@ -1,7 +1,7 @@
 """An attempt's beginning and end in the ledger: the same in a run, a worker and `take`."""
 
-from dataclasses import dataclass, field
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from connector.ledger.tables import accounts, briefs, posts, requests, threads
 from connector.ledger.tables.accounts import AgentHold
 from connector.pipeline.turns import files, queue, recovery, steering
 from connector.rules import gate, limits, prompt, resume, wording
-from connector.rules.command import queued_command
+from connector.rules.command import errand_of, queued_command
+from connector.rules.controls import Controls, Errand
 from connector.rules.gate import Budget
 from connector.rules.ids import RequestId, ThreadId
 from connector.rules.outcome import (
@@ -63,6 +64,14 @@ class Attempt:
     @property
     def agent(self) -> str:
         return self.policy.agent_for(self.request.chat, self.request.channel)
+
+    @property
+    def controls(self) -> Controls:
+        return self.policy.controls_in(self.request.chat, self.request.channel)
+
+    @property
+    def errand(self) -> Errand | None:
+        return errand_of(self.request, self.controls)
 
     def prompt(self, *, remembers: bool) -> str:
         takes_files = self.request.chat in self.policy.carries_files
@@ -153,6 +162,17 @@ def _update_memory(
     threads.update(tx, thread.id, **changes | {"transcript_agent": attempt.agent})
 
 
+def _learned(attempt: Attempt, answer: Answer) -> threads.Changes:
+    changes = threads.Changes(replied=True)
+    if not attempt.errand:  # which may not have shown the model what the thread said
+        changes["seen_until"] = attempt.request.made_at
+    if answer.context:
+        changes |= {"context_used": answer.context.used, "context_size": answer.context.size}
+    elif attempt.errand:  # after `compact`, the old figure would be wrong
+        changes["context_used"] = None
+    return changes
+
+
 def show(tx: Tx, attempt: Attempt, text: str) -> None:
     """Replace the request's draft."""
     if not requests.still_running(tx, attempt.request):
@@ -189,8 +209,7 @@ def finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> bool:
                 tx.log(request, "failed", detail)
             queue.close(tx, request.id, Closing(Reason.DECLINED, notice))
         case Answer():
-            answered = threads.Changes(seen_until=request.made_at, replied=True)
-            _update_memory(tx, attempt, outcome.transcript, answered)
+            _update_memory(tx, attempt, outcome.transcript, _learned(attempt, outcome))
             deliver(tx, request, outcome.text, attempt.returned)
         case Interruption():
             tx.log(request, "interrupted", outcome.detail)

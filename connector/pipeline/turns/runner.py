@@ -15,7 +15,7 @@ from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes, requests, threads
 from connector.ledger.worklists import Batch, run_worklist
 from connector.pipeline.conversation import approvals
-from connector.pipeline.turns import attempts, branches, files, transfers
+from connector.pipeline.turns import attempts, branches, errands, files, transfers
 from connector.pipeline.turns.attempts import Attempt, Site
 from connector.pipeline.turns.meter import Meter
 from connector.pipeline.turns.relay import Relay
@@ -23,8 +23,10 @@ from connector.pipeline.turns.slots import Slots
 from connector.ports import Agent, LaunchFailed, Workspace
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.branches import Reviews
-from connector.rules import wording
+from connector.rules import controls_wording, wording
+from connector.rules.answer import Todo
 from connector.rules.command import queued_command
+from connector.rules.controls import Control, Errand, is_planning, options_in_force
 from connector.rules.ids import ThreadId
 from connector.rules.outcome import (
     Answer,
@@ -160,7 +162,9 @@ class LiveTurn:
         self.thread_id = attempt.thread.id
         self.credentials = credentials
         self.folder = attempt.folder
-        self.options: Mapping[str, str] = attempt.thread.options or {}
+        self.options = options_in_force(attempt.thread, attempt.agent, attempt.controls)
+        self.planning = is_planning(attempt.thread)
+        self.errand = attempt.errand
         self.max_output = attempt.policy.max_output
         self.max_cost = attempt.budget.dollars if attempt.budget else None
         relay = Relay(ledger, attempt)
@@ -168,6 +172,7 @@ class LiveTurn:
         self._ledger = ledger
         self._attempt = attempt
         self._draft: tuple[str, str | None] = ("", None)
+        self._todos: Sequence[Todo] = ()
         self._draft_changed = asyncio.Event()
         self._meter = Meter(ledger, attempt.request)
         self._slots = slots
@@ -193,6 +198,9 @@ class LiveTurn:
         attempt, ledger = self._attempt, self._ledger
         try:
             async with ledger.clock.timeout(attempt.policy.timeout.total_seconds()) as limit:
+                if self.errand and self.errand.control is not Control.COMMANDS:
+                    outcome = await self._run_errand(self.errand, agent, workspaces)
+                    return await errands.conclude(ledger, attempt, self.errand, outcome)
                 if command := queued_command(attempt.request):
                     return await branches.carry_out(ledger, attempt, command, workspaces)
                 async with workspaces.enter(self, branches.left_branch(attempt)) as self.workspace:
@@ -211,15 +219,31 @@ class LiveTurn:
             log.debug("unexpected fault in an agent adapter", exc_info=error)
             return Failure(f"{type(error).__name__}: {error}")
 
+    async def _run_errand(
+        self, errand: Errand, agent: Agent, workspaces: WorkspaceProvider
+    ) -> Outcome:
+        """Have the agent list its models or compact. Neither may give a new thread its worktree."""
+        if errand.control is Control.MODEL:
+            self.workspace = Workspace(workspaces.workdir, self.folder)
+            return await self._call(agent)
+        self.transcript = continuity(self._attempt.thread, self._attempt.agent).transcript
+        if self.transcript is None:
+            return TranscriptLost("there is none")
+        async with workspaces.enter(self, branches.left_branch(self._attempt)) as self.workspace:
+            return await self._call(agent)
+
     async def _take_turn(self, agent: Agent) -> Outcome:
         attempt = self._attempt
+        if self.planning and Control.PLAN not in attempt.controls.can:  # the agent was changed
+            return Failure("", notice=controls_wording.CANNOT_GO_ON_PLANNING)
         if not agent.keeps_transcripts:
             self.prompt = attempt.prompt(remembers=False)
             return await self._call(agent)
         choice = continuity(attempt.thread, attempt.agent)
         outcome = await self._converse(agent, choice)
         if isinstance(outcome, TranscriptLost) and choice.transcript:
-            outcome = await self._converse(agent, Continuity(None, outcome.why, lost=True))
+            afresh = Continuity(None, outcome.why, lost=not outcome.routine)
+            outcome = await self._converse(agent, afresh)
         return outcome
 
     async def _converse(self, agent: Agent, choice: Continuity) -> Outcome:
@@ -259,7 +283,8 @@ class LiveTurn:
             await self._draft_changed.wait()
             async with self._one_question:  # nothing progresses while a person is asked
                 self._draft_changed.clear()
-            await self._ledger.write(attempts.show, self._attempt, wording.draft(*self._draft))
+            draft = wording.draft(*self._draft, self._todos)
+            await self._ledger.write(attempts.show, self._attempt, draft)
             await self._ledger.clock.sleep(interval)
 
     async def remember(self, transcript: Transcript) -> None:
@@ -272,12 +297,24 @@ class LiveTurn:
             self._draft = (text, tool)
             self._draft_changed.set()
 
+    def show_todos(self, todos: Sequence[Todo]) -> None:
+        if todos != self._todos:
+            self._todos = todos
+            self._draft_changed.set()
+
+    async def offer_models(self, names: Sequence[str]) -> None:
+        await errands.offer_models(self._ledger, self._attempt, names)
+
     def spent(self, usage: Usage) -> None:
         self._meter.report(usage, in_tool=self._draft[1] is not None)
 
     async def ask(self, question: Question) -> Decision:
         wait = self._attempt.policy.approval_timeout.total_seconds()
         async with self._one_question:  # or a "yes" could mean either
-            return await approvals.ask(
+            decision = await approvals.ask(
                 self._ledger, self._attempt.request, question, wait, self._slots.waiting
             )
+        if question.is_plan and decision.granted and self.planning:
+            await self._ledger.write(errands.approve_plan, self._attempt)
+            self.planning = False
+        return decision
