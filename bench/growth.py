@@ -96,7 +96,7 @@ async def waiting(folder, sizes):
         async with Connector(folder / str(size), allow=ALLOW, agent=agent) as connector:
             await connector.start()
             connector.say(mentions(TEAM, size + 4))
-            await eventually(lambda: connector.overview().counts[State.QUEUED] == size)
+            await eventually(lambda: connector.status_of().counts[State.QUEUED] == size)
             await asyncio.sleep(1)
             idle, memory = await connector.cpu_share(4), connector.process.memory_info().rss
             before = connector.cpu()

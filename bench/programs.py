@@ -148,7 +148,7 @@ class Connector(Program):
         """Wait until that many requests have ended and nothing is left to post."""
         while True:
             self.check()
-            now = self.overview()
+            now = self.status_of()
             ended = sum(n for state, n in now.counts.items() if state not in UNFINISHED)
             if ended >= count and not now.unsent:
                 return now
