@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 
 import connector
-from bench import beside, claude, commands, discord, growth, limits, peers
+from bench import beside, claude, commands, discord, growth, limits, peers, teammate
 from bench.report import HEADER, machine
 
 PARTS = {
     "peers": peers,
     "commands": commands,
     "claude": claude,
+    "teammate": teammate,
     "growth": growth,
     "limits": limits,
     "discord": discord,
