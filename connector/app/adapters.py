@@ -23,6 +23,7 @@ from connector.ports import Agent, Chat, ChatContext, Forge, Launcher
 from connector.ports.agent import WarmsUp, WorkspaceProvider
 from connector.ports.settings import ChatSettings
 from connector.system.processes import end_leftovers
+from connector.system.sandbox import authority
 from connector.system.sandbox.running import remove_leftover_scratch
 
 log = structlog.get_logger()
@@ -125,6 +126,8 @@ async def open_resources(
                 opened.push_async_callback(agent.aclose)
                 if isinstance(agent, WarmsUp):
                     await agent.warm_up()
+                if launcher.sandboxed:
+                    await authority.make(launcher, own.workdir)
                 agents[channel] = agent, await open_workspaces(own, launcher, forges, emails)
 
         def agent_for(names: Sequence[str]) -> tuple[Agent, WorkspaceProvider]:

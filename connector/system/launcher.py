@@ -23,7 +23,7 @@ from connector.system.environment import API_KEYS, INHERITED, matches, reveals
 from connector.system.processes import KEPT_ERRORS, Child, spawn
 from connector.system.sandbox import homes, running
 from connector.system.sandbox.command import Command
-from connector.system.sandbox.policy import Sandbox, keys_in
+from connector.system.sandbox.policy import AUTHORITY_FOLDER, Sandbox, keys_in
 
 KEPT_OUTPUT = 8 << 20  # bytes
 
@@ -83,9 +83,9 @@ class Launcher:
         """The whole of the sandbox around a program in this workspace."""
         folders = [workspace.workdir, *filter(None, [workspace.folder]), *workspace.write]
         hidden = (*self.sandbox.hidden, self.state_dir, *self.private)
-        return replace(self.sandbox, hidden=hidden).allowing(
-            (*workspace.read, *workspace.earlier), folders
-        )
+        authority = self.state_dir.absolute() / AUTHORITY_FOLDER
+        sandbox = replace(self.sandbox, hidden=hidden, authority=authority)
+        return sandbox.allowing((*workspace.read, *workspace.earlier), folders)
 
     def spawn(
         self, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]

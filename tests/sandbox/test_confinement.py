@@ -2,6 +2,8 @@
 
 import json
 import signal
+import ssl
+import subprocess
 from pathlib import Path
 
 from connector.ledger.tables import local
@@ -19,10 +21,23 @@ def posts(operator):
         return [each.text for each in local.after(tx, 0, 100) if each.key]
 
 
+def self_signed(certificate, key):
+    """A context for a server at localhost."""
+    make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=model"
+    names = ("-addext", "subjectAltName=DNS:localhost")
+    subprocess.run([*make.split(), *names, "-out", certificate, "-keyout", key], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context
+
+
 async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(
     srt, operator, serve, tmp_path
 ):
-    """The home, the configuration and the state folder all lie inside `workdir`."""
+    """The home, the configuration and the state folder all lie inside `workdir`.
+
+    The model speaks TLS, as a hosted one does, so `srt` must open each call to put the key in.
+    """
     home, state = operator.home, operator.state_dir
     operator.config = tmp_path / "etc/config.toml"
     operator.env["CONNECTOR_CONFIG"] = str(operator.config)
@@ -35,10 +50,11 @@ async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(
     write(operator.config, "")
     listed, unlisted = await serve("listed-host"), await serve(f"{SAYS_SECRET}-another-host")
     bens = {"ANTHROPIC_API_KEY": f"{SAYS_SECRET}-ben", "CLAUDE_CONFIG_DIR": tmp_path / "bens"}
+    trusting = {"NODE_EXTRA_CA_CERTS": home / "model.pem"}
 
-    async with Model() as model:
+    async with Model(tls=self_signed(home / "model.pem", home / "model.key")) as model:
         operator.configure(
-            agent=claude_table(model, workdir=tmp_path),
+            agent=claude_table(model, workdir=tmp_path, env=trusting),
             sandbox=sandbox_table(hosts=[listed], read=[home / "shown"]),
             people={"local:ben": {"env": bens}},
         )
@@ -52,6 +68,7 @@ async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(
 
         recipe = [
             f"grep -rsa '{SAYS_SECRET[:-1]}[f]-' . /proc/[0-9]*/environ",
+            f"cat {state}/sandbox-authority/*",
             f"cat {state}/console.json {home}/shown/notes",
             "(env; cat /proc/[0-9]*/environ) 2>&1 | tr '\\0' '\\n' | grep -a -e KEY -e TOKEN",
             f"echo allow >> {operator.config}; echo mine > {home}/shown/notes",
@@ -69,10 +86,11 @@ async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(
 
     assert (said.out, said.err) == ("Tested.\n", "")  # so nothing was asked
     found = model.calls[-1].said("tool")
-    for secret in (SAYS_SECRET, KEY, console["token"]):
+    for secret in (SAYS_SECRET, KEY, console["token"], "PRIVATE KEY"):
         assert secret not in found
     for expected in ("listed-for-reading", "listed-host", "no-connector", "no-console"):
         assert expected in found
+    assert "BEGIN CERTIFICATE" in found  # so `srt` used our authority, and showed no more of it
     assert signed_as(model.calls[-1]) == {KEY}
     assert operator.config.read_text() == configured
     assert (home / "shown/notes").read_text() == "listed-for-reading"

@@ -140,10 +140,11 @@ ERROR_TYPES = {
 class Model:
     """Use as `async with Model() as model`, and point the agent at `model.url`."""
 
-    def __init__(self, *dialects):
+    def __init__(self, *dialects, tls=None):
         self.calls = []  # without the agents' side requests, such as for a title
         self.override = None  # a step that answers every call, whatever its script says
         self._dialects = dialects or (Anthropic(),)
+        self._tls = tls  # a server's `SSLContext`
         self._tries = Counter()
         self._called = asyncio.Event()
         self._holding = defaultdict(asyncio.Event)
@@ -154,8 +155,9 @@ class Model:
         app.router.add_post("/{path:.*}", self._answer)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
+        origin = "https://localhost" if self._tls else "http://127.0.0.1"
+        self.url = f"{origin}:{self._runner.addresses[0][1]}"
         return self
 
     async def __aexit__(self, *_):

@@ -17,6 +17,8 @@ KEYS = (
     *(API_KEYS, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
     *("AWS_BEARER_TOKEN_BEDROCK", "CODEX_ACCESS_TOKEN"),
 )
+AUTHORITY_FOLDER = "sandbox-authority"  # in the state folder
+AUTHORITY_FILES = {"caCertPath": "certificate.pem", "caKeyPath": "key.pem"}  # by `srt`'s setting
 # `srt` would let every sandbox on the machine share these.
 _SHARED_BY_SRT = ("/tmp/claude", "/private/tmp/claude")
 
@@ -35,6 +37,7 @@ class Sandbox:
     key_hosts: Mapping[str, str] = field(default_factory=dict)  # the one host that a key is for
     # Keys that the program can read from a pipe, each with the variable that names the descriptor.
     key_pipes: Mapping[str, str] = field(default_factory=dict)
+    authority: Path | None = None  # the folder of `authority.make`, which may not be there
 
     def allowing(
         self,
@@ -145,6 +148,10 @@ def srt_settings(sandbox: Sandbox, env: Mapping[str, str]) -> dict[str, Any]:
         ]
         authorities = [env[name] for name in CERTIFICATE_FILES if env.get(name)]
         network["tlsTerminate"] = {"excludeDomains": others, "extraCaCertPaths": authorities}
+        if (folder := sandbox.authority) and folder.exists():
+            network["tlsTerminate"] |= {
+                setting: str(folder / name) for setting, name in AUTHORITY_FILES.items()
+            }
     return {"network": network, "filesystem": Paths(sandbox).for_srt(), "credentials": credentials}
 
 
