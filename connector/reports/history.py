@@ -28,6 +28,7 @@ _STEPS = {
     "denied": "Denied",
     "unanswered": "Taken as a no",
     "interrupted": "Interrupted",
+    "fetch cut short": "Interrupted before its turn",
     "failed": "Failed",
     "host refused": "The sandbox refused a host",
     "moved": "Its thread moved",

@@ -82,7 +82,7 @@ def _options():
     add = parser.add_argument
     add("--seed", type=int, default=secrets.randbelow(10**6), metavar="N", help="default: random")
     add("--kills", type=int, default=1000, metavar="N", help="default: %(default)s")
-    add("--chats", type=_chats, default=",".join(USUAL_CHATS), help=f"from {', '.join(WORLDS)}")
+    add("--chats", "--chat", type=_chats, default=USUAL_CHATS, help=f"from {', '.join(WORLDS)}")
     add("--cluster", action="store_true", help="three workers and a standby, on PostgreSQL")
     options = parser.parse_args()
     if options.kills < 1:

@@ -38,6 +38,11 @@ class Fault:
     def hit(self, job, began, ended):
         return (self.hits_turns or self.job == job) and self.began <= ended and began <= self.ended
 
+    def hit_fetch(self, began, ended):
+        """Only the connector fetches, and it ends when it is killed or loses its lease."""
+        ends_it = self.name.startswith(("connector", "its group", "database"))
+        return ends_it and self.began <= ended and began <= self.ended
+
 
 class Faults:
     """A fault whose target does not turn up in time is not injected, and not counted."""

@@ -1,7 +1,6 @@
 """One chaos run: set the scene, inject the faults, let it settle, and judge."""
 
 import asyncio
-import itertools
 import signal
 import time
 from contextlib import AsyncExitStack, aclosing, suppress
@@ -10,11 +9,11 @@ from pathlib import Path
 from random import Random
 
 from connector.ledger.tables import requests
-from connector.rules.request import State
 from tests.chaos import judge
 from tests.chaos.agents import Agents, Moments
 from tests.chaos.faults import Fault, Faults
-from tests.chaos.hosts import ATTEMPTS, LEADS, Host, operator_for
+from tests.chaos.hits import Hits
+from tests.chaos.hosts import LEADS, Host, operator_for
 from tests.chaos.people import People
 from tests.support import postgres
 from tests.support.basecamp import basecamp_world
@@ -155,20 +154,17 @@ class _Run:
 
     async def _verdict(self):
         posts = {name: await world.posts() for name, world in self._worlds.items()}
-        battered = {job for job, hits in self._hits().items() if hits >= ATTEMPTS}
+        battered = {job for job, hits in self._hits().items() if hits.justify_giving_up}
         return judge.judge(self._people.mentions, posts, battered)
 
     def _hits(self):
-        """How many of each job's attempts met a fault. Only the ledger knows when they ran."""
+        """What the faults did to each job. Only the ledger knows when its attempts ran."""
         jobs = {(each.chat, each.message_id): each.job for each in self._people.mentions}
         hits = {}
         with self._hosts[0].operator.ledger() as ledger, ledger.read() as tx:
             for request in list(requests.listed(tx)):
                 job = jobs.get((request.chat, request.message_id))
-                hits[job] = sum(
-                    any(fault.hit(job, *span) for fault in self._faults.injected)
-                    for span in _cut_short(requests.history(tx, request))
-                )
+                hits[job] = Hits.of(job, requests.history(tx, request), self._faults.injected)
         return hits
 
     async def _result(self, left):
@@ -182,11 +178,5 @@ class _Run:
                 verdict.violations[judge.CRASHES].append(f"a traceback in {host.log}")
             # In a cluster it is right to exit: when deposed, or started without a database.
             verdict.violations[judge.CRASHES] += [] if self._plan.cluster else host.own_exits
-        return Result(verdict, mentions, self._faults.injected, sum(self._hits().values()))
-
-
-def _cut_short(history):
-    """The span of each attempt that gave no answer."""
-    for step, following in itertools.pairwise(history):
-        if step.what == State.RUNNING and following.what != State.ANSWERED:
-            yield step.at.timestamp(), following.at.timestamp()
+        turns_hit = sum(hits.turns for hits in self._hits().values())
+        return Result(verdict, mentions, self._faults.injected, turns_hit)

@@ -1,11 +1,17 @@
 """A judge that cannot fail proves nothing."""
 
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
 import pytest
 
+from connector.pipeline.turns.recovery import FETCH_CUT_SHORT
 from connector.rules import wording
 from connector.rules.request import Closing, Reason
 from connector.testing import BotPost
 from tests.chaos import judge
+from tests.chaos.faults import Fault
+from tests.chaos.hits import Hits
 from tests.chaos.judge import Mention, Verdict
 
 ANSWER = "job1 line 1 of 1"
@@ -83,3 +89,24 @@ def test_turns_for_strangers_and_side_by_side_in_a_thread_are_violations():
     judge.judge_turns(verdict, asked, ["job1", "job3"], [("job2", "job1"), ("job3", "job1")])
 
     assert violations(verdict) == [judge.UNASKED_TURNS, judge.TWO_AGENTS]
+
+
+@pytest.mark.parametrize(
+    ("steps", "killed", "justified"),
+    [
+        (["running"] * 3, "connector", True),
+        (["running"] * 2, "connector", False),
+        ([FETCH_CUT_SHORT] * 2, "connector", True),
+        ([FETCH_CUT_SHORT] * 2, "worker", False),
+        ([FETCH_CUT_SHORT, "running"], "connector", False),
+        (["queued"] * 3, "connector", False),
+    ],
+)
+def test_only_kills_of_its_turns_and_fetches_excuse_giving_up(steps, killed, justified):
+    history = [
+        SimpleNamespace(what=what, at=datetime.fromtimestamp(second, UTC))
+        for second, what in enumerate(["queued", *steps, "closed"])
+    ]
+    faults = [Fault(killed, True, at + 0.4, at + 0.6, hits_turns=True) for at in range(9)]
+
+    assert Hits.of("job1", history, faults).justify_giving_up is justified

@@ -15,6 +15,8 @@ from connector.rules.post import Kind
 from connector.rules.request import Phase, Request, State
 from connector.rules.units import AT_ONCE
 
+FETCH_CUT_SHORT = "fetch cut short"  # a step in a request's history
+
 
 def start_run(tx: Tx, started_at: datetime, process: Process, policy: Policy) -> Run:
     """Record a new run, and take up what earlier ones left. Their processes must be gone."""
@@ -51,7 +53,10 @@ def _blame_fetches(tx: Tx, *, died: bool) -> None:
     for request in requests.in_phase(tx, Phase.BRIEFING):
         if request.fetching:
             request = requests.update(tx, request.id, fetching=False, deaths=request.deaths + died)
-            if died and (closing := resume.after_fatal_fetch(request, tx.policy)):
+            if not died:
+                continue
+            tx.log(request, FETCH_CUT_SHORT, "the connector died while reading its thread or files")
+            if closing := resume.after_fatal_fetch(request, tx.policy):
                 queue.close(tx, request.id, closing)
 
 
