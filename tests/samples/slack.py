@@ -48,7 +48,7 @@ author = event("sender", "sender_name", "from_bot")
 CHECKS = {
     "socket_app_mention": (pair, ("C111", "1610241741.000200", "U222", True, "")),
     "socket_message": (pair, ("C111", "1610241741.000200", "U222", True, "Hi here!")),
-    "event_bot_app_message": (author, ("UB111", "other-app", True)),
+    "event_bot_app_message": (author, ("B999", "other-app", True)),
     "event_bot_message_classic": (author, ("B888", "classic-bot", True)),
     "event_file_share": (attachment, ("file.png", 92582, True)),
     "event_message_changed": (
