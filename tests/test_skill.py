@@ -132,9 +132,10 @@ async def test_the_whole_story_of_a_memory_stop(operator):
     [line] = map(json.loads, (await watcher.process.stdout.read()).splitlines())
 
     steps = SECTIONS["For each request"].replace("ID", str(line["id"])).replace("< FILE", "")
-    take, reply, watch, unanswered = commands_in(steps)
+    take, check, reply, watch, unanswered = commands_in(steps)
     assert (await operator.command(*take)).out.endswith("Is the build green?\n")
     assert [each["id"] for each in (await operator.command(*unanswered)).lines()] == [line["id"]]
+    assert (await operator.command(*check)).code == 0
     assert (await operator.command(*reply, stdin="It is.")).code == 0
     watcher = await operator.start(command=watch[0], ready=None)
     await eventually(posted)

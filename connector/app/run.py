@@ -96,6 +96,7 @@ async def run(
             announce(),
         )
         await ledger.write(runs.end_cleanly, this_run.id)
+        await service.sign_off()
 
 
 async def _dispatcher(

@@ -3,6 +3,9 @@
 import socket
 import sys
 from dataclasses import replace
+from typing import Annotated
+
+import typer
 
 from connector.cli.common import (
     Config,
@@ -47,8 +50,20 @@ def watch(config: Config = None, state_dir: StateDir = None) -> None:
                 return
 
 
-def take(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
+def take(
+    request_id: RequestId,
+    check: Annotated[
+        bool, typer.Option("--check", help="Claim nothing. Exit 1 unless it is still wanted.")
+    ] = False,
+    config: Config = None,
+    state_dir: StateDir = None,
+) -> None:
     """Claim a request, once, and print its prompt."""
+    if check:
+        with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
+            attached.check(admin.find(tx, request_id))
+        show(f"Request {request_id} is still wanted.")
+        return
     folder = Sources(config, state_dir).locations().state_dir
     with open_ledger(config, state_dir) as ledger:
         with ledger.write() as tx:

@@ -29,7 +29,7 @@ class Table(AgentSettings):
         """List the keys that mean nothing to that agent."""
         plugin = plugins.agents.load(kind)
         keys = [key for key in self.model_extra or () if key not in plugin.settings.model_fields]
-        return [*keys, "workdir", "env", "worktree", "base", "setup"] if plugin.pulls_work else keys
+        return [*keys, "env", "worktree", "base", "setup"] if plugin.pulls_work else keys
 
 
 class AgentTable(Table):

@@ -90,5 +90,8 @@ def _logins(settings: Settings) -> dict[ChannelId, str]:
 
 
 def _project(settings: Settings, channel: str) -> str:
+    """The channel's folder. An agent that pulls its work has one only if it is written down."""
     agent = settings.agent_in(channel)
-    return agent.workdir.name if plugins.agents.load(agent.kind).uses_workdir else ""
+    plugin = plugins.agents.load(agent.kind)
+    named = plugin.pulls_work and "workdir" in agent.model_fields_set
+    return str(agent.workdir) if plugin.uses_workdir or named else ""

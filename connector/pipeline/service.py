@@ -1,6 +1,7 @@
 """Runs every stage that talks to a chat. Turns run apart from these, here or on workers."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -18,7 +19,7 @@ from connector.pipeline.intake import admission, look_ups
 from connector.pipeline.intake.feed import BeforeIntake, ChatFeed
 from connector.pipeline.outbox import reactions
 from connector.pipeline.outbox.sender import Outbox
-from connector.pipeline.turns import attached, queue
+from connector.pipeline.turns import attached, queue, recovery
 from connector.pipeline.turns.briefing import Briefing
 from connector.ports import CarriesFiles, Chat, Edits, LooksUp, MailsPosts, Reacts, ReadsChannel
 from connector.rules.policy import Policy
@@ -28,6 +29,7 @@ from connector.rules.units import AT_ONCE, duration
 
 log = structlog.get_logger()
 
+_SIGN_OFF = 2.0  # seconds; what is not edited by then is edited by the next run
 _SLEPT = timedelta(seconds=10)  # a smaller step of the date is taken for an adjusted clock
 
 
@@ -80,6 +82,16 @@ class Service:
                 if isinstance(chat, Reacts):
                     tasks.create_task(reactions.run(ledger, name, chat, outbox))
             await ledger.failure()
+
+    async def sign_off(self) -> None:
+        """After `run`: spend a moment on showing the threads that their turns are paused."""
+        edits = await self._ledger.write(recovery.pause)
+        with contextlib.suppress(TimeoutError):
+            async with self._ledger.clock.timeout(_SIGN_OFF), asyncio.TaskGroup() as tasks:
+                for post in edits:
+                    if chat := self._chats.get(post.chat):
+                        outbox = Outbox(self._ledger, post.chat, chat, self._secrets)
+                        tasks.create_task(outbox.deliver_now(post))
 
     async def ready(self) -> None:
         """Wait until no mention in any chat can be missed any more."""

@@ -8,7 +8,7 @@ from connector.rules.wording import code, code_block
 LONGEST_PATCH = 3000  # bytes, and lines, of a patch that is shown in the post itself
 _MOST_PATCH_LINES = 60
 _MOST_FILES = 15
-_SEE_WHY = "My operator can see why."
+_SEE_WHY = "Whoever runs me can see why."
 
 NOTHING_CHANGED = "This thread has no changes to show."
 NOTHING_TO_PUSH = "This thread has no commits to push."
@@ -23,12 +23,11 @@ FORGE_UNREACHABLE = f"I could not reach the forge. Please ask again later. {_SEE
 PULL_REQUEST_UNFETCHED = f"I could not fetch this pull request's commits. {_SEE_WHY}"
 OTHER_REPOSITORY = f"I have no checkout of this repository to work in. {_SEE_WHY}"
 NEEDS_WORKTREE = (
-    "To work on a pull request I need a folder of my own. That takes `agent.worktree`, which is "
-    "off here."
+    "To work on a pull request I need a folder of my own. Whoever runs me can switch that on."
 )
 NO_FORKS = (
     "This pull request comes from a fork. I work on a fork's code only in a sandbox, and only if "
-    "my operator allows it."
+    "whoever runs me allows it."
 )
 NEVER_TO_A_FORK = "This pull request comes from a fork, and I never push to one. Try `diff`."
 

@@ -30,7 +30,7 @@ class Policy:
     pulling: frozenset[str] = frozenset({"attached"})  # agents that take their work themselves
     # The fields of `Controls`, by channel. "" stands for all other channels.
     controls: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    projects: Mapping[str, str] = field(default_factory=dict)  # folders' names, by channel likewise
+    projects: Mapping[str, str] = field(default_factory=dict)  # their folders, by channel likewise
 
     # What the chats can do, for processes that have no adapter to ask.
     edit_interval: Mapping[str, float] = field(default_factory=dict)

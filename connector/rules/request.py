@@ -181,6 +181,10 @@ class Request:
         return not self.opens_thread or any((self.attachments, self.reply_to, self.quotes_channel))
 
     @property
+    def has_files(self) -> bool:
+        return bool(self.attachments or self.handed_over)
+
+    @property
     def wordless(self) -> bool:
         """Is it nothing but files? Some chats give a file's name as its text."""
         names = [each["name"] for each in self.attachments or ()]

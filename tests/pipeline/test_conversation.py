@@ -34,7 +34,8 @@ async def test_someone_who_spoke_before_the_bot_came_counts_even_in_a_catch_up(p
         say("to ben", thread="t", ago=1, opens_thread=False, addressed=False),
     )
     await pipeline.start()
-    assert pipeline.chat.texts() == ["re: one"]
+    await pipeline.settle()
+    assert pipeline.chat.texts() == ["re: one", MENTION_ME]
 
 
 async def test_follow_ups_can_be_switched_off(pipeline):

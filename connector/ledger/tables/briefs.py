@@ -41,7 +41,7 @@ def attachments(tx: Tx, request: Request) -> list[File]:
 
 def forget(tx: Tx, request: Request) -> None:
     tx.execute(sa.delete(briefs).where(briefs.c.request_id == request.id))
-    if request.attachments:
+    if request.has_files:
         tx.execute(sa.delete(files).where(_attached_to(request)))
 
 

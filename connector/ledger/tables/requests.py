@@ -18,6 +18,7 @@ from connector.rules.units import AT_ONCE
 c = requests.c
 
 _WAITING = (State.ADMITTED, State.QUEUED)
+_MOST_WITH_FILES = 50  # each adds a folder to the agent's permissions, so older ones drop out
 
 
 class Changes(TypedDict, total=False):
@@ -138,6 +139,14 @@ def pass_on_joined(tx: Tx, old: Request, new: Request) -> None:
     ids = tx.execute(sa.select(c.id).where(*joined, c.state == State.ANSWERED)).scalars().all()
     for request_id in ids:
         update(tx, request_id, steered_into=new.id)
+
+
+def with_files_before(tx: Tx, request: Request, thread: Thread) -> list[Request]:
+    """The thread's other requests since `new` whose turns were given files, oldest first."""
+    rows = sa.select(requests).where(c.thread_id == thread.id, c.id != request.id, ~c.purged)
+    rows = rows.where(c.attempt > 0, c.handed_over.is_not(None))
+    rows = rows.where(c.made_at > thread.new_at) if thread.new_at else rows
+    return _all(tx, rows.order_by(c.id.desc()).limit(_MOST_WITH_FILES))[::-1]
 
 
 def names(tx: Tx, chat: str, senders: Iterable[str]) -> list[str]:

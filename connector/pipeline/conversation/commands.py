@@ -1,6 +1,7 @@
 """What each chat command does. It is an admitted request that the connector answers by itself."""
 
 from collections.abc import Callable
+from pathlib import PurePath
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import accounts, notes, requests, threads
@@ -124,7 +125,7 @@ def _help(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
     model = (thread.options or {}).get("model", controls.model)
     if Control.MODEL in controls.can:
         model = f"the model {wording.code(model)}" if model else "my default model"
-    project = policy.project_in(thread.chat, thread.channel)
+    project = PurePath(policy.project_in(thread.chat, thread.channel) or "").name
     about = wording.about(project, model, follow_ups=thread.chat in policy.follow_ups)
     return about + help_text()
 

@@ -92,6 +92,10 @@ class Outbox:
         with self._ledger.wakeup(Topic.OUTBOX) as wakeup:
             await run_worklist(wakeup, self._next, self._deliver, at_once=_AT_ONCE)
 
+    async def deliver_now(self, post: Outgoing) -> None:
+        """Make one try at a post, out of its turn. Only for when `run` has ended."""
+        await self._deliver(await self._ledger.read(_prepare, post))
+
     def throttled_for(self) -> float:
         return max(0.0, self._throttled_until - self._clock.monotonic())
 

@@ -1,6 +1,7 @@
 """An agent that pulls its work with `watch`, `take` and `reply`, such as an open conversation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -26,7 +27,16 @@ def take(tx: Tx, request: Request, host: str, state_dir: Path) -> Attempt:
         raise ConnectorError(f"Request {request.id} cannot be taken: {closing.reason}.")
     attempt = attempts.start(tx, request, Site(host, state_dir, worker="attached"))
     requests.update(tx, request.id, deadline=tx.now + tx.policy.timeout)
+    if workdir := tx.policy.project_in(request.chat, request.channel):
+        gaps = [*attempt.brief.gaps, f"This channel's project is in {workdir}"]
+        return replace(attempt, brief=replace(attempt.brief, gaps=gaps))
     return attempt
+
+
+def check(request: Request) -> None:
+    """Raise unless the request is taken and its answer is still wanted."""
+    if request.deadline is None:
+        raise ConnectorError(f"Do not work on request {request.id}: {_why_not_taken(request)}.")
 
 
 def give_back(tx: Tx, attempt: Attempt, why: str) -> None:
@@ -36,8 +46,7 @@ def give_back(tx: Tx, attempt: Attempt, why: str) -> None:
 
 def reply(tx: Tx, request: Request, text: str, returned: files.Returned) -> None:
     if request.deadline is None:
-        why = "take it first" if request.phase is Phase.OFFERED else _why_not(request)
-        raise ConnectorError(f"Request {request.id} cannot be answered: {why}.")
+        raise ConnectorError(f"Request {request.id} cannot be answered: {_why_not_taken(request)}.")
     if len(text.encode(errors="replace")) > tx.policy.max_output:
         raise ConnectorError(f"Nothing was sent: {limits.output_too_large(tx.policy).detail}.")
     attempts.deliver(tx, request, text, returned)
@@ -74,6 +83,10 @@ def _refusal(tx: Tx, request: Request) -> Closing | None:
     if threads.as_seen_by(tx, request).owner:  # we cannot change this agent's login
         return Closing(Reason.THREAD_LOCKED, "this agent cannot use your own credentials")
     return attempts.refusal(tx, request)
+
+
+def _why_not_taken(request: Request) -> str:
+    return "take it first" if request.phase is Phase.OFFERED else _why_not(request)
 
 
 def _why_not(request: Request) -> str:

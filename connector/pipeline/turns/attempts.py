@@ -54,12 +54,17 @@ class Attempt:
     budget: Budget | None
     after_hold: bool  # it tries whether an agent that was held works again
     steered: Sequence[Request] = ()  # those that its prompt holds besides the request
+    with_files: Sequence[RequestId] = ()  # the thread's earlier requests that were given files
     attachments: Sequence[Path] = ()  # once they are laid out in its folder
     returned: files.Returned = field(default_factory=files.Returned)  # once they are collected
 
     @property
     def folder(self) -> Path:
         return files.folder_for(self.site.state_dir, self.request.id)
+
+    @property
+    def earlier_folders(self) -> tuple[Path, ...]:
+        return files.still_here(self.site.state_dir, self.with_files)
 
     @property
     def agent(self) -> str:
@@ -82,6 +87,7 @@ class Attempt:
             self.policy,
             remembers=remembers,
             attachments=self.attachments,
+            earlier=[folder / "in" for folder in self.earlier_folders],
             steered=self.steered,
             out_folder=self.folder / "out" if takes_files else None,
         )
@@ -142,7 +148,9 @@ def start(tx: Tx, request: Request, site: Site, *, after_hold: bool = False) -> 
     brief = briefs.get(tx, request) if request.needs_brief else prompt.Brief()
     budget = gate.budget(accounts.spent(tx, request), tx.policy)
     steered = steering.gather(tx, request)
-    return Attempt(request, thread, site, tx.policy, brief, budget, after_hold, steered)
+    before = requests.with_files_before(tx, request, thread) if thread.turns else ()
+    with_files = [each.id for each in before]
+    return Attempt(request, thread, site, tx.policy, brief, budget, after_hold, steered, with_files)
 
 
 def remember(tx: Tx, attempt: Attempt, transcript: Transcript) -> None:

@@ -1,7 +1,9 @@
 """Fetches what a turn needs from the chat, so that whoever takes the turn needs no chat token."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
@@ -14,14 +16,26 @@ from connector.ledger.tables import briefs, posts, requests, threads
 from connector.ledger.tables.chunks import Packed, pack
 from connector.ledger.worklists import run_worklist
 from connector.pipeline.faults import as_chat_error, pause_after
+from connector.pipeline.intake import hearing
 from connector.pipeline.turns import queue, transfers
-from connector.ports import CarriesFiles, Chat, ChatError, File, TooLarge, Unavailable
-from connector.rules import limits, wording
-from connector.rules.message import Attachment, Message
+from connector.ports import (
+    CarriesFiles,
+    Chat,
+    ChatError,
+    File,
+    ReadsChannel,
+    ReadsReplies,
+    TooLarge,
+    Unavailable,
+)
+from connector.rules import context, limits, wording
+from connector.rules.context import Context, fingerprint
+from connector.rules.message import Attachment
 from connector.rules.policy import Policy
 from connector.rules.post import Kind
-from connector.rules.prompt import Brief, Quote
+from connector.rules.prompt import Brief
 from connector.rules.request import Closing, Phase, Reason, Request
+from connector.rules.thread import Thread
 from connector.system import disk
 
 log = structlog.get_logger()
@@ -32,7 +46,6 @@ _TRIES = 6  # then the turn goes ahead, and is told what it lacks
 _DEADLINE = 30.0  # seconds for one fetch, and for a file its size at the slowest rate besides
 _SLOWEST = 250_000  # bytes a second
 _COPIES = 3  # of an attachment on the disk: in the ledger, in its log, and in the request's folder
-_LONGEST_QUOTE = 20_000
 
 
 class _TryLater(Exception):
@@ -65,36 +78,69 @@ class Briefing:
             await self._ledger.write(_put_off, request, later.error)
 
     async def _fetch_all(self, request: Request, policy: Policy) -> None:
-        history = await self._history(request, policy)
-        files, unread = [], []
+        around = await self._context(request, policy)
+        files: dict[str, Packed] = {}  # by fingerprint
+        unread = []
         for attachment in (Attachment(**stored) for stored in request.attachments or ()):
             try:
-                files.append(pack(await self._download(request, attachment, policy)))
+                files[fingerprint(attachment)] = await self._download(request, attachment, policy)
             except TooLarge:
                 await self._ledger.write(_refuse, request, limits.attachment_too_large(policy))
                 return
             except ChatError as error:
                 log.warning("cannot read an attachment", request=request.id, error=str(error))
                 unread.append(attachment.name)
-        needed = _COPIES * sum(len(each.file.content) for each in files)
-        if needed and not disk.has_room(self._state_dir, needed):
+        if not self._has_room(files.values()):
             await self._ledger.write(_refuse, request, limits.no_room())
             return
-        await transfers.store_chunks(self._ledger, request, files)
-        await self._ledger.write(_store, request, history, files, unread)
+        files |= await self._earlier_files(request, policy, around, own=files)
+        await transfers.store_chunks(self._ledger, request, [*files.values()])
+        await self._ledger.write(_store, request, around, files, unread)
 
-    async def _history(self, request: Request, policy: Policy) -> list[Message] | None:
-        if request.opens_thread or not policy.max_context:
-            return []
-        try:
-            return await self._fetch(
-                request, lambda: self._chat.history(request.address, policy.max_context)
-            )
-        except ChatError as error:
-            log.warning("cannot read the thread", request=request.id, error=str(error))
-            return None
+    async def _context(self, request: Request, policy: Policy) -> Context:
+        chat, address, gaps = self._chat, request.address, []
 
-    async def _download(self, request: Request, attachment: Attachment, policy: Policy) -> File:
+        async def read(what: str, call: Callable[[], Awaitable[T]]) -> T | None:
+            try:
+                return await self._fetch(request, call)
+            except ChatError as error:
+                log.warning(f"cannot read {what}", request=request.id, error=str(error))
+                gaps.append(f"{what.capitalize()} could not be read.")
+                return None
+
+        thread = channel = target = None
+        if not request.opens_thread and policy.max_context:
+            history = partial(chat.history, address, policy.max_context)
+            thread = await read("the thread's earlier messages", history)
+        if request.quotes_channel and isinstance(chat, ReadsChannel):
+            latest = partial(chat.channel_history, address, policy.channel_context)
+            channel = await read("the channel's last messages", latest)
+        if request.reply_to:
+            known = {said.message_id: said for said in (*(channel or ()), *(thread or ()))}
+            target = known.get(request.reply_to)
+            if target is None and isinstance(chat, ReadsReplies):
+                fetch = partial(chat.replied_to, address, request.reply_to)
+                target = await read("the message that this replies to", fetch)
+        return Context(thread or (), channel or (), target, gaps)
+
+    async def _earlier_files(
+        self, request: Request, policy: Policy, around: Context, own: Mapping[str, Packed]
+    ) -> dict[str, Packed]:
+        """Fetch what the thread posted before. A file that cannot be had is only named."""
+        files: dict[str, Packed] = {}
+        if any(said and said.attachments for said in (*around.thread, around.replied_to)):
+            thread, known = await self._ledger.read(_handed_over, request)
+            wanted = context.earlier_files(around, thread, policy, {*known, *own})
+            for file in wanted[: max(0, policy.max_files - len(own))]:
+                with contextlib.suppress(ChatError):
+                    files[fingerprint(file)] = await self._download(request, file, policy)
+        return files if self._has_room([*own.values(), *files.values()]) else {}
+
+    def _has_room(self, files: Iterable[Packed]) -> bool:
+        needed = _COPIES * sum(len(each.file.content) for each in files)
+        return not needed or disk.has_room(self._state_dir, needed)
+
+    async def _download(self, request: Request, attachment: Attachment, policy: Policy) -> Packed:
         chat = self._chat
         if not isinstance(chat, CarriesFiles):
             raise ChatError("this chat has no files")
@@ -102,7 +148,7 @@ class Briefing:
         content = await self._fetch(
             request, lambda: chat.download(attachment, most), size=attachment.size or most
         )
-        return File(attachment.name, content)
+        return pack(File(attachment.name, content))
 
     async def _fetch(self, request: Request, call: Callable[[], Awaitable[T]], size: int = 0) -> T:
         """Make one call to the chat. It raises a `ChatError` only if it is not to be made again."""
@@ -129,30 +175,37 @@ def _put_off(tx: Tx, request: Request, error: Unavailable) -> None:
         requests.update(tx, request.id, fetches=fetches, due_at=due_at)
 
 
+def _handed_over(tx: Tx, request: Request) -> tuple[Thread, set[str]]:
+    """The request's thread, and the fingerprints of the files that its earlier turns were given."""
+    thread = threads.as_seen_by(tx, request)
+    earlier = requests.with_files_before(tx, request, thread)
+    return thread, {key for each in earlier for key in each.handed_over or ()}
+
+
 def _store(
-    tx: Tx,
-    request: Request,
-    history: Sequence[Message] | None,
-    files: Sequence[Packed],
-    unread: Sequence[str],
+    tx: Tx, request: Request, around: Context, files: Mapping[str, Packed], unread: Sequence[str]
 ) -> None:
     if not _end(tx, request):
         return
-    if any(not said.ours and said.sender != request.sender for said in history or ()):
-        threads.update(tx, threads.id_of(request), speaker=None)
+    if any(not said.ours and said.sender != request.sender for said in around.thread):
+        thread = threads.update(tx, threads.id_of(request), speaker=None)
         if request.implied and not request.attempt:
             queue.close(
                 tx, request.id, Closing(Reason.WITHDRAWN, "no follow-up: others had spoken")
             )
+            hearing.explain_passing_over(tx, thread, request.sender)
             return
-    gaps = ["The thread's earlier messages could not be read."] if history is None else []
+    gaps = [*around.gaps]
     if unread:
         names = ", ".join(wording.code(name[:100]) for name in unread)
         gaps.append(f"{len(unread)} of the attached files could not be read.")
         if not request.attempt:
             posts.add(tx, request, Kind.REMARK, f"I could not read {names}, and go on without.")
     if request.needs_brief:
-        briefs.put(tx, request, Brief([*map(_quote, history or ())], gaps), files)
+        quotes = context.quotes(around, {*files, *_handed_over(tx, request)[1]})
+        briefs.put(tx, request, Brief(quotes, gaps), [*files.values()])
+    if files:
+        requests.update(tx, request.id, handed_over=[*files])
     queue.make_ready(tx, request.id)
 
 
@@ -165,10 +218,3 @@ def _end(tx: Tx, request: Request) -> bool:
     """Record that the fetching is over. Returns whether the request still waits for its brief."""
     tx.notify(Topic.BRIEFING)
     return requests.update(tx, request.id, fetching=False, fetches=0).phase is Phase.BRIEFING
-
-
-def _quote(said: Message) -> Quote:
-    text = said.text[:_LONGEST_QUOTE] + (" [cut]" if len(said.text) > _LONGEST_QUOTE else "")
-    return Quote(
-        said.sender, said.sender_name, text, said.made_at, said.ours, said.from_bot, said.editors
-    )

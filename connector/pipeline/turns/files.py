@@ -6,7 +6,7 @@ import re
 import shutil
 import stat
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path, PurePath
@@ -30,6 +30,12 @@ class Returned:
 
 def folder_for(state_dir: Path, request_id: int) -> Path:
     return state_dir / "files" / str(request_id)
+
+
+def still_here(state_dir: Path, request_ids: Iterable[int]) -> tuple[Path, ...]:
+    """Those of the requests' folders that this host has."""
+    folders = (folder_for(state_dir, each) for each in request_ids)
+    return tuple(folder for folder in folders if folder.is_dir() and not folder.is_symlink())
 
 
 def lay_out(folder: Path, attachments: Sequence[File], *, resumed: bool) -> list[Path]:

@@ -11,7 +11,7 @@ from connector.pipeline.intake import admission, catch_up
 from connector.pipeline.turns import queue
 from connector.rules import resume, wording
 from connector.rules.policy import Policy, Run
-from connector.rules.post import Kind
+from connector.rules.post import PROGRESS, Kind, Outgoing
 from connector.rules.request import Phase, Request, State
 from connector.rules.units import AT_ONCE
 
@@ -34,6 +34,21 @@ def start_run(tx: Tx, started_at: datetime, process: Process, policy: Policy) ->
     feeds.forget_channel_errors(tx)
     admission.hand_off_admitted(tx)
     return tx.run
+
+
+def pause(tx: Tx) -> list[Outgoing]:
+    """Reword what this run's turns leave standing as it ends. Returns the edits to make."""
+    edits = []
+    for request in requests.in_phase(tx, Phase.WORKING):
+        if request.worker is None:
+            approvals.note_restart(tx, request)
+            if draft := posts.draft_of(tx, request):
+                in_doubt = draft.edit_in_doubt or bool(draft.due_at and draft.messages)
+                draft = posts.update(tx, draft, edit_in_doubt=in_doubt)
+                posts.revise(tx, draft, Kind.DRAFT, wording.DRAFT_PAUSED)
+            due = (post for post in posts.of_request(tx, request) if post.due_at)
+            edits += [post for post in due if post.kind in PROGRESS and post.messages]
+    return edits
 
 
 def resume_or_close(tx: Tx, running: Sequence[Request], died: Callable[[Request], bool]) -> None:

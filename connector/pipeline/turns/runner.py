@@ -203,7 +203,9 @@ class LiveTurn:
                     return await errands.conclude(ledger, attempt, self.errand, outcome)
                 if command := queued_command(attempt.request):
                     return await branches.carry_out(ledger, attempt, command, workspaces)
-                async with workspaces.enter(self, branches.left_branch(attempt)) as self.workspace:
+                async with workspaces.enter(self, branches.left_branch(attempt)) as workspace:
+                    self.workspace = replace(workspace, earlier=attempt.earlier_folders)
+                    self.show("")  # whatever preparing the workspace showed is over
                     self._attempt = branches.oriented(attempt, self, workspaces)
                     outcome = await self._take_turn(agent)
                     if isinstance(workspaces, Reviews):

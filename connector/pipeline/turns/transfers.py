@@ -14,7 +14,7 @@ from connector.rules.request import Request
 
 async def lay_out(ledger: AsyncLedger, request: Request, folder: Path) -> list[Path]:
     """Make the request's folder, and return where its attachments are in it."""
-    attached = await ledger.read(briefs.attachments, request) if request.attachments else []
+    attached = await ledger.read(briefs.attachments, request) if request.has_files else []
     return await asyncio.to_thread(files.lay_out, folder, attached, resumed=request.interrupted)
 
 
