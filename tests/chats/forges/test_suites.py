@@ -1,9 +1,16 @@
 """Both forges, through the suites that `connector.testing` ships."""
 
+from dataclasses import replace
+
 import pytest
 
 from connector.testing import (
+    BotsSuite,
+    BrokenChannelSuite,
     ChatSuite,
+    HearsEditsSuite,
+    NonsenseSuite,
+    OutageSuite,
     DeletedPostsSuite,
     EarlierFilesSuite,
     EditsSuite,
@@ -17,6 +24,7 @@ from connector.testing import (
     ThreadsSuite,
 )
 from tests.support.gitea.world import gitea_world
+from tests.support.github.world import Hurried, github_world
 
 
 class Forge(
@@ -39,3 +47,23 @@ class TestGitea(Forge, FilesSuite, EarlierFilesSuite):
     async def world(self, gitea):
         async with gitea_world(gitea) as world:
             yield world
+
+
+class TestGiteaWithTwoRepositories(BrokenChannelSuite):
+    @pytest.fixture
+    async def world(self, gitea):
+        async with gitea_world(gitea) as world:
+            await world.list_another()
+            yield world
+
+
+@pytest.mark.slow
+class TestGitHub(Forge, HearsEditsSuite, BotsSuite, NonsenseSuite, BrokenChannelSuite, OutageSuite):
+    @pytest.fixture
+    async def world(self):
+        async with github_world() as world:
+            await world.list_another()
+            yield world
+
+    def open_chat(self, world, context):
+        return super().open_chat(world, replace(context, clock=Hurried()))

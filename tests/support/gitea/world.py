@@ -4,6 +4,7 @@ import asyncio
 import base64
 import itertools
 import secrets
+import time
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx
@@ -11,6 +12,11 @@ import httpx
 from connector.testing import Said
 from tests.support.forges import as_seen
 from tests.support.gitea.server import ON_LOOPBACK, PASSWORD, running_gitea
+
+
+def _path_of(message_id):
+    kind, _, id = message_id.partition(":")
+    return f"issues/{id}" if kind == "issue" else f"issues/comments/{id}"
 
 
 class GiteaWorld:
@@ -22,7 +28,7 @@ class GiteaWorld:
         self.accounts = dict(instance.accounts)
         self.people = {name: self.accounts[name].id for name in ("ana", "ben")}
         self.repository = self.channel = self.clone_url = ""
-        self.settings = {"url": instance.url, "token": self.accounts["bot"].token, "poll": 0.2}
+        self.settings = {"url": instance.url, "token": self.accounts["bot"].token, "poll": 0.1}
         self._http = http
 
     async def call(self, by, method, path, body=None, **how):
@@ -62,25 +68,32 @@ class GiteaWorld:
         return await self.say(text, thread=post.message_id.removeprefix("issue:"))
 
     async def react(self, post, emoji):
-        path = f"issues/comments/{post.message_id.removeprefix('comment:')}/reactions"
+        path = f"{_path_of(post.message_id)}/reactions"
         await self.call("ana", "POST", path, {"content": {"👍": "+1", "👎": "-1"}[emoji]})
 
     async def edit(self, said, text, *, by="ana"):
-        body = f"@bot {text}"
-        kind, _, id = said.message_id.partition(":")
-        path = f"issues/{id}" if kind == "issue" else f"issues/comments/{id}"
-        await self.call(by, "PATCH", path, {"body": body})
+        await self.call(by, "PATCH", _path_of(said.message_id), {"body": f"@bot {text}"})
+
+    async def assign(self, thread, *, by="ana"):
+        await self.call(by, "PATCH", f"issues/{thread}", {"assignees": ["bot"]})
+
+    async def close(self, thread):
+        await self.call("ana", "PATCH", f"issues/{thread}", {"state": "closed"})
 
     async def commit(self, path, content, *, by="ana", **branches):
         """Add a file. `branches` may be `branch` and `new_branch`. Returns the commit's id."""
         form = {"content": base64.b64encode(content.encode()).decode()} | branches
         return (await self.call(by, "POST", f"contents/{path}", form))["commit"]["sha"]
 
-    async def open_pull(self, body="", *, by="ana", branch="feature"):
-        """Open a pull request that adds `cart.py`. Returns its number, as a thread."""
+    async def push(self, branch, *, by="ana"):
+        """Make a branch that adds `cart.py`."""
         if (await self.call("ana", "GET", ""))["empty"]:
             await self.commit("README.md", "A shop\n")
         await self.commit("cart.py", "total = 1\n", by=by, branch="main", new_branch=branch)
+
+    async def open_pull(self, body="", *, by="ana", branch="feature"):
+        """Open a pull request that adds `cart.py`. Returns its number, as a thread."""
+        await self.push(branch, by=by)
         form = {"base": "main", "head": branch, "title": "Add a cart", "body": body}
         return str((await self.call(by, "POST", "pulls", form))["number"])
 
@@ -128,6 +141,11 @@ class GiteaWorld:
         made, *_ = await self.call(by, "GET", "issues")
         return Said(self.channel, str(made["number"]), f"issue:{made['number']}")
 
+    async def render(self, form):
+        headers = {"Authorization": f"Bearer {self.accounts['ana'].token}"}
+        path = f"/api/v1/repos/{self.repository}/markup"
+        return (await self._http.post(path, json=form, headers=headers)).raise_for_status().text
+
     async def posts(self):
         issues = await self._pages("issues", type="issues", state="all", created_by="bot")
         found = [(None, f"issue:{each['number']}", each) for each in reversed(issues)]
@@ -156,14 +174,33 @@ class GiteaWorld:
         return (await self._http.get(asset["browser_download_url"], headers=headers)).content
 
     async def reactions(self, said):
-        kind, _, id = said.message_id.partition(":")
-        path = f"issues/{id}" if kind == "issue" else f"issues/comments/{id}"
+        path = _path_of(said.message_id)
         return [
             each["content"] for each in await self.call("ana", "GET", f"{path}/reactions") or ()
         ]
 
     async def delete(self, post):
-        await self.call("ana", "DELETE", f"issues/comments/{post.message_id.partition(':')[2]}")
+        await self.call("ana", "DELETE", _path_of(post.message_id))
+
+    async def rename(self, name):
+        made = await self.call("ana", "PATCH", "", {"name": f"{name}-{secrets.token_hex(4)}"})
+        self.repository = made["full_name"]
+
+    async def archive(self):
+        await self.call("ana", "PATCH", "", {"archived": True})
+
+    async def list_another(self):
+        """Put a further repository first in the settings."""
+        self._other = await self.add_repository()
+        self.settings["repositories"].insert(0, self._other["full_name"])
+
+    async def add_broken_channel(self):
+        await self.call("ana", "DELETE", f"/repos/{self._other['full_name']}")
+        return str(self._other["id"])
+
+    async def next_second(self):
+        """Gitea's times are in whole seconds, by a clock that a test cannot move."""
+        await asyncio.sleep(1.01 - time.time() % 1)
 
     async def remove_bot(self):
         await self.call("ana", "DELETE", "collaborators/bot")
