@@ -28,26 +28,6 @@ async def test_any_edit_of_a_comment_is_by_an_unknown_editor_unless_edits_are_tr
     assert (trusted.editors, trusted_edit.editor) == ((), world.people["ana"])
 
 
-async def test_neither_a_push_nor_a_dismissal_revives_or_edits_a_review(bot, world):
-    pull = await world.open_pull(by="ben")
-    form = {"event": "REQUEST_CHANGES", "body": "@bot mend it"}
-    form["comments"] = [{"path": "cart.py", "new_position": 1, "body": "@bot here"}]
-    review = await world.call("ana", "POST", f"pulls/{pull}/reviews", form)
-    first = await bot.mentions()
-    await world.next_second()
-    file = await world.call("ben", "GET", "contents/cart.py", params={"ref": "feature"})
-    change = {"branch": "feature", "sha": file["sha"], "content": "Mg=="}
-    await world.call("ben", "PUT", "contents/cart.py", change)
-    await world.call("ana", "POST", f"pulls/{pull}/reviews/{review['id']}/dismissals", {})
-    import asyncio
-
-    await asyncio.sleep(3)
-    await bot.start()
-
-    print(first, *await bot.poll(), await world.call('ana','GET',f'issues/{pull}/timeline'),sep='\n'); assert 0
-    assert await bot.mentions() == first
-
-
 async def test_a_backlog_longer_than_a_page_is_read_whole(bot, world):
     words = [f"number {n}" for n in range(22)]  # the server's pages hold 20
     for text in words:

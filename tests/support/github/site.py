@@ -1,4 +1,4 @@
-"""What the stand-in stores. Each record is the JSON that the API gives, less its `_private` keys."""
+"""What the stand-in stores: the JSON that the API gives, and `_private` keys beside it."""
 
 import itertools
 from dataclasses import dataclass, field
