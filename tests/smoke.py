@@ -26,6 +26,7 @@ from connector.rules.request import State
 from tests.support.process import Operator
 
 ASK = "Mention the bot"
+_PLACES = dict.fromkeys(["github", "gitea"], "on an issue of a repository that you have listed")
 _OWN_STATE = "SMOKE_OWN_STATE"
 _PATIENCE = 600  # seconds for each step, a person's typing included
 
@@ -63,7 +64,7 @@ class Check:
 
     async def converse(self):
         await self._start()
-        await self._answered(self._ask("in a channel that it is in"))
+        await self._answered(self._ask(_PLACES.get(self._name, "in a channel that it is in")))
         await self._run.stop()
         word = self._ask("in the same thread, while the connector is down")
         await _enter("Press Enter once you have sent it.")
@@ -188,7 +189,7 @@ def main():
     parser.add_argument("--config", type=Path, help="as for `connector run`")
     parser.add_argument("--state-dir", type=Path, help="your connector's, for its sign-ins")
     parser.add_argument(
-        "--chat", choices=["basecamp", "discord", "slack", "matrix"], help="default: each"
+        "--chat", metavar="NAME", help="such as github; default: each that you have"
     )
     options = parser.parse_args()
     try:

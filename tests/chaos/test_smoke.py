@@ -6,6 +6,7 @@ from pathlib import Path
 from tests import smoke
 from tests.support.basecamp import basecamp_world
 from tests.support.discord import discord_world
+from tests.support.github.world import github_world
 from tests.support.slack import slack_world
 
 
@@ -46,6 +47,14 @@ async def test_it_passes_on_discord(operator):
         code, printed = await follow_its_steps(operator, world)
 
         assert (code, printed.count("ok: "), len(await world.posts())) == (0, 2, 3), printed
+
+
+async def test_it_passes_on_github(operator):
+    async with github_world() as world:
+        code, printed = await follow_its_steps(operator, world)
+
+        assert (code, printed.count("ok: ")) == (0, 2), printed
+        assert len(await world.posts()) == 3
 
 
 async def test_it_fails_if_the_chat_has_an_answer_twice(operator):

@@ -1,6 +1,7 @@
 """The parts that we read of what both forges send."""
 
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -11,6 +12,8 @@ from connector.ports import Person, Unavailable
 P = TypeVar("P", bound="Payload")
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+_FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+Time = Annotated[AwareDatetime, Field(ge=_FIRST, le=_LAST)]  # any other overflows in UTC
 OrEmpty = BeforeValidator(lambda value: value or ())
 
 
@@ -71,8 +74,8 @@ class Authored(Payload):
 
 
 class Comment(Authored):
-    created_at: AwareDatetime
-    updated_at: AwareDatetime
+    created_at: Time
+    updated_at: Time
 
 
 class Issue(Comment):
@@ -98,13 +101,13 @@ class DiffComment(Comment):
 
 class Review(Authored):
     state: str
-    submitted_at: AwareDatetime | None = None
+    submitted_at: Time | None = None
 
 
 class Emoji(Payload):
     user: Author = GHOST
     content: str
-    created_at: AwareDatetime
+    created_at: Time
 
 
 class Identified(Payload):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from connector.chats.forge.incoming import without_quoted_mail
-from connector.chats.forge.payloads import DiffComment, Issue, Payload, Review, Text, User
+from connector.chats.forge.payloads import DiffComment, Issue, Payload, Review, Text, Time, User
 from connector.chats.forge.reader import Reader
 from connector.chats.forge.writing import Kind, Writing
 from connector.chats.github.api import GitHubApi
@@ -50,7 +50,7 @@ class Node(_Revision):
     id: str
     body: Text
     by_email: bool = Field(alias="createdViaEmail")
-    edited_at: AwareDatetime | None = Field(alias="lastEditedAt")
+    edited_at: Time | None = Field(alias="lastEditedAt")
     revisions: _Revisions | None = Field(None, alias="userContentEdits")
 
     def editors(self) -> list[str]:
@@ -67,7 +67,7 @@ class Node(_Revision):
 class IssueEvent(Payload):
     id: int
     event: str
-    created_at: AwareDatetime
+    created_at: Time
     assigner: User | None = None
     assignee: User | None = None
 

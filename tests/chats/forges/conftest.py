@@ -94,7 +94,7 @@ def clock():
     return SkippingClock()
 
 
-@pytest.fixture(params=["github", pytest.param("gitea", marks=pytest.mark.slow)])
+@pytest.fixture(params=["github", "gitea"])
 def forge(request):
     """A file about one forge overrides this."""
     return request.param

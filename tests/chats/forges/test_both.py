@@ -7,6 +7,8 @@ import pytest
 from connector.ports import Address, Forge, Refused, Signal, SignInRefused
 from connector.testing import BotPost, address_of
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_review_asks_when_it_is_submitted_and_comes_with_its_hunk(bot, world):
     pull = await world.open_pull("It adds up the prices.", by="ben")

@@ -9,6 +9,8 @@ from connector.testing import address_of
 from tests.support.github.routes import MAX_BODY, Failure
 from tests.support.github.server import LOST
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def forge():

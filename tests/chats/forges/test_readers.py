@@ -5,7 +5,7 @@ from copy import deepcopy
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from connector.chats.forge import incoming
@@ -79,6 +79,7 @@ async def heard_by(reader):
 )
 @settings(max_examples=60)
 @given(chosen=st.sampled_from(LISTS), changes=CHANGES)
+@example(chosen="comments", changes={"created_at": TIMES[1]})
 def test_a_spoiled_row_costs_no_other_mention(open_reader, chosen, changes):
     reader = open_reader(Lists(chosen, changes), Repo(id=1, full_name="a/b"))
 

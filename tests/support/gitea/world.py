@@ -186,6 +186,9 @@ class GiteaWorld:
         made = await self.call("ana", "PATCH", "", {"name": f"{name}-{secrets.token_hex(4)}"})
         self.repository = made["full_name"]
 
+    async def make_public(self):
+        await self.call("ana", "PATCH", "", {"private": False})
+
     async def archive(self):
         await self.call("ana", "PATCH", "", {"archived": True})
 

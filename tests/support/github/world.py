@@ -115,6 +115,9 @@ class GitHubWorld:
         self.repo.earlier_names.append(self.repository)
         self.repository = self.repo.about["full_name"] = f"acme/{name}"
 
+    async def make_public(self):
+        self.repo.about["private"] = False
+
     async def archive(self):
         self.repo.about["archived"] = True
 
