@@ -99,3 +99,15 @@ async def test_a_taken_request_ends_in_a_notice_after_the_timeout(operator):
     assert "ran out of time" in notice
     late = await operator.command("reply", 1, stdin="too late")
     assert (late.code, "timed_out" in late.err) == (1, True)
+
+
+async def test_a_taker_is_told_the_channels_folder_and_can_learn_of_a_stop(operator, tmp_path):
+    operator.configure(agent={"kind": "attached", "workdir": tmp_path / "home"}, allow=["ana"])
+    await operator.start()
+    say(operator, "deploy")
+    await offered(operator, 1)
+    assert f"project is in {tmp_path / 'home'}" in (await operator.command("take", 1)).out
+    say(operator, "stop")
+    await operator.states("stopped", "answered")
+    checked = await operator.command("take", 1, "--check")
+    assert (checked.code, "stopped" in checked.err) == (1, True)

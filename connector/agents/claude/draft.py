@@ -1,3 +1,4 @@
+from pathlib import PurePath
 from typing import Any
 
 from claude_agent_sdk import (
@@ -94,5 +95,7 @@ def _size(text: str) -> int:
 
 
 def _activity(tool: str, arguments: dict[str, Any]) -> str:
+    if isinstance(file := arguments.get("file_path"), str):  # its folder means nothing to a thread
+        arguments = arguments | {"file_path": PurePath(file).name}
     subject = next((str(arguments[key]) for key in SUBJECTS if arguments.get(key)), None)
     return f"{tool}: {' '.join(subject[:SUBJECT_LENGTH].split())}" if subject else tool
