@@ -1,15 +1,17 @@
-"""Discord's HTTP API. Each call is one try, which discord.py's own client does not offer."""
+"""Discord's HTTP API. Each write is one try, which discord.py's own client does not offer.
 
+The calls go through aiohttp, which discord.py loads anyway. httpx would add 7 MB of memory.
+"""
+
+import io
 import json
-import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from enum import IntEnum
-from functools import cache
 from typing import Any, TypeVar
 
-import httpx
+import aiohttp
 from pydantic import ValidationError
 
 from connector.chats.discord.payloads import Payload
@@ -22,7 +24,7 @@ P = TypeVar("P", bound=Payload)
 BAD_TOKEN = "Discord refuses the token; reset it on the application's Bot page, and set the new one"
 
 _USER_AGENT = "DiscordBot ({}, {})".format(*http.USER_AGENT.split("/"))  # the form Discord asks for
-_TIMEOUT = 30.0  # seconds of silence
+_TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=30)  # seconds of silence
 
 
 class Code(IntEnum):
@@ -64,7 +66,7 @@ class Api:
         self._settings = settings
         self._clock = clock
         self._limits = limits
-        self._client: httpx.AsyncClient | None = None
+        self._session: aiohttp.ClientSession | None = None
         self._told_time: tuple[datetime, float] | None = None
 
     def now(self) -> datetime:
@@ -95,58 +97,50 @@ class Api:
         query: dict[str, str | int] | None = None,
         file: File | None = None,
     ) -> Any:
-        content: dict[str, Any] = {"json": body}
-        if file:
-            content = {
-                "data": {"payload_json": json.dumps(body)},
-                "files": {"files[0]": (file.name, file.content)},
-            }
+        url = self._settings.base_url + path
+        content: dict[str, Any] = {"data": _form(body, file)} if file else {"json": body}
         headers = {"Authorization": f"Bot {self._settings.token.get_secret_value()}"}
         await self._limits.take(method, path)
         with _reaching():
-            response = await self._http().request(
-                method, self._settings.base_url + path, params=query, headers=headers, **content
-            )
+            async with self._http().request(
+                method, url, params=query, headers=headers, allow_redirects=False, **content
+            ) as response:
+                answer = await response.read()
         self._limits.learn(method, path, response.headers)
         if told := http.server_time(response.headers):
             self._told_time = told, self._clock.monotonic()
-        return self._result(method, path, response)
+        return self._result(method, path, response, answer)
 
     async def download(self, url: str, max_bytes: int) -> bytes:
         """Fetch an attachment. Its address is signed, so the token stays here."""
         if not self._settings.may_follow(url):
             raise Refused("the file's address is not one to trust")
         with _reaching():
-            async with self._http().stream("GET", url) as response:
-                if (status := response.status_code) != 200:
+            async with self._http().get(url, allow_redirects=False) as response:
+                if (status := response.status) != 200:
                     kind = Unavailable if status == 429 or status >= 500 else Refused
                     raise kind(f"Discord's file server answered {status}")
-                content = bytearray()
-                async for chunk in response.aiter_bytes():
-                    content += chunk
-                    http.check_size(len(content), max_bytes)
-        return bytes(content)
+                return await http.read_file(response, max_bytes)
 
     async def aclose(self) -> None:
-        if self._client:
-            await self._client.aclose()
+        if self._session:
+            await self._session.close()
 
-    def _http(self) -> httpx.AsyncClient:
-        self._client = self._client or httpx.AsyncClient(
-            headers={"User-Agent": _USER_AGENT},
-            timeout=_TIMEOUT,
-            verify=_certificates(),
-            trust_env=not http.skips_proxy(self._settings.base_url),
+    def _http(self) -> aiohttp.ClientSession:
+        self._session = self._session or aiohttp.ClientSession(
+            headers={"User-Agent": _USER_AGENT}, timeout=_TIMEOUT, proxy=self._settings.proxy()
         )
-        return self._client
+        return self._session
 
-    def _result(self, method: str, path: str, response: httpx.Response) -> Any:
-        status, call = response.status_code, route(method, path)
+    def _result(
+        self, method: str, path: str, response: aiohttp.ClientResponse, answer: bytes
+    ) -> Any:
+        status, call = response.status, route(method, path)
         try:
-            body = response.json()
+            body = json.loads(answer)
         except (ValueError, RecursionError):
             body = None
-        if status == 204 or (response.is_success and body is not None):
+        if status == 204 or (status < 300 and body is not None):
             return body
         error = body if isinstance(body, dict) else {}
         code = error.get("code")
@@ -155,23 +149,26 @@ class Api:
         if status == 413:
             raise TooLarge("the file is larger than this Discord server allows")
         # Only Discord's own errors have a code. A proxy's page says nothing about this call.
-        if response.is_client_error and isinstance(code, int) and code != Code.BLOCKED_BY_FIREWALL:
+        if 400 <= status < 500 and isinstance(code, int) and code != Code.BLOCKED_BY_FIREWALL:
             if status == 401:
                 raise SignInRefused(BAD_TOKEN)
             raise Declined(f"Discord refused {call}: {error.get('message')} ({code})", code)
         raise Unavailable(f"Discord answered {call} with {status}" + " and no JSON" * (not body))
 
 
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+def _form(body: Any, file: File) -> aiohttp.FormData:
+    form = aiohttp.FormData(quote_fields=False)  # Discord does not undo percent-encoding
+    form.add_field("payload_json", json.dumps(body))
+    one_line = "".join(each if each.isprintable() else "_" for each in file.name)
+    form.add_field("files[0]", io.BytesIO(file.content), filename=one_line)
+    return form
 
 
 @contextmanager
 def _reaching() -> Iterator[None]:
     try:
         yield
-    except httpx.RequestError as error:
+    except (aiohttp.ClientError, TimeoutError) as error:
         raise Unreachable(f"cannot reach Discord: {str(error) or type(error).__name__}") from None
 
 

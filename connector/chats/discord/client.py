@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
-from urllib.request import getproxies
 
 import discord
 from discord.gateway import DiscordWebSocket, KeepAliveHandler
@@ -17,7 +16,7 @@ from yarl import URL
 from connector.chats.discord.api import BAD_TOKEN
 from connector.chats.discord.checks import NO_INTENT
 from connector.chats.discord.settings import DiscordSettings
-from connector.ports import ChatError, Clock, SignInRefused, Unavailable, first_of, http
+from connector.ports import ChatError, Clock, SignInRefused, Unavailable, first_of
 
 _INTENTS = discord.Intents(guilds=True, messages=True, reactions=True, message_content=True)
 _REFUSALS = {4004: BAD_TOKEN, 4014: NO_INTENT}  # by the socket's close code
@@ -38,8 +37,7 @@ class Client(discord.Client):
         on_event: Callable[[str, Any], None],
         before_sign_in: Callable[[], Awaitable[None]],
     ) -> None:
-        proxies = {} if http.skips_proxy(settings.base_url) else getproxies()
-        super().__init__(intents=_INTENTS, proxy=proxies.get("https"))
+        super().__init__(intents=_INTENTS, proxy=settings.proxy())
         self._settings = settings
         self._clock = clock
         self._before_sign_in = before_sign_in

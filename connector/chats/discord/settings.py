@@ -1,7 +1,9 @@
 from datetime import timedelta
+from urllib.request import getproxies
 
 from pydantic import Field, SecretStr, field_validator
 
+from connector.ports import http
 from connector.ports.settings import ChatSettings, Interval, Token, WebAddress, is_loopback
 
 
@@ -22,6 +24,10 @@ class DiscordSettings(ChatSettings):
         if not url.lower().startswith("https:") and not is_loopback(url):
             raise ValueError("must start with https://, or the token would travel in the clear")
         return url.rstrip("/")
+
+    def proxy(self) -> str | None:
+        """Return the proxy that the environment names for Discord, if any."""
+        return None if http.skips_proxy(self.base_url) else getproxies().get("https")
 
     def may_follow(self, url: str) -> bool:
         """Whether to connect to an address that the API gave. A local API leads nowhere else."""

@@ -123,6 +123,12 @@ async def test_a_files_real_size_counts_and_the_token_stays_with_the_api(harness
         await harness.chat.send(harness.post(asked, "big", file=File("big", bytes(MAX_FILE + 1))))
 
 
+async def test_a_file_is_sent_whatever_its_name(world, harness, asked):
+    await harness.chat.send(harness.post(asked, "odd", file=File('naïve "a"\r\nb.txt', b"kept")))
+
+    assert [post.file for post in await world.posts()] == [b"kept"]
+
+
 async def test_a_forum_posts_history_starts_with_its_title(world, guild, harness, feed):
     forum = guild.add_channel("help", FORUM)
     thread = guild.add_thread(forum, "Export is broken")

@@ -155,7 +155,7 @@ async def test_a_server_error_is_reported_and_tried_again_soon(
 async def test_an_outage_leaves_the_checkpoint_alone(world, harness, feed, server):
     await world.say("Kept")
     before = feed.checkpoint
-    server.fail("history", LOST, channel=world.channel)
+    server.fail("history", LOST, LOST, channel=world.channel)  # aiohttp tries a read twice
 
     with pytest.raises(Unavailable, match="cannot reach Discord"):
         await harness.chat.listen(feed)
