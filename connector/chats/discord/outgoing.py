@@ -24,8 +24,8 @@ def fits(markdown: str) -> bool:
 
 
 def render(markdown: str) -> str:
-    """Discord shows Markdown itself, all but tables."""
-    return markup.replace_tables(markdown, _table).rstrip()
+    """Discord shows Markdown itself, all but tables and some kinds of fence."""
+    return markup.with_simple_fences(markup.replace_tables(markdown, _table)).rstrip()
 
 
 def marker(key: str) -> str:

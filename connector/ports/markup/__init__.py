@@ -4,6 +4,7 @@ Both come from outside, so no input may stall us or lose words. What is too long
 format arrives as plain text instead. Long text takes a while: call these in a thread.
 """
 
+from connector.ports.markup.fences import with_simple_fences
 from connector.ports.markup.rendering import (
     MAX_BRACKETS,
     MAX_NESTING,
@@ -34,4 +35,5 @@ __all__ = [
     "to_markdown",
     "to_plain_text",
     "too_much_html",
+    "with_simple_fences",
 ]

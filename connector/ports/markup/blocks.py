@@ -41,10 +41,10 @@ def around(blocks: list[Block], offset: int) -> Block | None:
 
 def code_and_tables(text: str) -> Iterator[Block]:
     start = 0
-    for code in _code(text):
-        yield from _tables(text, start, code.start)
-        yield code
-        start = code.end
+    for block in code(text):
+        yield from _tables(text, start, block.start)
+        yield block
+        start = block.end
     yield from _tables(text, start, len(text))
 
 
@@ -56,7 +56,7 @@ def list_items(text: str) -> Iterator[Block]:
         yield Block(item.start(), item.end(), end, end)
 
 
-def _code(text: str) -> Iterator[Block]:
+def code(text: str) -> Iterator[Block]:
     lines = _FENCE.finditer(text)
     for first in lines:
         indent = re.sub(r"[^>]", " ", first["indent"])

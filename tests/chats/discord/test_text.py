@@ -112,6 +112,25 @@ def test_no_rich_part_loses_the_words(content, part):
     assert message.addressed and message.text.startswith("kept")
 
 
+@quick
+@given(st.lists(st.sampled_from([tag for tag in TAGS if "`" not in tag]), max_size=8).map("".join))
+def test_a_mention_in_a_code_block_or_a_forward_asks_nothing(words):
+    in_code = f"```\n{words}<@1>\n```"
+    forwarded = read(message_snapshots=[{"message": {"content": f"{words}<@1>"}}])
+
+    assert (read(in_code).text, read(in_code).addressed) == (in_code, False)
+    assert not forwarded.addressed
+    assert all(line.startswith(">") for line in forwarded.text.splitlines())
+
+
+@quick
+@given(st.text(), st.booleans())
+def test_our_own_post_reads_back_without_its_pings_and_small_print(text, notify):
+    content = outgoing.fields(post(f"# {text}", notify=notify), ping=True)["content"]
+
+    assert outgoing.words_of(content) == outgoing.render(f"# {text}")
+
+
 def test_endless_nesting_is_named_as_unread():
     nested = []
     for _ in range(5_000):
@@ -135,6 +154,18 @@ def test_a_narrow_table_is_a_grid_and_a_wide_one_a_list():
         "- **File:** `a.py` · **Lines:** 7",
         "- **File:** [b](https://b.example) · **Lines:** 1200",
     ]
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("Run:\n~~~sh\nls\n~~~\nDone", "Run:\n```sh\nls\n```\nDone"),
+        ("````\nls ``` ||; rm x||\n````", "```\nls ``\u200b` ||; rm x||\n```"),
+        ("- ```py\n  x\n  ```\n- Type ``` first", "- ```py\n  x\n  ```\n- Type ``` first"),
+    ],
+)
+def test_code_stays_code_whatever_its_fence(written, shown):
+    assert outgoing.render(written) == shown
 
 
 def test_each_part_of_a_long_table_has_its_heading():
@@ -173,6 +204,18 @@ def test_a_split_loses_no_word_and_each_part_fits_with_its_pings(stretches):
     assert re.findall("[\u4e00-\u9fff]", " ".join(each["content"] for each in sent)) == re.findall(
         "[\u4e00-\u9fff]", text
     )
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(1, 900), min_size=1, max_size=30), st.booleans())
+def test_each_part_of_a_code_block_is_a_whole_block_above_the_small_print(widths, closed):
+    code = "".join("x" * width + "\n" for width in widths)
+
+    parts = markup.split(f"```py\n{code}" + "```" * closed, outgoing.fits)
+
+    for part in parts:
+        content = outgoing.fields(post(part), ping=True)["content"]
+        assert re.fullmatch(r"```py\n[x\n]+\n```\n-# \w+", content)
 
 
 def test_more_pings_and_choices_than_discord_takes_are_left_out():
