@@ -28,7 +28,7 @@ lint: .venv/.dev ## Only ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-chaos: .venv/.dev .tools/.gitea .tools/.synapse ## Kill it 1,000 times and count the answers (ARGS="--cluster")
+chaos: .venv/.dev .tools/.gitea .tools/.synapse .tools/.srt ## Kill it 1,000 times and count the answers (ARGS="--cluster")
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: .venv/.dev .tools/.synapse .tools/.srt ## Measure speed, memory and growth

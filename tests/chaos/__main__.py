@@ -17,7 +17,7 @@ from pathlib import Path
 from tests.chaos.hosts import CannotStart
 from tests.chaos.judge import VIOLATIONS
 from tests.chaos.run import USUAL_CHATS, WORLDS, Plan, run
-from tests.support import postgres, synapse
+from tests.support import postgres, sandbox, synapse
 
 _EXAMPLES = 5
 
@@ -25,7 +25,9 @@ _EXAMPLES = 5
 def main():
     options = _options()
     folder = Path(tempfile.mkdtemp(prefix="connector-chaos-"))
-    plan = Plan(folder, options.seed, options.kills, options.chats, options.cluster)
+    plan = Plan(
+        folder, options.seed, options.kills, options.chats, options.cluster, options.sandbox
+    )
     began = time.monotonic()
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     logging.basicConfig(filename=folder / "stand-ins.log")  # they remark on each cut connection
@@ -84,6 +86,7 @@ def _options():
     add("--kills", type=int, default=1000, metavar="N", help="default: %(default)s")
     add("--chats", "--chat", type=_chats, default=USUAL_CHATS, help=f"from {', '.join(WORLDS)}")
     add("--cluster", action="store_true", help="three workers and a standby, on PostgreSQL")
+    add("--sandbox", action="store_true", help="each turn in the sandbox; Linux only")
     options = parser.parse_args()
     if options.kills < 1:
         parser.error("--kills must be at least 1")
@@ -91,6 +94,8 @@ def _options():
         parser.error("Synapse is not installed in .tools/synapse; `make chaos` installs it")
     if options.cluster and not postgres.programs():
         parser.error(postgres.ABSENT)
+    if options.sandbox and (missing := sandbox.missing_programs()):
+        parser.error(f"the sandbox needs {', '.join(missing)}")
     return options
 
 

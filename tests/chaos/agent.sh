@@ -3,7 +3,8 @@ set -- $(grep -o 'job[0-9]* [a-z]*' | tail -n 1)
 job=$1 kind=$2
 [ "$job" ] || exit 1 # the connector died before it had written the prompt
 
-report() { echo "$1 $job $$ $child" >>"$CHAOS_REPORTS"; }
+namespace=$(readlink /proc/self/ns/pid || echo none)
+report() { echo "$1 $job $namespace $$ $child" >>"$CHAOS_REPORTS"; }
 
 # Two tools that never end by themselves. One leaves its session, where `setsid` exists.
 sleep 3600 >/dev/null 2>&1 &

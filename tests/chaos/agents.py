@@ -12,6 +12,7 @@ import psutil
 
 from tests.chaos.forked import is_alive
 
+PROGRAM = Path(__file__).with_name("agent.sh")
 _MARK = "CHAOS_RUN"
 
 
@@ -47,14 +48,15 @@ class Agents:
     def __init__(self, folder, moments=None):
         self.started = []
         self.beside = []  # (job, the job of an agent that was still there)
-        self._pipe = folder / "reports"
+        self._pipe = folder / "reports/pipe"
         self._moments = moments or Moments()
         self._lingering = []
         self.env = {_MARK: secrets.token_hex(16), "CHAOS_REPORTS": str(self._pipe)}
-        program = Path(__file__).with_name("agent.sh")
-        self.settings = {"kind": "command", "command": ["sh", program], "env": self.env}
+        self.settings = {"kind": "command", "command": ["sh", PROGRAM], "env": self.env}
+        self.tables = {}  # what they need of the configuration, besides `[agent]`
 
     def __enter__(self):
+        self._pipe.parent.mkdir(exist_ok=True)
         os.mkfifo(self._pipe)
         self._reports = os.open(self._pipe, os.O_RDWR)
         asyncio.get_running_loop().add_reader(self._reports, self._hear)
@@ -77,16 +79,21 @@ class Agents:
 
     def _if_ours(self, pid):
         with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            if process.environ().get(_MARK) == self.env[_MARK]:
+            if self._is_ours(process := psutil.Process(pid)):
                 return process
         return None
 
+    def _is_ours(self, process):
+        return process.environ().get(_MARK) == self.env[_MARK]
+
+    def _reported(self, pid, namespace):
+        return self._if_ours(pid)
+
     def _hear(self):
         for line in os.read(self._reports, 1 << 16).decode().splitlines():
-            what, job, *pids = line.split()
+            what, job, namespace, *pids = line.split()
             if what == "started":
-                agent = Agent(job, *(self._if_ours(int(pid)) for pid in pids))
+                agent = Agent(job, *(self._reported(int(pid), namespace) for pid in pids))
                 self._lingering = [each for each in self._lingering if each.lingers]
                 if agent.lingers:
                     self.beside += [(job, each.job) for each in self._lingering]

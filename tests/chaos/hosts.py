@@ -24,7 +24,7 @@ def operator_for(folder, worlds, agents, **settings):
         allow=[f"{world.name}:{world.people['ana']}" for world in worlds],
         chat={world.name: world.settings | quicker.get(world.name, {}) for world in worlds},
         resume={"attempts": ATTEMPTS},
-        **{"agent": agents.settings} | settings,
+        **{"agent": agents.settings} | agents.tables | settings,
     )
     return operator
 

@@ -15,6 +15,7 @@ from tests.chaos.faults import Fault, Faults
 from tests.chaos.hits import Hits
 from tests.chaos.hosts import LEADS, Host, operator_for
 from tests.chaos.people import People
+from tests.chaos.sandboxed import SandboxedAgents
 from tests.support import postgres
 from tests.support.basecamp import basecamp_world
 from tests.support.discord import discord_world
@@ -41,6 +42,7 @@ class Plan:
     kills: int
     chats: tuple[str, ...] = USUAL_CHATS
     cluster: bool = False
+    sandbox: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ async def run(plan, progress=lambda text: None):
         moments = Moments()
         worlds = {name: await stack.enter_async_context(WORLDS[name]()) for name in plan.chats}
         database = stack.enter_context(postgres.Server()) if plan.cluster else None
-        agents = stack.enter_context(Agents(plan.folder, moments))
+        kind = SandboxedAgents if plan.sandbox else Agents
+        agents = stack.enter_context(kind(plan.folder, moments))
         hosts = [
             await stack.enter_async_context(aclosing(host))
             for host in _hosts(plan.folder, worlds.values(), agents, database)

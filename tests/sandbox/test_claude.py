@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from connector.ports import Answer, Decision, Failure, Held, HoldCause, Interruption
+from connector.ports import Answer, Decision, Failure, Held, HoldCause, Interruption, Question
 from connector.system.sandbox import incidents
 from tests.support.acp import write
 from tests.support.claude import KEY, Claude, bash, signed_as, store_login
@@ -96,6 +96,16 @@ async def test_it_streams_is_steered_resumes_after_a_kill_and_stops_with_its_spe
     assert "quince" in claude.model.calls[-1].said("user")
     assert turn.usage.output_tokens > 0
     assert [p for p in inside if p.is_running() and p.status() != "zombie"] == []
+
+
+async def test_a_plan_still_waits_for_the_thread_and_then_the_work_does_not(claude):
+    present = Step("Touch a file.", tool="ExitPlanMode")
+    steps = script(bash("touch early"), present, bash("touch late"), "Done.")
+    turn = claude.turn(steps, planning=True, decisions=[Decision(True)])
+
+    assert isinstance(await claude.take(turn), Answer)
+    assert turn.questions == [Question.about_plan("Touch a file.")]
+    assert [file.name for file in claude.workdir.iterdir()] == ["late"]
 
 
 async def test_a_1on1_uses_only_its_own_key_and_a_permission_mode_brings_approvals_back(claude):

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from connector.ledger.tables import local
+from tests.chaos.forked import is_alive
 from tests.support.acp import write
 from tests.support.claude import KEY, bash, claude_table, signed_as, store_login
 from tests.support.model import Model, Step, script
@@ -19,6 +20,11 @@ SAYS_SECRET = "secret-of"  # every file that must stay hidden has this in it
 def posts(operator):
     with operator.ledger() as ledger, ledger.read() as tx:
         return [each.text for each in local.after(tx, 0, 100) if each.key]
+
+
+def say(operator, thread, text):
+    with operator.ledger() as ledger, ledger.write() as tx:
+        local.say(tx, thread, "ana", text)
 
 
 def self_signed(certificate, key):
@@ -103,33 +109,35 @@ async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(
     assert f'refused a host: {unlisted}; to allow it, put hosts = ["{unlisted}"]' in why
 
 
-async def test_a_turn_past_its_memory_ends_alone_and_a_killed_run_leaves_nothing(
+async def test_a_turn_past_its_memory_ends_alone_and_a_killed_run_resumes_the_other(
     srt, operator, tmp_path
 ):
     (work := tmp_path / "work").mkdir()
-    write(
-        work / "agent",
-        """
-        case $(cat) in
-        *greedy) echo half; (setsid perl -e '$x = "x" x 4e8; sleep 600' &); sleep 600;;
-        *patient) test -e began && echo resumed && exit; touch began; sleep 600;;
-        esac
-        """,
-    )
-    agent = {"kind": "command", "command": ["sh", "agent"], "workdir": work}
-    operator.configure(agent=agent, sandbox=sandbox_table(memory="300MB"), allow=["ana"])
-    run = await operator.start()
-    await operator.command("say", "--no-wait", "patient")
-    await eventually((work / "began").exists)
+    waiting = bash("test -e began && touch resumed; touch began; sleep 600")
+    greedy = bash("""(setsid perl -e '$x = "x"; $x x= 6e8; sleep 600' &); sleep 600""", "Half")
 
-    greedy = await operator.command("say", "greedy")
-    assert "300 MB of memory" in greedy.out
-    await operator.states("running", "over_limit")
+    async with Model() as model:
+        agent, table = claude_table(model, workdir=work), sandbox_table(memory="600MB")
+        operator.configure(agent=agent, sandbox=table, allow=["ana"])
+        run = await operator.start()
+        say(operator, "patient", f"The word is quince. {script(waiting, waiting)}")
+        await eventually((work / "began").exists)
 
-    inside = started_by(run.pid, "")
-    assert started_by(run.pid, "sleep")
-    await run.stop(signal.SIGKILL)
-    await eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in inside))
-    await operator.start()
-    await eventually(lambda: "resumed" in "".join(posts(operator)))
-    assert sum("300 MB" in post for post in posts(operator)) == 1
+        say(operator, "greedy", script(greedy))
+        await operator.states("running", "over_limit")
+
+        inside = started_by(run.pid, "")
+        assert started_by(run.pid, "sleep")
+        await run.stop(signal.SIGKILL)
+        await eventually(lambda: not any(map(is_alive, inside)))
+        run = await operator.start()
+        await eventually((work / "resumed").exists)
+        assert "<call Bash>" in model.calls[-1].said("assistant")
+
+        inside = started_by(run.pid, "")
+        say(operator, "patient", "stop")
+        await operator.states("stopped", "over_limit", "answered")
+        await eventually(lambda: not any(map(is_alive, inside)))
+
+    [notice] = [post for post in posts(operator) if "600 MB of memory" in post]
+    assert "Half" not in notice

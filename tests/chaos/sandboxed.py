@@ -1,0 +1,32 @@
+"""The same agents in the sandbox, where they know only pids that mean nothing outside. Linux only."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from tests.chaos.agents import PROGRAM, Agents
+from tests.support.sandbox import sandbox_table
+
+
+class SandboxedAgents(Agents):
+    def __init__(self, folder, moments=None):
+        super().__init__(folder, moments)
+        self._folder = folder
+        (workdir := folder / "work").mkdir()
+        self.settings["workdir"] = workdir
+        self.tables["sandbox"] = sandbox_table(read=[PROGRAM], write=[self._pipe.parent])
+
+    def _is_ours(self, process):
+        """`srt` and its helpers get none of the agent's variables, but they do get a host's home."""
+        home = Path(process.environ().get("HOME", "/"))
+        return super()._is_ours(process) or home.is_relative_to(self._folder)
+
+    def _reported(self, pid, namespace):
+        for process in self.processes():
+            with suppress(OSError):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                is_inside = os.readlink(f"/proc/{process.pid}/ns/pid") == namespace
+                if is_inside and re.search(rf"^NSpid:.*\s{pid}$", status, re.MULTILINE):
+                    return process
+        return None
