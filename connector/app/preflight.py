@@ -50,13 +50,19 @@ def _require_no_unconfined_neighbour(settings: Settings, channel: str) -> None:
     written = [*settings.sandbox_in(channel).write, *([] if agent.worktree else [agent.workdir])]
     for other in settings.agent_tables:
         theirs = settings.agent_in(other)
-        runs_hooks = theirs.worktree or "permission_mode" in type(theirs).model_fields
-        if settings.sandbox_in(other).enabled or not runs_hooks:
+        if not any(real(theirs.workdir).is_relative_to(real(path)) for path in written):
             continue
-        if any(real(theirs.workdir).is_relative_to(real(path)) for path in written):
-            sandboxed, unconfined = (".".join(table_path(each)) for each in (channel, other))
+        writer, reader = (".".join(table_path(each)) for each in (channel, other))
+        if theirs.worktree:
             raise UsageError(
-                f"[{unconfined}] works without a sandbox in {theirs.workdir}, and would run the "
-                f"hooks that [{sandboxed}] can write there from inside one. Sandbox both, or give "
-                f"[{sandboxed}] `worktree = true` or another `workdir`"
+                f"[{reader}] has the connector run git in {theirs.workdir}, outside the sandbox, "
+                f"with the settings that [{writer}] can write there. Give [{writer}] "
+                "`worktree = true`, and keep that folder out of `sandbox.write`"
+            )
+        runs_hooks = "permission_mode" in type(theirs).model_fields
+        if runs_hooks and not settings.sandbox_in(other).enabled:
+            raise UsageError(
+                f"[{reader}] works without a sandbox in {theirs.workdir}, and would run the "
+                f"hooks that [{writer}] can write there from inside one. Sandbox both, or give "
+                f"[{writer}] `worktree = true` or another `workdir`"
             )

@@ -1,6 +1,5 @@
-"""The same agents in the sandbox, where they know only pids that mean nothing outside. Linux only."""
+"""The same agents in the sandbox, whose pids mean nothing outside it. Linux only."""
 
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ class SandboxedAgents(Agents):
         self.tables["sandbox"] = sandbox_table(read=[PROGRAM], write=[self._pipe.parent])
 
     def _is_ours(self, process):
-        """`srt` and its helpers get none of the agent's variables, but they do get a host's home."""
+        """`srt` and its helpers lack the mark, but have the home of one of our hosts."""
         home = Path(process.environ().get("HOME", "/"))
         return super()._is_ours(process) or home.is_relative_to(self._folder)
 
@@ -26,7 +25,7 @@ class SandboxedAgents(Agents):
         for process in self.processes():
             with suppress(OSError):
                 status = Path(f"/proc/{process.pid}/status").read_text()
-                is_inside = os.readlink(f"/proc/{process.pid}/ns/pid") == namespace
+                is_inside = Path(f"/proc/{process.pid}/ns/pid").readlink() == Path(namespace)
                 if is_inside and re.search(rf"^NSpid:.*\s{pid}$", status, re.MULTILINE):
                     return process
         return None

@@ -90,6 +90,7 @@ async def test_a_layout_that_would_undo_the_sandbox_is_refused(bare, configured,
     assert "cannot sandbox it" in await refusal(agent={"kind": "attached"})
     listed = sandbox_table(hosts=["localhost:7000"])
     assert "is the console" in await refusal(sandbox=listed, console={"port": 7000})
+    assert "run git in" in await refusal(channels={"local:local": {"worktree": True}})
     assert "would run the hooks" in await refusal(
         agent={"kind": "claude", "workdir": tmp_path / "work"},
         sandbox={},
