@@ -34,12 +34,11 @@ async def _buttons(api: Api) -> Finding:
     if (await api.identity()).is_interactive:
         return Finding("buttons", True, "questions have them")
     # No failure: people can still answer in words.
-    advice = (
-        "questions have none, and a reaction waits for a sweep. To change that, switch on"
-        f" Interactivity, add the scope {REACTIONS_SCOPE} and the bot event reaction_added,"
-        " reinstall the app, and restart the connector"
+    fix = (
+        f"switch on Interactivity, add the scope {REACTIONS_SCOPE} and the bot event"
+        " reaction_added, reinstall the app, and restart the connector"
     )
-    return Finding("buttons", True, advice)
+    return Finding("buttons", True, "questions have none, and a reaction waits for a sweep", fix)
 
 
 async def _socket(api: Api) -> Finding:

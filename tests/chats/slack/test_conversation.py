@@ -75,7 +75,7 @@ async def test_an_app_from_the_first_manifest_works_without_buttons(
     ]
     assert all(finding.ok for finding in findings.values())
     for addition in ("Interactivity", "reactions:read", "reaction_added"):
-        assert addition in findings["buttons"].detail
+        assert addition in findings["buttons"].fix
 
 
 async def test_buttons_are_cut_to_slacks_limits(chat, world, question):

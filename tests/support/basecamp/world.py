@@ -91,6 +91,7 @@ class BasecampWorld:
             if recording.creator is self.bot
             and recording.bucket is (bucket or self.project)
             and recording.is_reply
+            and recording.status == "active"
         ]
 
     async def reactions(self, said):
