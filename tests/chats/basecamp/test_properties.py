@@ -5,11 +5,12 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from connector.chats.basecamp import asking, rendering, richtext
 from connector.chats.basecamp.payloads import Garbled, Recording
+from connector.chats.basecamp.polling import OUT_OF_ORDER
 from connector.chats.basecamp.reading import as_message
 from connector.chats.basecamp.sources import Source, place_of
 from connector.ports import markup
@@ -35,17 +36,8 @@ COMMENT = {
     "parent": {"id": 6},
 }
 HTML = texts(
-    *(
-        BOT.tag,
-        "<bc-attachment ",
-        "</bc-attachment>",
-        'filename="',
-        'content="',
-        '"',
-        "'",
-        "<",
-        ">",
-    ),
+    *(BOT.tag, "<bc-attachment ", "</bc-attachment>", 'filename="', 'content="'),
+    *('"', "'", "<", ">"),
     *("<blockquote>", "</blockquote>", "<ol><li>", "<table><td>", "&#99999999999;", "<!--", "<q>"),
 )
 STRINGS = st.sampled_from(["Todo", "Chat::Lines::Text", "0001-01-01T00:00:00+01:00"]) | HTML
@@ -70,6 +62,7 @@ def write(markdown):
 
 @settings(max_examples=40)
 @given(spoiled(ROW, [*ROW, "details"], VALUES) | VALUES, st.booleans())
+@example(ROW | {"created_at": "0001-01-01T00:00:00+01:00"}, False)
 def test_any_row_is_a_pointer_or_is_refused_with_its_place(row, inbox):
     data = {"addressing_id": 1, "reason": "mentioned", "event": row} if inbox else row
     try:
@@ -78,6 +71,7 @@ def test_any_row_is_a_pointer_or_is_refused_with_its_place(row, inbox):
         assert all(len(each) <= 50 for each in place_of(data))
     else:
         assert json.loads(json.dumps(pointer.ref))["event"]["id"] == int(pointer.message_id)
+        assert pointer.made_at - OUT_OF_ORDER < pointer.made_at  # as the poller will work out
 
 
 @settings(max_examples=40)
@@ -99,5 +93,6 @@ def test_no_markup_after_it_hides_a_mention_or_its_words(html):
 
 @settings(max_examples=50)
 @given(MARKDOWN)
+@example("<b> https://a.example/b <b>")
 def test_any_markdown_keeps_its_words_and_gains_only_plain_links(markdown):
     write(f"{markdown} {BOT.tag}")
