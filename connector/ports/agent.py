@@ -87,8 +87,12 @@ class Turn(Protocol):
     async def offer_models(self, names: Sequence[str]) -> None:
         """Report the models that `options` may name. Do it at each start, if that is cheap."""
 
-    def spent(self, usage: Usage) -> None:
-        """Report this attempt's total so far, which counts even if the turn is cancelled."""
+    def spent(self, usage: Usage, *, goes_on: bool = False) -> None:
+        """Report this attempt's total so far, which counts even if the turn is cancelled.
+
+        Do it after each call to the model. If that call `goes_on` to another, a cap that is used up
+        ends the turn at once. Otherwise the agent gets a moment to hand over its answer.
+        """
 
     async def ask(self, question: Question) -> Decision:
         """Ask the thread and wait. Silence is a refusal. Cancelling withdraws the question."""

@@ -50,6 +50,8 @@ def text(question: Question, *, attached: str | None = None) -> str:
             f"_Cut here. All {size(len(whole.encode(errors='replace')))} of it is in_ "
             f"{code(attached)} _above._",
         ]
+    elif question.is_plan:
+        paragraphs.append(question.detail)
     elif question.detail:
         paragraphs.append(code_block(question.detail))
     if question.options:

@@ -16,6 +16,7 @@ CANNOT = {
 CANNOT_GO_ON_PLANNING = (
     "This thread is read-only, but the agent here cannot keep to that. Say `plan off` to go on."
 )
+NO_COMMANDS_WHILE_PLANNING = "This thread is read-only, so it runs no command until `plan off`."
 NOTHING_TO_COMPACT = "There is nothing to compact in this thread."
 NOT_COMPACTED = "The agent left this thread's conversation as it was. It may be too short."
 NOT_PLANNING = "This thread is not read-only, so nothing changed."

@@ -87,7 +87,7 @@ class FakeTurn:
     async def offer_models(self, names: Sequence[str]) -> None:
         self.models = names
 
-    def spent(self, usage: Usage) -> None:
+    def spent(self, usage: Usage, *, goes_on: bool = False) -> None:
         self.usage = usage
         self._changed.set()
 

@@ -101,6 +101,10 @@ class Opencode:
     def write(self, file, content):
         return Step(tool="write", input={"filePath": str(file), "content": content})
 
+    def add_command(self, workdir, name, text):
+        settings = {"command": {name: {"template": f"{text} $ARGUMENTS"}}}
+        write(workdir / "opencode.json", json.dumps(settings))
+
 
 class Codex:
     dialect = dialects.Responses
@@ -138,6 +142,10 @@ class Codex:
     def write(self, file, content):
         patch = f"*** Begin Patch\n*** Add File: {file}\n+{content}\n*** End Patch"
         return Step(tool="exec_command", input={"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"})
+
+    def add_command(self, workdir, name, text):
+        skill = f"---\nname: {name}\ndescription: A skill\n---\n{text}"
+        write(workdir / f".agents/skills/{name}/SKILL.md", skill)
 
 
 class Gemini:

@@ -142,6 +142,7 @@ class Model:
 
     def __init__(self, *dialects, tls=None):
         self.calls = []  # without the agents' side requests, such as for a title
+        self.last_body = None  # of any request
         self.override = None  # a step that answers every call, whatever its script says
         self._dialects = dialects or (Anthropic(),)
         self._tls = tls  # a server's `SSLContext`
@@ -186,7 +187,7 @@ class Model:
         dialect = next((each for each in self._dialects if each.serves(request.path)), None)
         if dialect is None:
             raise web.HTTPNotFound
-        body = await request.json()
+        body = self.last_body = await request.json()
         headers = {name.lower(): value for name, value in request.headers.items()}
         call = Call(headers, body, list(dialect.turns(body)))
         step = Step("Side answer")

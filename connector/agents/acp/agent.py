@@ -15,13 +15,15 @@ from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.profiles import Misconfigured, choose_profile
 from connector.agents.acp.profiles.sandboxed import IN_THE_SANDBOX
 from connector.agents.acp.program import Program
-from connector.ports import Answer, Finding, Launcher, Outcome, Turn, Workspace
+from connector.ports import Answer, Failure, Finding, Launcher, Outcome, Turn, Workspace
+from connector.rules.controls_wording import CANNOT_GO_ON_PLANNING
 
 CHECK_SECONDS = 60
 
 
 class AcpAgent:
     keeps_transcripts = True
+    option_names = frozenset({"model"})
 
     def __init__(self, settings: AcpSettings, launcher: Launcher) -> None:
         self._settings = settings
@@ -36,7 +38,11 @@ class AcpAgent:
         self._idle = IdlePrograms(launcher.clock)
 
     async def take_turn(self, turn: Turn) -> Outcome:
-        program = await self._idle.reuse(turn) or self._program(turn)
+        if turn.planning and not self._profile.can_plan:
+            return Failure("", notice=CANNOT_GO_ON_PLANNING)
+        model = turn.options.get("model", self._settings.model)
+        settings = self._settings.model_copy(update={"model": model})
+        program = await self._idle.reuse(turn, settings) or self._program(turn, settings)
         guard = permissions.Guard(
             turn.workspace.workdir,
             turn.folder,
@@ -81,8 +87,8 @@ class AcpAgent:
     async def aclose(self) -> None:
         await asyncio.shield(self._idle.aclose())
 
-    def _program(self, turn: Turn) -> Program:
+    def _program(self, turn: Turn, settings: AcpSettings) -> Program:
         profile = self._profile(
-            self._settings, self._launcher, turn.credentials, turn.workspace, turn.thread_id
+            settings, self._launcher, turn.credentials, turn.workspace, turn.thread_id
         )
         return Program(self._command, profile)

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.program import Program
 from connector.ports import Clock, Transcript, Turn
 
@@ -30,7 +31,7 @@ class IdlePrograms:
         for older in [each for each in self._idle if not each.over.is_set()][:-MOST_IDLE]:
             older.over.set()
 
-    async def reuse(self, turn: Turn) -> Program | None:
+    async def reuse(self, turn: Turn, settings: AcpSettings) -> Program | None:
         """Take the thread's idle process if it can serve this turn. If it cannot, end it."""
         idle = next((each for each in self._idle if each.thread_id == turn.thread_id), None)
         if idle is None:
@@ -41,6 +42,8 @@ class IdlePrograms:
             and idle.transcript == turn.transcript  # or a turn was taken elsewhere meanwhile
             and idle.program.runs_in(turn.workspace.workdir)
             and idle.program.profile.workspace.env == turn.workspace.env  # or another person asks
+            and idle.program.profile.settings == settings  # or the thread has chosen a model
+            and not turn.planning
             and idle.program.profile.credentials == turn.credentials
         ):
             self._idle.pop(idle).cancel()

@@ -19,6 +19,8 @@ MAX_RULE = 200
 HARMLESS = ("command", "description", "timeout")  # none of these widens what a command does
 STEERS_AN_AGENT = ("opencode.json", "opencode.jsonc")  # and whatever is hidden, such as .git
 PRIVATE = "That file is the connector's own, and closed to agents."
+READ_ONLY = "This thread is read-only until your plan is approved."
+LOOKING = ("read", "search", "fetch", "think")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +79,12 @@ class Guard:
     allowed: Collection[str] = ()
     earlier: Collection[Path] = ()  # the folders of the thread's earlier files
 
-    def decide(self, call: ToolCall) -> Decision | Question:
+    def decide(self, call: ToolCall, *, read_only: bool = False) -> Decision | Question:
         files = [_real(self.workdir / path) for path in call.paths]
         if any(self._is_private(file) for file in files):
             return Decision(False, why=PRIVATE)
+        if read_only and call.kind not in LOOKING:
+            return Decision(False, why=READ_ONLY)
         in_folder = files and all(file.is_relative_to(_real(self.folder)) for file in files)
         if call.kind in self.allowed or (call.kind in FILE_KINDS and in_folder):
             return Decision(True)
@@ -138,7 +142,7 @@ class Guard:
         closed = [_real(path) for path in self.private]
         open_ones = [_real(path) for path in (self.folder, self.workdir, *self.earlier)]
         for place in (file, *file.parents):
-            if place in closed:
+            if any(_same_file(place, each) for each in closed):
                 return True
             if place in open_ones:
                 break
@@ -156,6 +160,14 @@ class Guard:
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `resolve` would raise on a loop of links
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    """Paths that differ may name one file: on macOS, `Config.toml` is `config.toml`."""
+    try:
+        return one.samefile(other)
+    except OSError:  # one does not exist yet, and where it is made case may not count
+        return str(one).casefold() == str(other).casefold()
 
 
 def _fit(rule: str) -> str | None:

@@ -12,7 +12,8 @@ import acp
 from acp import schema
 
 from connector import __version__
-from connector.agents.acp.profiles import Profile
+from connector.agents.acp.offers import Offers
+from connector.agents.acp.profiles import Misconfigured, Profile
 from connector.system.processes import DRAIN_SECONDS, Child
 
 REPLAY_QUIET = 0.2  # real seconds without an update, after which a replay is taken to be over
@@ -52,6 +53,7 @@ class Program:
         self.name = command[0]
         self.session_id: str | None = None
         self.handler: SessionHandler | None = None
+        self.offers = Offers()
         self.env: dict[str, str] = {}
         self._command = command
         self._child: Child | None = None
@@ -70,6 +72,15 @@ class Program:
     @property
     def errors(self) -> str:
         return self._child.errors if self._child else ""
+
+    @property
+    def can_reopen(self) -> bool:
+        return self._can_resume or bool(self._abilities.load_session)
+
+    @property
+    def _can_resume(self) -> bool:
+        sessions = self._abilities.session_capabilities
+        return sessions is not None and sessions.resume is not None
 
     def runs_in(self, workdir: Path) -> bool:
         """Whether it was started in this very folder, and not in one that was since replaced."""
@@ -99,6 +110,11 @@ class Program:
             client_capabilities=schema.ClientCapabilities(session=notices),
             client_info=schema.Implementation(name="connector", version=__version__),
         )
+        if greeting.protocol_version != acp.PROTOCOL_VERSION:
+            raise Misconfigured(
+                f"the agent speaks version {greeting.protocol_version} of ACP, and the connector "
+                f"version {acp.PROTOCOL_VERSION}. Install a release of it that speaks ours"
+            )
         self._abilities = greeting.agent_capabilities or self._abilities
         if info := greeting.agent_info:
             self.name = f"{info.title or info.name} {info.version}"
@@ -106,16 +122,19 @@ class Program:
 
     async def new_session(self) -> str:
         cwd = str(self.profile.workspace.workdir)
-        self.session_id = (await self.connection.new_session(cwd=cwd, mcp_servers=[])).session_id
+        session = await self.connection.new_session(cwd=cwd, mcp_servers=[])
+        self.offers.note_options(session.config_options)
+        self.session_id = session.session_id
         return self.session_id
 
     async def reopen(self, session_id: str) -> None:
         cwd = str(self.profile.workspace.workdir)
-        sessions = self._abilities.session_capabilities
-        if sessions and sessions.resume is not None:
-            await self.connection.resume_session(cwd=cwd, session_id=session_id, mcp_servers=[])
-        else:
-            await self.connection.load_session(cwd=cwd, session_id=session_id, mcp_servers=[])
+        reopen = (
+            self.connection.resume_session if self._can_resume else self.connection.load_session
+        )
+        session = await reopen(cwd=cwd, session_id=session_id, mcp_servers=[])
+        self.offers.note_options(session.config_options if session else None)
+        if not self._can_resume:
             heard = None
             while heard != self._updates:  # some respond before their replay has ended
                 heard = self._updates
@@ -144,7 +163,9 @@ class Program:
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
         self._updates += 1
-        if self.handler and session_id == self.session_id:
+        if isinstance(update, schema.AvailableCommandsUpdate):
+            self.offers.note_commands(update)
+        elif self.handler and session_id == self.session_id:
             self.handler.handle(update)
 
     async def request_permission(

@@ -7,7 +7,8 @@ from acp import schema
 from connector.agents.acp.draft import AcpDraft
 from connector.agents.acp.faults import Fault
 from connector.agents.acp.permissions import ToolCall
-from connector.ports import Limit, Turn, Usage
+from connector.ports import Context, Limit, Turn, Usage
+from connector.rules.answer import all_done, todos_in
 
 SMALL_DRAFT = 16_000  # bytes. Past this, showing every chunk would take quadratic time
 
@@ -18,6 +19,7 @@ class Progress:
         self.calls: dict[str, ToolCall] = {}
         self.ran_a_command = False
         self.usage = Usage()
+        self.context: Context | None = None
         self.session_cost = cost_before  # ACP reports a running total
         self.trouble: Fault | None = None  # why the agent is trying the model again
         self.error: Fault | None = None  # why it gave up, though it ends the turn as if all is well
@@ -30,6 +32,10 @@ class Progress:
     @property
     def did_work(self) -> bool:
         return bool(self.calls or self.draft.text)
+
+    @property
+    def tool_runs(self) -> bool:
+        return bool(self._running)
 
     @property
     def exceeded(self) -> Limit | None:
@@ -47,10 +53,10 @@ class Progress:
                     self.show()
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._note_tool(update)
-            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
-                restarted = total < self.session_cost  # some count from zero in each process
-                self.spend(Usage(cost=total if restarted else total - self.session_cost))
-                self.session_cost = total
+            case schema.AgentPlanUpdate(entries=entries):
+                self._turn.show_todos(todos_in(each.model_dump() for each in entries))
+            case schema.UsageUpdate():
+                self._note_usage(update)
                 return
             case schema.AgentThoughtChunk():
                 pass
@@ -60,13 +66,9 @@ class Progress:
             self.trouble = None
             self.changed.set()
 
-    def spend(self, more: Usage) -> None:
-        self.usage = Usage(
-            self.usage.input_tokens + more.input_tokens,
-            self.usage.output_tokens + more.output_tokens,
-            self.usage.cost + more.cost,
-        )
-        self._turn.spent(self.usage)
+    def spend(self, more: Usage, *, goes_on: bool = False) -> None:
+        self.usage += more
+        self._turn.spent(self.usage, goes_on=goes_on)
         if self.exceeded:
             self.changed.set()
 
@@ -81,10 +83,27 @@ class Progress:
             tool = next(reversed(self._running.values()), None)
             self._turn.show(self.draft.text, tool)
 
+    def prompt_ended(self) -> None:
+        self.draft.end_paragraph()
+        self._running.clear()  # a call that was refused may never be reported as over
+
+    def _note_usage(self, update: schema.UsageUpdate) -> None:
+        self.context = Context(update.used, update.size) if update.size else None
+        if update.cost and update.cost.currency == "USD":
+            total = update.cost.amount
+            restarted = total < self.session_cost  # some count from zero in each process
+            self.spend(Usage(cost=total if restarted else total - self.session_cost))
+            self.session_cost = total
+
     def _note_tool(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
         key = update.tool_call_id
         if key not in self.calls:
-            self.draft.end_paragraph()
+            self.draft.end_paragraph(before_tool=key)
+        match update.raw_input:
+            case {"todos": list(items)}:  # opencode's list is a tool's input, and no `plan` update
+                self._turn.show_todos(todos := todos_in(items))
+                if all_done(todos):  # what it says as it ticks off the last item is its summary
+                    self.draft.keep_words_before(key)
         self.ran_a_command |= update.kind == "execute"
         before = self._running.get(key)
         if update.status in ("completed", "failed"):

@@ -24,6 +24,7 @@ class Spend:
         self._transport = transport
         self._of_results = Usage()  # a steered turn can have several
         self._cost_before = 0.0  # the summary covers the whole transcript
+        self._goes_on = False  # the last call ended in a tool
         self._model_answered = asyncio.Event()
         transport.listeners.append(self._note)
 
@@ -55,12 +56,14 @@ class Spend:
             case {"event": {"type": "message_start", "message": {"usage": dict(used)}}}:
                 read = sum(used.get(kind) or 0 for kind in STREAMED_INPUT_KINDS)
                 self.usage = (self.usage or Usage()) + Usage(input_tokens=read)
-            case {"event": {"type": "message_delta", "usage": {"output_tokens": int(written)}}}:
+            case {"event": {"type": "message_delta", "usage": dict(used), "delta": dict(ending)}}:
+                written = used.get("output_tokens") or 0
                 self.usage = (self.usage or Usage()) + Usage(output_tokens=written)
+                self._goes_on = ending.get("stop_reason") == "tool_use"
             # A subagent's calls are not streamed, but each is followed by its tool's result.
             case {"event": {"type": "message_stop"}} | {"type": "user"}:
                 self._model_answered.set()
 
     def _report(self, usage: Usage) -> None:
         self.usage = usage
-        self._turn.spent(usage)
+        self._turn.spent(usage, goes_on=self._goes_on)

@@ -307,8 +307,10 @@ class LiveTurn:
     async def offer_models(self, names: Sequence[str]) -> None:
         await errands.offer_models(self._ledger, self._attempt, names)
 
-    def spent(self, usage: Usage) -> None:
+    def spent(self, usage: Usage, *, goes_on: bool = False) -> None:
         self._meter.report(usage, in_tool=self._draft[1] is not None)
+        if goes_on:
+            self._meter.tool_started()
 
     async def ask(self, question: Question) -> Decision:
         wait = self._attempt.policy.approval_timeout.total_seconds()

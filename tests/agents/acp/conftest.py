@@ -5,6 +5,8 @@ from tests.support.acp import Bench
 from tests.support.claude import in_bare_environment
 from tests.support.model import Model
 
+pytest.register_assert_rewrite("tests.agents.acp.controls")
+
 
 @pytest.fixture
 async def orphans():

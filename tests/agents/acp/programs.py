@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from connector.agents.acp import exchange
+from connector.ports import Control, Errand
 from connector.rules.outcome import (
     Answer,
     Failure,
@@ -22,6 +23,7 @@ from connector.rules.outcome import (
     TranscriptLost,
 )
 from connector.rules.question import Decision
+from tests.agents.acp import controls
 from tests.support.acp import KEY, Codex, Gemini, Opencode, key_of, write
 from tests.support.model import Step, script
 
@@ -58,7 +60,7 @@ async def test_approvals_files_and_usage(real):
         script(program.run("touch a && touch b", "Looking."), "Done."), decisions=[YES]
     )
     first = await agent.take_turn(turn)
-    assert first.text == "Looking.\n\nDone."
+    assert first.text == "Done."
     assert (first.usage.input_tokens, first.usage.output_tokens) == (200, 40)
     assert [(q.detail, q.rule) for q in turn.questions] == [
         ("touch a && touch b", "run touch a && touch b")
@@ -284,3 +286,30 @@ async def test_a_threads_rules_follow_the_settings(real):
         transcript = (await agent.take_turn(turn)).transcript
         seen.append((len(turn.questions), (real.workdir / f"made{number}").exists()))
     assert seen == [(1, True), (0, True), (0, False), (1, True)]
+
+
+@over(Opencode, Codex)
+async def test_a_turn_is_steered(real):
+    agent = real.open()
+    await controls.steer_before_a_refusal(real, agent, await controls.steer(real, agent))
+
+
+@over(Opencode, Codex)
+async def test_nothing_lets_it_write_until_its_plan_is_approved(real):
+    mode = "agent-full-access" if isinstance(real.program, Codex) else None
+    await controls.plan(real, real.open(allowed_tools=["execute", "edit"], permission_mode=mode))
+
+
+@over(Opencode, Codex)
+async def test_a_projects_command_a_compaction_and_another_model(real):
+    agent = real.open()
+    transcript = await controls.run_command_and_compact(real, agent)
+    refused = await agent.take_turn(real.turn("", errand=Errand(Control.COMMANDS, "logout")))
+    assert "no command" in refused.notice
+
+    await agent.take_turn(listing := real.turn("", errand=Errand(Control.MODEL)))
+    other = next(each for each in listing.models if each not in ("mock", "mock/m"))
+    await agent.take_turn(real.turn("Go on", transcript, options={"model": other}))
+    body = real.model.last_body
+    assert (body["model"], listing.remembered) == (other.removeprefix("mock/"), None)
+    assert "Side answer" in json.dumps(body)  # the summary

@@ -22,12 +22,13 @@ class Profile:
     """Plain ACP, for a program that we know nothing of. An instance goes with one process."""
 
     command: ClassVar[tuple[str, ...]] = ()
-    known_as: ClassVar[tuple[str, ...]] = ()
     inherits: ClassVar[tuple[str, ...]] = ()  # patterns of our own variables that it is given
     install: ClassVar[str] = "Check that `agent.command` starts the program in its ACP mode."
     sign_in: ClassVar[str] = ""
     keeps_warm: ClassVar[bool] = True
     model_is_set_at_start: ClassVar[bool] = False  # and not as an option of the session
+    can_plan: ClassVar[bool] = False  # it has `restrict`
+    command_mark: ClassVar[str] = ""  # what the names of a project's commands start with
     usage_is_per_turn: bool = True
 
     def __init__(
@@ -84,6 +85,17 @@ class Profile:
             raise Misconfigured(
                 f"the agent does not take `{key}`: {fault_of(error).message}"
             ) from None
+
+    async def restrict(self, connection: acp.Agent, session_id: str, *, read_only: bool) -> None:
+        """Set what the session may do. If `read_only`, it must change nothing without asking."""
+
+    async def steer(self, connection: acp.Agent, session_id: str, text: str) -> bool:
+        """Put words into the prompt that is running. Returns whether the model will see them."""
+        return False
+
+    def command_prompt(self, name: str, arguments: str, request: str) -> str:
+        """The prompt that runs one of the commands that the session lists."""
+        return f"/{name} {arguments}".rstrip()
 
     async def lacks(self, session_id: str, message_id: str) -> bool:
         """Whether the transcript is known to be without that message."""

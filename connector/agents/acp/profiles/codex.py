@@ -26,13 +26,15 @@ DEFAULTS = {
 
 class Codex(Profile):
     command = ("codex-acp",)
-    known_as = ("codex-acp",)
     inherits = ("CODEX_*", "OPENAI_*")
     install = "Run `npm install -g @agentclientprotocol/codex-acp`."
     sign_in = "Run `codex login`, or set CODEX_API_KEY in `agent.env`."
     model_is_set_at_start = True  # its session option takes only OpenAI's own models
+    can_plan = True
+    command_mark = "$"  # a skill's. Its other commands, such as `logout`, are not the project's
 
     _has_key = False
+    _restricted = False
 
     def environment(self) -> dict[str, str]:
         shared = self._variables(None)
@@ -59,6 +61,28 @@ class Codex(Profile):
         except (ValueError, TypeError):
             raise Misconfigured("CODEX_CONFIG must be a JSON object") from None
         return {"CODEX_CONFIG": json.dumps(config)}
+
+    async def restrict(self, connection: acp.Agent, session_id: str, *, read_only: bool) -> None:
+        if read_only or self._restricted:
+            usual = self.settings.permission_mode or self.environment()["INITIAL_AGENT_MODE"]
+            mode = "read-only" if read_only else usual
+            await connection.set_session_mode(session_id=session_id, mode_id=mode)
+        self._restricted = read_only
+
+    async def steer(self, connection: acp.Agent, session_id: str, text: str) -> bool:
+        reply = await connection.ext_method(
+            "session/steering",
+            {
+                "sessionId": session_id,
+                "prompt": [{"type": "text", "text": text}],
+                # Or, if the turn has just ended, it would start one that nobody awaits.
+                "_meta": {"steering": {"idleBehavior": "promptRequired"}},
+            },
+        )
+        return reply.get("outcome") == "injected"
+
+    def command_prompt(self, name: str, arguments: str, request: str) -> str:
+        return f"{request}\n\n{name} {arguments}".rstrip()
 
     def intercept(self, update: object, progress: Progress) -> bool:
         match update:

@@ -25,7 +25,6 @@ RETRY = re.compile(r"\[Retry \d+/\d+\] ")
 
 class Gemini(Profile):
     command = ("gemini", "--acp")
-    known_as = ("gemini", "gemini-cli")
     inherits = ("GEMINI_*", "GOOGLE_*")
     install = "Run `npm install -g @google/gemini-cli`."
     sign_in = "Run `gemini` and sign in, or set GEMINI_API_KEY in `agent.env`."

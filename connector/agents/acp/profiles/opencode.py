@@ -15,7 +15,13 @@ from acp import schema
 
 from connector.agents.acp.profiles.base import Misconfigured, Profile
 from connector.agents.acp.profiles.opencode_events import Events
-from connector.agents.acp.profiles.opencode_rules import Rule, spared_by, tightened
+from connector.agents.acp.profiles.opencode_rules import (
+    NOTHING,
+    Rule,
+    only_looking,
+    spared_by,
+    tightened,
+)
 from connector.agents.acp.progress import Progress
 from connector.system.environment import home
 from connector.system.processes import MAX_LINE
@@ -25,13 +31,13 @@ TRAILING_SECONDS = 2.0  # real ones, for the events to catch up with the prompt'
 
 class Opencode(Profile):
     command = ("opencode", "acp")
-    known_as = ("opencode", "opencode-ai")
     inherits = (
         *("OPENCODE_*", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"),
         *("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
     )
     install = "Run `npm install -g opencode-ai`."
     sign_in = "Run `opencode auth login`, or set your provider's key in `agent.env`."
+    can_plan = True
     usage_is_per_turn = False  # it is that of the last step alone
 
     _http: aiohttp.ClientSession
@@ -69,16 +75,24 @@ class Opencode(Profile):
                 _require_own_keys(await self._get("/config") or {}, self.credentials)
             yield
 
-    async def configure(self, connection: acp.Agent, session_id: str) -> None:
-        await super().configure(connection, session_id)
-        rules, path = await self._rules(), f"/session/{session_id}"
-        if _ends_with(await self._get(path), rules):
+    async def restrict(self, connection: acp.Agent, session_id: str, *, read_only: bool) -> None:
+        path, own = f"/session/{session_id}", await self._own_rules()
+        session = await self._get(path) or {}
+        rules = tightened(own, spared_by(self._variables(self.credentials)), self._private())
+        if read_only:
+            rules = only_looking([*own, *rules])
+        elif NOTHING in session.get("permission", ()):  # a session's rules can only be added to
+            rules = [*own, *rules]
+        if _ends_with(session, rules):
             return
         async with self._request(path, "PATCH", {"permission": rules}) as response:
             if not (response.ok and _ends_with(await response.json(), rules)):
                 raise Misconfigured(
                     f"this opencode cannot be made to ask before it acts. {self.install}"
                 )
+
+    async def steer(self, connection: acp.Agent, session_id: str, text: str) -> bool:
+        return await prompt_again(connection, session_id, text)
 
     async def lacks(self, session_id: str, message_id: str) -> bool:
         return await self._get(f"/session/{session_id}/message/{message_id}") is None
@@ -100,23 +114,28 @@ class Opencode(Profile):
                 reading.cancel()
 
     def intercept(self, update: object, progress: Progress) -> bool:
-        return isinstance(update, schema.UsageUpdate)  # the events have counted it
+        if isinstance(update, schema.UsageUpdate):
+            update.cost = None  # the events have counted it
+        return False
 
     async def signed_in(self, connection: acp.Agent) -> bool | None:
         providers = (await self._get("/config/providers") or {}).get("providers", ())
         # Its own provider is always listed, with free models for those who have no key.
         return any(each["id"] != "opencode" or each.get("key") for each in providers) or None
 
-    async def _rules(self) -> list[Rule]:
+    async def _own_rules(self) -> list[Rule]:
         modes = await self._get("/agent") or ()  # the default one comes first
         chosen = self.settings.permission_mode
         mode = next((each for each in modes if not chosen or each["name"] == chosen), None)
         if mode is None:
             raise Misconfigured(f"this opencode does not tell its permissions. {self.install}")
+        return [*mode["permission"]]
+
+    def _private(self) -> list[str]:
+        """Our own files that are inside the working folder."""
         workdir = self.workspace.workdir.resolve()
         private = (path.resolve() for path in self.launcher.private)
-        inside = [str(path.relative_to(workdir)) for path in private if workdir in path.parents]
-        return tightened(mode["permission"], spared_by(self._variables(self.credentials)), inside)
+        return [str(path.relative_to(workdir)) for path in private if workdir in path.parents]
 
     async def _get(self, path: str) -> Any:
         async with self._request(path) as response:
@@ -134,6 +153,13 @@ class Opencode(Profile):
                 yield response
         except aiohttp.ClientError as error:
             raise ConnectionError(str(error)) from error
+
+
+async def prompt_again(connection: acp.Agent, session_id: str, text: str) -> bool:
+    """Steer opencode. A second prompt joins the first, and returns with it."""
+    prompt = schema.TextContentBlock(type="text", text=text)
+    await connection.prompt(session_id=session_id, prompt=[prompt])
+    return True
 
 
 async def _read(stream: aiohttp.StreamReader, events: Events) -> None:

@@ -29,9 +29,8 @@ class Events:
                     self._counted.add(step["id"])
                     tokens = step["tokens"]
                     read = tokens["input"] + sum(tokens["cache"].values())
-                    progress.spend(
-                        Usage(read, tokens["output"] + tokens["reasoning"], step["cost"])
-                    )
+                    used = Usage(read, tokens["output"] + tokens["reasoning"], step["cost"])
+                    progress.spend(used, goes_on=step.get("reason") == "tool-calls")
                 if ours:
                     self._message_id = None
             case _ if not ours:

@@ -15,6 +15,10 @@ _AT_LEAST = {
     **dict.fromkeys(("bash", "edit", "webfetch"), "ask"),  # by default it asks for none of these
     "task": "deny",  # a subagent's requests for permission never reach ACP, and it waits for ever
 }
+_LOOKING = (
+    *("read", "grep", "glob", "list", "external_directory"),
+    *("webfetch", "websearch", "skill", "todowrite"),
+)
 
 
 class Rule(TypedDict):
@@ -23,12 +27,20 @@ class Rule(TypedDict):
     action: str
 
 
+NOTHING = Rule(permission="*", pattern="*", action="deny")
+
+
 def tightened(rules: Sequence[Rule], spared: Collection[str], private: Iterable[str]) -> list[Rule]:
     """Build a session's rules. Even `spared` tools get some, to override its older ones."""
     session = _reads(rules, private)
     for tool, floor in _AT_LEAST.items():
         session += _repeated(rules, tool, "allow" if tool in spared else floor)
     return session
+
+
+def only_looking(rules: Sequence[Rule]) -> list[Rule]:
+    """Deny every tool, even an MCP server's, except those that cannot write."""
+    return [NOTHING, *(rule for tool in _LOOKING for rule in _repeated(rules, tool, "allow"))]
 
 
 def spared_by(env: Mapping[str, str]) -> Collection[str]:

@@ -8,7 +8,7 @@ import acp
 
 from connector.agents.acp.profiles import codex, gemini
 from connector.agents.acp.profiles.base import Profile
-from connector.agents.acp.profiles.opencode import Opencode
+from connector.agents.acp.profiles.opencode import Opencode, prompt_again
 from connector.system.environment import home
 from connector.system.sandbox import homes
 from connector.system.sandbox.policy import keys_in
@@ -52,6 +52,9 @@ class SandboxedOpencode(Sandboxed):
     install = Opencode.install
     usage_is_per_turn = False
 
+    async def steer(self, connection: acp.Agent, session_id: str, text: str) -> bool:
+        return await prompt_again(connection, session_id, text)
+
     def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
         shared = self._variables(None)
         operators = Path(shared.get("XDG_CONFIG_HOME") or home(shared) / ".config") / "opencode"
@@ -75,6 +78,8 @@ class SandboxedOpencode(Sandboxed):
 
 
 class SandboxedCodex(Sandboxed, codex.Codex):
+    can_plan = False  # its read-only mode needs its own sandbox
+
     def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
         shared = self._variables(None)
         operators = Path(shared.get("CODEX_HOME") or home(shared) / ".codex")
