@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite(
     "connector.testing.agent_suite",
     "connector.testing.chat_suite",
+    "connector.testing.control_suites",
     "connector.testing.conversation_suites",
     "connector.testing.fault_suites",
 )
@@ -28,6 +29,7 @@ from connector.testing.chat_suite import (
     ThreadsSuite,
 )
 from connector.testing.clock import FakeClock
+from connector.testing.control_suites import ModelsSuite, PlansSuite, SteersSuite
 from connector.testing.conversation_suites import (
     BotsSuite,
     ButtonsSuite,
@@ -78,9 +80,11 @@ __all__ = [
     "MemoryFeed",
     "MemoryNotes",
     "MentionsSuite",
+    "ModelsSuite",
     "NonsenseSuite",
     "Orphans",
     "OutageSuite",
+    "PlansSuite",
     "ProgramSuite",
     "ReactsSuite",
     "RemoteChatSuite",
@@ -89,6 +93,7 @@ __all__ = [
     "Said",
     "ScheduledSuite",
     "Shown",
+    "SteersSuite",
     "ThreadsSuite",
     "World",
     "address_of",

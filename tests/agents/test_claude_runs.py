@@ -1,6 +1,7 @@
 """Whole runs: `connector run` and `connector say`, with the real Claude Code."""
 
 import asyncio
+import json
 
 import psutil
 import pytest
@@ -23,18 +24,19 @@ class Team:
         self.model = model
         self.workdir = workdir
 
-    async def start(self, **agent):
+    async def start(self, spend=None, **agent):
         self.operator.configure(
             allow=["local:ana", "local:ben"],
             agent=claude_table(self.model, workdir=self.workdir, **agent),
+            spend=spend or {},
             people={"local:ana": {"env": {"ANTHROPIC_API_KEY": OWN_KEY}}},
         )
         return await self.operator.start()
 
-    def post(self, text, by="ana"):
+    def post(self, text, by="ana", thread="t"):
         """What `connector say --no-wait` does, without the cost of another process."""
         with self.operator.ledger() as ledger, ledger.write() as tx:
-            return str(local.say(tx, "t", by, text).id)
+            return str(local.say(tx, thread, by, text).id)
 
     async def answer(self, text, by="ana"):
         """The answer, or the reason why there is none."""
@@ -211,3 +213,46 @@ async def test_a_1on1_changes_the_credentials_and_nothing_else(team):
     assert [call.said("assistant").count("ok") for call in calls] == [0, 1, 2, 3]
     assert all(f"word-{number}" in team.heard() for number in range(4))
     assert len(transcript_files(team.operator.home)) == 1
+
+
+async def test_a_correction_is_steered_in_and_survives_a_kill(team, orphans):
+    def lines():
+        return [request.to_json() for request in team.operator.requests()]
+
+    run = await team.start(allowed_tools=["Bash"])
+    team.post("Add a total. " + script(bash(orphans.command()), Step("Hm.", hold="for good")))
+    tool = await orphans.next()
+    saying = await team.operator.spawn("say", "--thread=t", "--steer", "call it net_total")
+    await run.logged("steered")
+    await eventually(lambda: "net_total" in transcript_files(team.operator.home)[0].read_text())
+    tool.process.kill()
+    await team.model.holding("for good")
+    assert "net_total" in json.dumps(team.model.calls[-1].body)
+
+    await run.kill(group=True)
+    team.model.override = Step("Added net_total.")
+    await team.start(allowed_tools=["Bash"])
+    assert await printed(saying) == "Added net_total."
+    assert [(each["state"], each["answered_with"]) for each in lines()] == [
+        ("answered", None),
+        ("answered", 1),
+    ]
+    assert len(team.model.calls) == 3
+
+
+async def test_parallel_turns_pass_a_daily_cap_by_at_most_one_call_each(team):
+    one_call, turns, allowed_calls = 0.001, 2, 6
+    await team.start(
+        spend={"per_day": allowed_calls * one_call}, model="opus", allowed_tools=["Bash"]
+    )
+    for thread in map(str, range(turns)):
+        first = Step(tool="Bash", input={"command": "true"}, hold=thread)
+        team.post(script(first, *[bash("sleep 0.2")] * 20), thread=thread)
+        await team.model.holding(thread)
+    for thread in map(str, range(turns)):
+        team.model.release(thread)
+
+    await team.operator.states(*["over_limit"] * turns)
+    spent = (await team.operator.command("status", "--json")).lines()[0]["today"]
+    print("DBG", spent, len(team.model.calls))
+    assert allowed_calls <= len(team.model.calls) <= allowed_calls + turns

@@ -10,7 +10,15 @@ from connector.agents.acp import plugin as acp
 from connector.agents.claude import plugin as claude
 from connector.ports import AgentPlugin, Transcript
 from connector.ports.settings import AgentSettings
-from connector.testing import AgentSuite, ConversationSuite, FakeAgent, ProgramSuite
+from connector.testing import (
+    AgentSuite,
+    ConversationSuite,
+    FakeAgent,
+    ModelsSuite,
+    PlansSuite,
+    ProgramSuite,
+    SteersSuite,
+)
 from tests.support.acp import scripted_table, steps
 from tests.support.claude import bash, claude_table, transcript_files
 from tests.support.model import Model, Step, script
@@ -49,7 +57,7 @@ class TestCommand(ProgramSuite):
 
 
 @pytest.mark.slow
-class TestClaude(ConversationSuite):
+class TestClaude(ConversationSuite, SteersSuite, PlansSuite, ModelsSuite):
     plugin = claude.plugin
 
     @pytest.fixture(autouse=True)
@@ -78,6 +86,9 @@ class TestClaude(ConversationSuite):
     def own_login(self):
         return {"ANTHROPIC_API_KEY": "dummy-own"}
 
+    def leniency(self):
+        return {"allowed_tools": ["Bash"], "permission_mode": "acceptEdits"}
+
     async def until_saved(self, text):
         def saved():
             files = transcript_files(self.workdir.with_name("home"))
@@ -93,7 +104,7 @@ class TestClaude(ConversationSuite):
 
 
 @pytest.mark.slow
-class TestAcp(ConversationSuite):
+class TestAcp(ConversationSuite, SteersSuite, PlansSuite, ModelsSuite):
     plugin = acp.plugin
     profile = None
 
@@ -114,6 +125,15 @@ class TestAcp(ConversationSuite):
 
     def heard(self):
         return (self.workdir / "heard").read_text()
+
+    def leniency(self):
+        return {"allowed_tools": ["execute"]}
+
+    @pytest.fixture(autouse=True)
+    def _profile(self, request):
+        """Plain ACP can neither be steered nor plan."""
+        if request.node.name in {*vars(SteersSuite), *vars(PlansSuite)}:
+            self.profile = "codex"
 
     def own_login(self):
         return {"CODEX_API_KEY": "dummy-own"}

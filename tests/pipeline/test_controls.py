@@ -162,3 +162,14 @@ async def test_the_draft_shows_the_to_do_list_and_the_answer_does_not(pipeline):
     assert "Looking.\n\n- ✅ Read\n- ⏳ Fix \\*it\\*\n- ⬜ Test\n\n" in pipeline.chat.texts()[0]
     await pipeline.end("Done.")
     assert pipeline.chat.texts() == ["Done."]
+
+
+async def test_a_plan_is_shown_as_markdown(pipeline):
+    await pipeline.start(controls=able())
+    await pipeline.say("slow")
+    turn = pipeline.agent.calls[0].turn
+    asking = asyncio.create_task(turn.ask(Question.about_plan("## Steps\n\n1. Add *it*")))
+    await pipeline.settle()
+    assert "plan?**\n\n## Steps\n\n1. Add *it*\n\nReply" in pipeline.chat.texts()[0]
+    asking.cancel()
+    await asyncio.wait([asking])

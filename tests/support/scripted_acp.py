@@ -1,11 +1,13 @@
 """A tiny ACP agent that starts at once and does what the JSON after "STEPS:" in its prompt says.
 
 It has `session/load` alone, which replays the whole history. `--late-replay` sends that after the
-response, and `--no-load` takes the method away. Each prompt is noted in `heard`, in its folder.
+response, `--no-load` takes the method away, and `--version-2` claims a later protocol. It is
+steered as Codex is. Each prompt is noted in `heard`, in its folder.
 """
 
 import json
 import os
+import select
 import subprocess
 import sys
 import time
@@ -13,6 +15,10 @@ import uuid
 from pathlib import Path
 
 SESSIONS = Path.home() / "scripted-sessions"
+INPUT = sys.stdin.buffer.raw  # unbuffered, so that `select` tells the truth
+MODELS = {"id": "model", "name": "Model", "type": "select", "currentValue": "small"} | {
+    "options": [{"value": each, "name": each} for each in ("small", "large")]
+}
 OPTIONS = [
     {"optionId": kind, "name": kind, "kind": kind}
     for kind in ("allow_always", "allow_once", "reject_always", "reject_once")
@@ -37,10 +43,22 @@ def note(text, file=Path("heard")):
         notes.write(json.dumps(text) + "\n")
 
 
+def receive():
+    """Read a message in the middle of a prompt. Returns None if it was one that steers."""
+    message = json.loads(INPUT.readline())
+    if message.get("method") != "_session/steering":
+        return message
+    note(message["params"]["prompt"][0]["text"])
+    send(id=message["id"], result={"outcome": "injected"})
+    return None
+
+
 def permitted(session, call):
     params = {"sessionId": session, "toolCall": {"toolCallId": "c", **call}, "options": OPTIONS}
     send(id="asking", method="session/request_permission", params=params)
-    chosen = json.loads(sys.stdin.readline())["result"]["outcome"].get("optionId")
+    while not (reply := receive()):
+        pass
+    chosen = reply["result"]["outcome"].get("optionId")
     note(chosen)
     return chosen == "allow_once"
 
@@ -60,6 +78,8 @@ def prompt(session, text):
                 if not permitted(session, {}):
                     return {"result": {"stopReason": "cancelled"}}
                 subprocess.run(command, shell=True, stdin=subprocess.DEVNULL)
+                while select.select([INPUT], [], [], 0)[0]:
+                    receive()
                 update(
                     session, sessionUpdate="tool_call_update", toolCallId="c", status="completed"
                 )
@@ -87,27 +107,32 @@ def serve(request):
     session = params.get("sessionId")
     match request["method"]:
         case "initialize":
-            return {"result": {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}}
+            abilities = {"loadSession": "--no-load" not in sys.argv}
+            version = 2 if "--version-2" in sys.argv else 1
+            return {"result": {"protocolVersion": version, "agentCapabilities": abilities}}
         case "session/new":
             SESSIONS.mkdir(exist_ok=True)
             (SESSIONS / (session := uuid.uuid4().hex)).touch()
-            return {"result": {"sessionId": session}}
+            return {"result": {"sessionId": session, "configOptions": [MODELS]}}
         case "session/load" if "--no-load" not in sys.argv:
             if not (SESSIONS / session).exists():
                 return {"error": {"code": -32603, "message": "no such session"}}
             if "--late-replay" not in sys.argv:
                 replay(session)
             return {"result": {}}
-        case "session/set_mode" if params["modeId"] == "bold":
-            note("in bold mode")
+        case "session/set_mode" if params["modeId"] in ("bold", "read-only"):
+            note(f"in {params['modeId']} mode")
             return {"result": {}}
+        case "session/set_config_option" if params["value"] == "large":
+            note("with the large model")
+            return {"result": {"configOptions": [MODELS]}}
         case "session/prompt":
             return prompt(session, params["prompt"][0]["text"])
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 
 if __name__ == "__main__":
-    while line := sys.stdin.readline():
+    while line := INPUT.readline():
         if "id" in (request := json.loads(line)):
             send(id=request["id"], **serve(request))
             if request["method"] == "session/load" and "--late-replay" in sys.argv:

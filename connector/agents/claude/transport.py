@@ -12,7 +12,8 @@ from claude_agent_sdk import ProcessError, Transport
 from connector.ports import Child
 
 CONTROL_SECONDS = 10
-INTERRUPT = b'{"type":"control_request","request_id":"stop","request":{"subtype":"interrupt"}}\n'
+STOP = {"subtype": "interrupt", "cancel_queued": True}  # or a steered message would run next
+INTERRUPT = json.dumps({"type": "control_request", "request_id": "stop", "request": STOP}) + "\n"
 
 # The SDK logs every exit of the program as fatal. The turn's outcome says what happened.
 logging.getLogger("claude_agent_sdk._internal.query").setLevel(logging.CRITICAL)
@@ -83,7 +84,7 @@ class ChildTransport(Transport):
             with suppress(ProcessLookupError):
                 self._child.transport.send_signal(signal.SIGINT)
         elif not self._child.stdin.is_closing():
-            self._child.stdin.write(INTERRUPT)
+            self._child.stdin.write(INTERRUPT.encode())
 
     async def end_input(self) -> None:
         self._child.stdin.close()

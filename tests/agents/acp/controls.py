@@ -15,7 +15,7 @@ def sent(real, call=-1):
 
 async def steer(real, agent, transcript=None):
     model = real.model
-    looking = Step(**vars(real.program.run("touch seen", "Let me look.")) | {"hold": "looking"})
+    looking = Step(**vars(real.program.run("mkdir seen", "Let me look.")) | {"hold": "looking"})
     turn = real.turn(script(looking, Step("Done.", hold="done")), transcript)
     asked, answered = asyncio.Event(), asyncio.Event()
 
@@ -31,7 +31,7 @@ async def steer(real, agent, transcript=None):
     await turn.inbox.put("deleted", "deleted words")
     assert await turn.inbox.take_back("deleted")
     model.release("looking")
-    await asked.wait()
+    await asyncio.wait_for(asked.wait(), 60)
     await turn.inbox.put("meanwhile", "and round it")
     answered.set()
 
@@ -66,7 +66,7 @@ async def plan(real, agent, transcript=None):
     program, made = real.program, real.workdir / "planned"
     made.mkdir()
     steps = [program.run(f"touch {made}/early"), program.write(made / "also", "x")]
-    steps += ["# Plan\n\nOne.", "# Plan\n\nTwo.", program.run(f"touch {made}/late"), "Done."]
+    steps += ["# Plan\n\nOne.", "# Plan\n\nTwo.", program.write(made / "late", "x"), "Done."]
     decisions = [Decision(False, words="add tests"), YES]
     turn = real.turn(script(*steps), transcript, planning=True, decisions=decisions)
     answer = await agent.take_turn(turn)

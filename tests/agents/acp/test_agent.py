@@ -10,6 +10,7 @@ import pytest
 
 from connector.agents.acp import exchange, idle
 from connector.errors import UsageError
+from connector.ports import Todo
 from connector.rules.outcome import (
     Failure,
     Held,
@@ -89,11 +90,57 @@ async def test_replayed_history_is_never_shown(scripted, flags):
     assert turn.drafts == ["New."]
 
 
-async def test_an_agent_that_cannot_reopen_a_session_has_lost_it(scripted):
+async def test_an_agent_that_offers_no_way_to_reopen_a_session_is_not_asked_to(scripted):
     scripted.table = scripted_table("--no-load")
     first = await scripted.open().take_turn(scripted.turn("Hello"))
     outcome = await scripted.open().take_turn(scripted.turn("Again", first.transcript))
-    assert isinstance(outcome, TranscriptLost)
+    assert outcome == TranscriptLost("the agent reopens no session", routine=True)
+
+
+async def test_another_version_of_the_protocol_is_named_before_any_prompt(scripted):
+    scripted.table = scripted_table("--version-2")
+    outcome = await scripted.open().take_turn(scripted.turn("Hello"))
+    (finding,) = await scripted.open().check()
+    assert "version 2 of ACP" in outcome.detail and "version 2 of ACP" in finding.detail
+    assert not (scripted.workdir / "heard").exists()
+
+
+async def test_lead_ins_and_the_to_do_list_are_only_in_the_draft(scripted):
+    entries = [{"content": "Add it", "priority": "low", "status": "in_progress"}]
+    plan = {"update": {"sessionUpdate": "plan", "entries": entries}}
+    turn = scripted.turn(steps(plan, {"say": "Let me look."}, {"run": "true"}, {"say": "Done."}))
+    agent = scripted.open(allowed_tools="execute")
+    assert (await agent.take_turn(turn)).text == "Done."
+    assert (turn.drafts[-1], turn.todos) == (
+        "Let me look.\n\nDone.",
+        (Todo("Add it", "in_progress"),),
+    )
+
+    ticked = {"todos": [{"content": "Add it", "status": "completed"}]}
+    tick = {"sessionUpdate": "tool_call", "toolCallId": "t", "title": "todos", "rawInput": ticked}
+    turn = scripted.turn(steps({"say": "I added it."}, {"update": tick}, {"say": "Done."}))
+    assert (await agent.take_turn(turn)).text == "I added it.\n\nDone."
+    assert turn.todos == (Todo("Add it", "completed"),)
+
+
+async def test_a_warm_process_serves_neither_another_model_nor_a_plan(scripted):
+    agent = scripted.open()
+    first = await agent.take_turn(scripted.turn("Hello"))
+    await agent.take_turn(scripted.turn("Again", first.transcript, options={"model": "large"}))
+    assert "with the large model" in heard(scripted)
+
+    agent = scripted.open(profile="codex")
+    first = await agent.take_turn(scripted.turn("Hello"))
+    await agent.take_turn(scripted.turn("Again", first.transcript, planning=True))
+    assert "in read-only mode" in heard(scripted)
+
+
+async def test_a_plan_that_is_refused_is_the_answer_and_plain_acp_cannot_plan(scripted):
+    plan = steps({"say": "# Plan\n\nAdd it.", "id": "a"})
+    turn = scripted.turn(plan, planning=True, decisions=[Decision(False)])
+    assert (await scripted.open(profile="codex").take_turn(turn)).text == "# Plan\n\nAdd it."
+    assert turn.planning and turn.questions[0].is_plan
+    assert "`plan off`" in (await scripted.open().take_turn(turn)).notice
 
 
 async def test_a_threads_next_turn_finds_its_process_warm(scripted):

@@ -1,4 +1,4 @@
-"""The real opencode. A start takes seconds, so one conversation does it all in two."""
+"""The real opencode. A start takes seconds, so one conversation does it all in three."""
 
 import asyncio
 import json
@@ -7,6 +7,7 @@ import pytest
 
 from connector.rules.outcome import Interruption, Usage
 from connector.rules.question import Decision
+from tests.agents.acp import controls
 from tests.support.acp import KEY, Opencode, key_of, write
 from tests.support.model import Step, script
 
@@ -14,7 +15,7 @@ YES, NO = Decision(True), Decision(False)
 
 
 @pytest.mark.parametrize("real", [Opencode], indirect=True)
-async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real, orphans):
+async def test_a_conversation_through_a_cut_stream_steering_a_kill_a_1on1_and_a_stop(real, orphans):
     agent, model, opencode = real.open(), real.model, real.program
 
     # The turn's folder is open to it, our configuration is closed, and the rest is asked,
@@ -41,8 +42,10 @@ async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real
     answer = await working
     assert answer.text == "Whole."
 
+    transcript = await controls.steer(real, agent, answer.transcript)
+
     command = orphans.command("own-session", "waited-for")
-    turn = real.turn(script(opencode.run(command)), answer.transcript, decisions=[YES])
+    turn = real.turn(script(opencode.run(command)), transcript, decisions=[YES])
     working = asyncio.create_task(agent.take_turn(turn))
     tool = await orphans.next()
     assert [question.detail for question in turn.questions] == [command]
@@ -52,7 +55,7 @@ async def test_a_conversation_through_a_cut_stream_a_kill_a_1on1_and_a_stop(real
     assert not tool.alive
 
     own = {opencode.key_name: "dummy-key-of-ana"}
-    turn = real.turn(turn.text, answer.transcript, decisions=[YES], credentials=own)
+    turn = real.turn(turn.text, transcript, decisions=[YES], credentials=own)
     working = asyncio.create_task(agent.take_turn(turn))
     tool = await orphans.next()
     assert key_of(model.calls[-1]) == {"dummy-key-of-ana"}

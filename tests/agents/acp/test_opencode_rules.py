@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from connector.agents.acp.profiles.opencode_rules import Rule, spared_by, tightened
+from connector.agents.acp.profiles.opencode_rules import Rule, only_looking, spared_by, tightened
 
 EVERYTHING = Rule(permission="*", pattern="*", action="allow")  # opencode's first rule
 TOOLS = ("bash", "edit", "webfetch", "task", "read")
@@ -63,3 +63,13 @@ def test_a_private_file_does_not_bring_back_a_denied_tool():
 )
 def test_rules_in_the_environment_stand(env, spared):
     assert set(spared_by(env)) == spared
+
+
+def test_a_read_only_session_can_only_look_and_at_no_more_than_before():
+    rules = [
+        Rule(permission="*", pattern="*", action="allow"),
+        Rule(permission="read", pattern="*.env", action="deny"),
+    ]
+    session = [*rules, *only_looking(rules)]
+    calls = [("read", "a.py"), ("read", "a.env"), ("bash", "ls"), ("tracker_close", "*")]
+    assert [verdict(session, *call) for call in calls] == ["allow", "deny", "deny", "deny"]

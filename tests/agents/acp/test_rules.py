@@ -238,3 +238,15 @@ def test_a_1on1_that_would_use_the_shared_login_is_refused(
     write(tmp_path / "home/.codex/config.toml", config)
     with pytest.raises(Misconfigured, match=fix):
         environment(profile, {"TRACKER_TOKEN": "own"}, GATE="shared")
+
+
+def test_a_private_file_is_closed_under_any_of_its_names(guard):
+    """A hard link stands in for a disk on which `Config.toml` is `config.toml`."""
+    config = guard.workdir / "config.toml"
+    config.touch()
+    (guard.workdir / "other.toml").hardlink_to(config)
+    (guard.workdir / "plain.toml").touch()
+    lenient = Guard(guard.workdir, guard.folder, guard.private, allowed=["read"])
+    names = ("Config.toml", "other.toml", "plain.toml")
+    granted = [lenient.decide(ToolCall("read", paths=(name,))).granted for name in names]
+    assert granted == [False, False, True]
