@@ -37,7 +37,7 @@ class AgentLogin:
 class _Offer(Payload):
     device_code: str
     user_code: str
-    verification_uri: str
+    verification_uri: str | None = None  # either of the two may come alone
     verification_uri_complete: str | None = None
     token_uri: str
     expires_in: float = 600
@@ -84,7 +84,9 @@ async def connect_agent(settings: BasecampSettings, show: Show, clock: Clock) ->
         raise SignInRefused(f"Basecamp will not connect an agent ({error})") from None
     if urlsplit(offer.token_uri)[:2] != urlsplit(issuer)[:2]:
         raise SignInRefused("Basecamp's sign-in pointed to another server; check the issuer")
-    show(offer.verification_uri_complete or offer.verification_uri, offer.user_code)
+    if not (link := offer.verification_uri_complete or offer.verification_uri):
+        raise SignInRefused("Basecamp gave no link to approve the agent at; start again")
+    show(link, offer.user_code)
     approval = await _wait_for_approval(offer, settings, clock)
     return AgentLogin(approval.client_id, approval.client_secret, approval.account_id)
 

@@ -199,6 +199,18 @@ async def test_the_device_code_goes_to_the_issuer_alone():
             await connect_agent(at("https://issuer.example"), print, HastyClock())
 
 
+@pytest.mark.parametrize("key", ["verification_uri", "verification_uri_complete"])
+async def test_either_link_to_the_approval_will_do(key):
+    issuer, shown = "https://issuer.example", []
+    offer = {"device_code": "d", "user_code": "u", key: f"{issuer}/v", "token_uri": f"{issuer}/t"}
+    with respx.mock(base_url=issuer) as http:
+        http.post("/oauth/agent_connections").respond(json=offer)
+        http.post("/t").respond(json={"client_id": "i", "client_secret": "s", "account_id": "9"})
+        await connect_agent(at(issuer), lambda *pair: shown.append(pair), HastyClock())
+
+    assert shown == [(f"{issuer}/v", "u")]
+
+
 async def test_the_contact_is_in_the_user_agent_of_every_call(start):
     pipeline = await start(first_run=False)
     pipeline.chat = pipeline.open(contact="ops@example.org")
