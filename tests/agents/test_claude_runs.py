@@ -6,7 +6,7 @@ import json
 import psutil
 import pytest
 
-from connector.ledger.tables import local, requests
+from connector.ledger.tables import accounts, local, requests
 from connector.rules import wording
 from connector.testing import Orphans
 from tests.support.claude import KEY, bash, claude_table, signed_as, store_login, transcript_files
@@ -240,19 +240,21 @@ async def test_a_correction_is_steered_in_and_survives_a_kill(team, orphans):
     assert len(team.model.calls) == 3
 
 
-async def test_parallel_turns_pass_a_daily_cap_by_at_most_one_call_each(team):
-    one_call, turns, allowed_calls = 0.001, 2, 6
-    await team.start(
-        spend={"per_day": allowed_calls * one_call}, model="opus", allowed_tools=["Bash"]
-    )
-    for thread in map(str, range(turns)):
-        first = Step(tool="Bash", input={"command": "true"}, hold=thread)
-        team.post(script(first, *[bash("sleep 0.2")] * 20), thread=thread)
-        await team.model.holding(thread)
-    for thread in map(str, range(turns)):
-        team.model.release(thread)
+async def test_parallel_turns_pass_a_daily_cap_by_at_most_one_call_each(team, orphans):
+    def spent():
+        with team.operator.ledger() as ledger, ledger.read() as tx:
+            return accounts.of_person_today(tx, "local:ana").cost
 
-    await team.operator.states(*["over_limit"] * turns)
-    spent = (await team.operator.command("status", "--json")).lines()[0]["today"]
-    print("DBG", spent, len(team.model.calls))
-    assert allowed_calls <= len(team.model.calls) <= allowed_calls + turns
+    one_call = 0.0008  # at Claude Code's price for the scripted model's tokens
+    await team.start(spend={"per_day": 2.5 * one_call}, model="opus", allowed_tools=["Bash"])
+    tools = []
+    for thread in ("t", "u"):
+        team.post(script(bash(orphans.command()), bash("sleep 600")), thread=thread)
+        tools.append(await orphans.next())
+    await eventually(lambda: spent() == pytest.approx(2 * one_call))
+
+    tools[0].process.kill()
+    await team.operator.states("over_limit", "running")
+    tools[1].process.kill()
+    await team.operator.states("over_limit", "over_limit")
+    assert (len(team.model.calls), spent()) == (4, pytest.approx(4 * one_call))

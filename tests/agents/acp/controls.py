@@ -32,7 +32,7 @@ async def steer(real, agent, transcript=None):
     assert await turn.inbox.take_back("deleted")
     model.release("looking")
     await asyncio.wait_for(asked.wait(), 60)
-    await turn.inbox.put("meanwhile", "and round it")
+    await turn.inbox.put("meanwhile", "and in euros")
     answered.set()
 
     await model.holding("done")
@@ -42,7 +42,7 @@ async def steer(real, agent, transcript=None):
     answer = await working
 
     assert (turn.heard_keys, len(model.calls)) == (["early", "meanwhile"], calls)
-    counts = [sent(real).count(each) for each in ("net_total", "round it", "deleted words")]
+    counts = [sent(real).count(each) for each in ("net_total", "in euros", "deleted words")]
     assert counts == [1, 1, 0]
     assert (answer.text, "Let me look." in turn.drafts[-1]) == ("Done.", True)
     assert (answer.usage.input_tokens, answer.context.used) in ((200, 100), (200, 120))
