@@ -14,12 +14,16 @@ from connector.rules.secrets import Secrets
 
 log = structlog.get_logger()
 
+hidden = Secrets()  # a reload adds to these
+
 
 def configure(*, as_json: bool, verbose: bool, secrets: Secrets) -> None:
+    hidden.add(secrets)
+
     def make_safe(_logger: object, _level: str, event: EventDict) -> EventDict:
         for key, value in event.items():
             if isinstance(value, str):
-                value = secrets.blank(value)
+                value = hidden.blank(value)
                 # People's words must not start a line of their own, or drive the terminal.
                 plain = as_json or key == "exception" or value.isprintable()
                 event[key] = str(value) if plain else repr(value)[1:-1]

@@ -8,6 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from connector import plugins
+from connector.config import changes
 from connector.config.loading import load, require_someone_allowed
 from connector.config.policy import policy_of
 from connector.config.settings import Settings
@@ -225,3 +226,18 @@ def test_channels_share_a_login_only_if_they_run_the_same_program_the_same_way(w
         *["acp in local:other"] * 2,
         "acp in local:own-key",
     ]
+
+
+def test_a_reload_holds_back_a_chats_sign_in_and_takes_its_other_keys():
+    def settings(**chat):
+        return load(Sources(flags={"chat": chat}, only_flags=True))
+
+    matrix = {"homeserver": "https://example.org", "token": "old-token"}
+    changed = matrix | {"token": "new-token", "channels": ["!dev"], "edit_interval": "1m"}
+
+    taken, held_back = changes.reloadable(
+        settings(matrix=matrix), settings(matrix=changed, local={})
+    )
+
+    assert held_back == ["chat.local", "chat.matrix.token"]
+    assert taken.chats == settings(matrix=changed | {"token": "old-token"}).chats

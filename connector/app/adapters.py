@@ -62,8 +62,12 @@ async def open_chats(
             if only_forges and not plugins.chats.load(name).forge:
                 continue
             chats[name] = open_chat(name, own, context_for(name, ledger, state_dir))
-            opened.push_async_callback(chats[name].aclose)
+            opened.push_async_callback(_close, chats, name)
         yield chats
+
+
+async def _close(chats: Mapping[str, Chat], name: str) -> None:
+    await chats[name].aclose()  # looked up only now, since a reload may have replaced it
 
 
 def forges_among(chats: Mapping[str, Chat], clock: Clock) -> Forges:
@@ -100,6 +104,13 @@ def launcher_for(sources: Sources, settings: Settings, clock: Clock, channel: st
     )
 
 
+async def clear_leftovers(state_dir: Path) -> None:
+    """End the agents that a dead run left, so that two never share a thread."""
+    if ended := await end_leftovers(state_dir):
+        log.warning("ended processes that an earlier run left behind", count=ended)
+    remove_leftover_scratch(state_dir)
+
+
 @asynccontextmanager
 async def open_resources(
     sources: Sources,
@@ -108,12 +119,7 @@ async def open_resources(
     chats: Mapping[str, Chat],
     worker: str | None = None,
 ) -> AsyncIterator[Resources]:
-    """Open the agents, after ending any that a dead run left, so two never share a thread."""
-    launcher = launcher_for(sources, settings, clock)
     async with AsyncExitStack() as opened:
-        if ended := await end_leftovers(launcher.state_dir):
-            log.warning("ended processes that an earlier run left behind", count=ended)
-        remove_leftover_scratch(launcher.state_dir)
         agents: dict[str, tuple[Agent, WorkspaceProvider]] = {}
         forges = forges_among(chats, clock)
         emails = {person: own.email for person, own in settings.people.items()}
@@ -139,7 +145,7 @@ async def open_resources(
             return pressure(settings.memory.min_fraction, settings.memory.min_available)
 
         yield Resources(
-            Site(settings.cluster.host, launcher.state_dir, worker),
+            Site(settings.cluster.host, sources.locations().state_dir, worker),
             agent_for,
             settings.credentials_of,
             settings.agent.concurrency,

@@ -111,17 +111,21 @@ class ChannelNames:
             await self._store()
 
     async def follow(self, settings: Settings) -> None:
-        """Resolve the names of tables that a reload adds. Raises `ChatError`."""
+        """Resolve the names that a reload adds. Raises `ChatError`."""
         before = self._settings
-        self._settings = before.model_copy(update={"channels": before.channels | settings.channels})
+        self._settings = settings
         try:
             for chat in self._chats:
-                if names_in(self._settings, chat) != names_in(before, chat):
+                if {*names_in(settings, chat)} - {*names_in(before, chat)}:
                     await self._ask(chat)
         except ChatError:
             self._settings = before
             raise
         await self._store()
+
+    def ask_again(self, chat: str) -> None:
+        """Trust the chat's answers no longer than until its next event."""
+        self._asked_at.pop(chat, None)
 
     async def _ask(self, chat: str) -> None:
         clock = self._ledger.clock

@@ -1,6 +1,7 @@
 """How a long-lived command starts and stops."""
 
 import asyncio
+import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -26,6 +27,16 @@ class Stop(asyncio.Event):
     def __init__(self) -> None:
         super().__init__()
         self.again = asyncio.Event()
+        self._to_restart = False
+
+    def for_a_restart(self) -> None:
+        self._to_restart = True
+        self.set()
+
+    @property
+    def restarts(self) -> bool:
+        """A signal, before or after, overrules a restart."""
+        return self._to_restart and not self.again.is_set()
 
     def set(self) -> None:
         if self.is_set():
@@ -34,8 +45,9 @@ class Stop(asyncio.Event):
 
 
 def run_until_stopped(main: Callable[[Stop], Coroutine[Any, Any, None]]) -> None:
+    stop = Stop()
+
     async def with_signals() -> None:
-        stop = Stop()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await main(stop)
@@ -47,6 +59,25 @@ def run_until_stopped(main: Callable[[Stop], Coroutine[Any, Any, None]]) -> None
         asyncio.run(with_signals())
     except* ConnectorError as errors:
         raise first_of(errors) from None
+    if stop.restarts:
+        # The same process id, so that a supervisor or a service manager goes on watching it.
+        log.info("connector: restarting")
+        os.execv(sys.executable, own_command())
+
+
+def own_command() -> list[str]:
+    """The command line that starts this process again."""
+    # -P: the working folder is the agent's to write in, so no module may be loaded from it.
+    return [sys.executable, "-P", "-m", "connector", *sys.argv[1:]]
+
+
+async def first(*jobs: Coroutine[Any, Any, object]) -> None:
+    """Run the jobs side by side until one of them ends."""
+    async with asyncio.TaskGroup() as tasks:
+        running = [tasks.create_task(job) for job in jobs]
+        await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        for task in running:
+            task.cancel()
 
 
 async def until(stop: asyncio.Event, *jobs: Coroutine[Any, Any, object]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from connector import plugins
-from connector.app.adapters import launcher_for
+from connector.app.adapters import launcher_for, open_resources
 from connector.clock import Clock
 from connector.config.agent import table_path
 from connector.config.settings import Settings
@@ -14,6 +14,14 @@ from connector.errors import UsageError
 from connector.ports.settings import is_loopback
 from connector.system.sandbox.policy import real
 from connector.system.sandbox.probe import probe
+
+
+async def check(sources: Sources, settings: Settings, clock: Clock, *, agents: bool) -> None:
+    """Raise `UsageError` if a process would not start with these settings."""
+    await require_sandbox(sources, settings, clock)
+    if agents:
+        async with open_resources(sources, settings, clock, {}):
+            pass
 
 
 async def require_sandbox(

@@ -1,21 +1,21 @@
 """`connector run`."""
 
-import asyncio
 import os
-import signal
 from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack
-from functools import partial
+from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 from typing import Any, NoReturn
 
 import structlog
 
-from connector.app import adapters, console, lifetime, preflight, reload, timers
+from connector.app import adapters, console, lifetime, preflight, standby, timers
 from connector.app.channel_names import ChannelNames
 from connector.app.leader import Leader
+from connector.app.live import Agents, Live
+from connector.app.orders import Handler, Inbox
+from connector.app.reload import RunReload
+from connector.app.shutdown import Shutdown
 from connector.clock import Clock
-from connector.config import loading
 from connector.config.policy import policy_of
 from connector.config.settings import Settings
 from connector.config.sources import Sources
@@ -23,10 +23,11 @@ from connector.errors import UsageError
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.ledger import Ledger
 from connector.ledger.tables import runs
+from connector.ledger.tables.orders import RUN, Order, Verb
+from connector.pipeline.intake import schedules
 from connector.pipeline.service import Service, with_abilities
 from connector.pipeline.turns import recovery
 from connector.pipeline.turns.runner import Runner
-from connector.ports import Chat
 
 log = structlog.get_logger()
 
@@ -35,51 +36,60 @@ async def run(
     sources: Sources,
     settings: Settings,
     clock: Clock,
-    stop: asyncio.Event,
+    stop: lifetime.Stop,
     on_ready: Callable[[Ledger], None] = lambda ledger: None,
     *,
-    standby: bool = False,
+    as_standby: bool = False,
 ) -> None:
+    """Become the leader, now or as a standby, and then serve until `stop`."""
     locations, lease = sources.locations(), settings.cluster.lease.total_seconds()
     adapters.warn_of_ignored(settings)
     await preflight.require_sandbox(sources, settings, clock)
-    async with AsyncExitStack() as opened:
-        ledger = await opened.enter_async_context(
-            lifetime.open_ledger(locations.ledger, clock, lease, stop, timeout=lambda: lease)
-        )
+    async with lifetime.open_ledger(locations.ledger, clock, lease, stop, lambda: lease) as ledger:
         locations.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        leader = Leader(ledger)
-        if not standby:
+        leader, inbox = Leader(ledger), await Inbox.open(ledger)
+        if not as_standby:
             await leader.take()
-        elif await _stand_by(leader, locations.state_dir, stop):
-            settings = _with_todays_allowlist(sources, settings)
+        elif await standby.wait_to_lead(ledger, leader, inbox, locations.state_dir, stop):
+            settings = await standby.todays_settings(sources, settings, clock)
         else:
             return
-        await opened.enter_async_context(lifetime.beside(leader.keep()))
-        started_at = clock.now()
-        chats = await opened.enter_async_context(
-            adapters.open_chats(settings, ledger, locations.state_dir)
-        )
-        dispatch = await _dispatcher(ledger, sources, settings, chats, opened)
+        async with lifetime.beside(leader.keep()):
+            await inbox.pass_over_earlier()
+            await _serve(ledger, Live(sources, settings, clock), leader, inbox, stop, on_ready)
+
+
+async def _serve(
+    ledger: AsyncLedger,
+    live: Live,
+    leader: Leader,
+    inbox: Inbox,
+    stop: lifetime.Stop,
+    on_ready: Callable[[Ledger], None],
+) -> None:
+    sources, settings, clock = live.sources, live.settings, ledger.clock
+    state_dir, started_at = sources.locations().state_dir, clock.now()
+    async with AsyncExitStack() as opened:
+        chats = await opened.enter_async_context(adapters.open_chats(settings, ledger, state_dir))
+        agents = await opened.enter_async_context(aclosing(Agents(sources, clock)))
+        # With SQLite the run takes the turns itself. With PostgreSQL it watches those who do.
+        takes_turns = isinstance(sources.locations().ledger, Path)
+        runner = Runner(ledger, await agents.start(settings, chats)) if takes_turns else None
+
         names = ChannelNames(ledger, chats, settings)
         policy = await names.added_to(with_abilities(policy_of(settings), chats))
         process = runs.Process(settings.cluster.host, os.getpid())
         this_run = await ledger.write(recovery.start_run, started_at, process, policy)
         ledger.fence(this_run)
-        service = Service(
-            ledger, chats, settings.secrets(), locations.state_dir, names.before_intake
-        )
+        await ledger.write(schedules.adopt, timers.schedules_in(settings))
 
-        def stalled_chats() -> list[str]:  # none in an outage: a restart would not end that
-            return service.stalled_chats() if leader.in_touch else []
-
-        launcher = adapters.launcher_for(sources, settings, clock)
-        jobs = [
-            timers.pulse(locations.state_dir, stalled_chats),
-            timers.retention(ledger, launcher, settings.retention),
-            *timers.upkeep(ledger, service),
-            *await timers.scheduled_prompts(ledger, settings.schedule),
-        ]
+        service = Service(ledger, chats, live.secrets, state_dir, names.before_intake)
+        shutdown = Shutdown(ledger, stop, state_dir, runner.slots.close if runner else None)
+        handlers: dict[str, Handler] = {
+            **shutdown.handlers,
+            Verb.RELOAD: RunReload(ledger, live, chats, names, service, agents, runner),
+            Verb.FIRE: lambda order: _fire(ledger, live.settings, order),
+        }
 
         async def announce() -> None:
             await service.ready()
@@ -89,52 +99,50 @@ async def run(
         await lifetime.until(
             stop,
             service.run(),
-            dispatch(),
-            reload.watch(ledger, sources, settings, names),
-            console.run(ledger, service, sources, settings),
-            timers.run(jobs),
+            runner.run() if runner else _watch_workers(ledger, settings),
+            inbox.obey(RUN, handlers),
+            shutdown.as_the_run(),
+            live.following(
+                lambda now: now.console, lambda now: console.run(ledger, service, sources, now)
+            ),
+            *_timers(ledger, live, leader, service),
             announce(),
         )
         await ledger.write(runs.end_cleanly, this_run.id)
         await service.sign_off()
 
 
-async def _dispatcher(
-    ledger: AsyncLedger,
-    sources: Sources,
-    settings: Settings,
-    chats: dict[str, Chat],
-    opened: AsyncExitStack,
-) -> Callable[[], Coroutine[Any, Any, NoReturn]]:
-    """With SQLite the run takes the turns itself. With PostgreSQL it watches those who do."""
-    if isinstance(sources.locations().ledger, Path):
-        resources = await opened.enter_async_context(
-            adapters.open_resources(sources, settings, ledger.clock, chats)
+def _timers(
+    ledger: AsyncLedger, live: Live, leader: Leader, service: Service
+) -> list[Coroutine[Any, Any, NoReturn]]:
+    def stalled_chats() -> list[str]:  # none in an outage: a restart would not end that
+        return service.stalled_chats() if leader.in_touch else []
+
+    async def retention(now: Settings) -> None:
+        launcher = adapters.launcher_for(live.sources, now, ledger.clock)
+        await timers.run([timers.retention(ledger, launcher, now.retention)])
+
+    steady = [
+        timers.pulse(live.sources.locations().state_dir, stalled_chats),
+        timers.scheduled_prompts(ledger, lambda: live.settings),
+        *timers.upkeep(ledger, service),
+    ]
+    return [timers.run(steady), live.following(lambda now: (now.retention, now.sandbox), retention)]
+
+
+async def _watch_workers(ledger: AsyncLedger, settings: Settings) -> NoReturn:
+    from connector.cluster import roster  # it needs the extra `cluster`
+
+    await roster.watch(ledger, settings.cluster.lost_after.total_seconds())
+
+
+async def _fire(ledger: AsyncLedger, settings: Settings, order: Order) -> str:
+    known = {each.name: each for each in timers.schedules_in(settings)}
+    if order.schedule not in known:
+        there = f"It has {', '.join(known)}." if known else "It has none."
+        raise UsageError(
+            f"The running connector has no schedule {order.schedule!r}. {there} "
+            "After changing the file, run `connector reload`."
         )
-        return Runner(ledger, resources).run
-    from connector.cluster import roster
-
-    return partial(roster.watch, ledger, settings.cluster.lost_after.total_seconds())
-
-
-async def _stand_by(leader: Leader, state_dir: Path, stop: asyncio.Event) -> bool:
-    """Wait to become the leader. Returns False if the process was stopped first."""
-    pulse = timers.run([timers.pulse(state_dir, list)])
-    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, lambda: None)
-    async with asyncio.TaskGroup() as tasks:
-        waits = [tasks.create_task(job) for job in (leader.wait_for(), stop.wait(), pulse)]
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        for wait in waits:
-            wait.cancel()
-    return not stop.is_set()
-
-
-def _with_todays_allowlist(sources: Sources, settings: Settings) -> Settings:
-    """Read the allowlist again: a standby may have waited for months since it last did."""
-    try:
-        today = loading.load(sources)
-    except UsageError as error:
-        log.error("keeping the allowlist that this standby started with", why=str(error))
-        return settings
-    live = ("allow", "allow_bots", "approvers", "channels")
-    return settings.model_copy(update={name: getattr(today, name) for name in live})
+    request = await ledger.write(schedules.fire_now, known[order.schedule])
+    return f"Fired {order.schedule} as request {request.id}; see `connector why {request.id}`."

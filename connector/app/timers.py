@@ -14,7 +14,9 @@ from apscheduler.triggers.interval import IntervalTrigger
 
 from connector.agents import worktree
 from connector.config.schedule import ScheduleSettings
+from connector.config.settings import Settings
 from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.transaction import Tx
 from connector.ledger.maintenance.retention import threads_in_use
 from connector.pipeline import cleanup
 from connector.pipeline.intake import schedules
@@ -90,11 +92,22 @@ def upkeep(ledger: AsyncLedger, service: Service) -> list[Job]:
     ]
 
 
-async def scheduled_prompts(ledger: AsyncLedger, wanted: Sequence[ScheduleSettings]) -> list[Job]:
-    """Each looks every minute, so neither sleep nor a reset clock can make it miss its time."""
-    own = [*map(_schedule, wanted)]
-    await ledger.write(schedules.adopt, own)
-    return [Job(60, partial(ledger.write, schedules.fire_if_due, each)) for each in own]
+def scheduled_prompts(ledger: AsyncLedger, in_force: Callable[[], Settings]) -> Job:
+    """Looks every minute, so neither sleep nor a reset clock can make one miss its time."""
+
+    def fire_those_due(tx: Tx, wanted: list[schedules.Schedule]) -> None:
+        for each in wanted:
+            schedules.fire_if_due(tx, each)
+
+    async def look() -> None:
+        if wanted := schedules_in(in_force()):
+            await ledger.write(fire_those_due, wanted)
+
+    return Job(60, look)
+
+
+def schedules_in(settings: Settings) -> list[schedules.Schedule]:
+    return [*map(_schedule, settings.schedule)]
 
 
 def retention(ledger: AsyncLedger, launcher: Launcher, kept_for: timedelta) -> Job:

@@ -2,14 +2,20 @@
 
 import os
 import secrets
+from contextlib import aclosing
 from pathlib import Path
 
 from connector import plugins
 from connector.app import adapters, lifetime, preflight, timers
+from connector.app.live import Agents, Live
+from connector.app.orders import Inbox
+from connector.app.reload import WorkerReload
+from connector.app.shutdown import Shutdown
 from connector.clock import Clock
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import UsageError
+from connector.ledger.tables.orders import Verb
 from connector.rules.policy import Policy
 
 
@@ -35,14 +41,25 @@ async def work(sources: Sources, settings: Settings, clock: Clock, stop: lifetim
         locations.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A container has the same pid at each start, and must not pass for the worker it replaces.
         name = f"{cluster.host}-{os.getpid()}-{secrets.token_hex(2)}"
-        launcher = adapters.launcher_for(sources, settings, clock)
+        live, inbox = Live(sources, settings, clock), await Inbox.open(ledger)
         async with (
             adapters.open_chats(settings, ledger, locations.state_dir, only_forges=True) as forges,
-            adapters.open_resources(sources, settings, clock, forges, worker=name) as resources,
-            lifetime.beside(timers.run(timers.for_a_worker(ledger, launcher))),
+            aclosing(Agents(sources, clock, name)) as agents,
         ):
-            worker = Worker(ledger, resources, lost_after)
-            await worker.run(stop, stop.again)
+            worker = Worker(ledger, await agents.start(settings, forges), lost_after)
+            shutdown = Shutdown(ledger, stop, locations.state_dir, worker.runner.slots.close)
+            reload = WorkerReload(ledger, live, forges, agents, worker.runner, name)
+
+            async def clear_disk(now: Settings) -> None:
+                launcher = adapters.launcher_for(sources, now, clock)
+                await timers.run(timers.for_a_worker(ledger, launcher))
+
+            async with lifetime.beside(
+                inbox.obey(name, shutdown.handlers | {Verb.RELOAD: reload}),
+                shutdown.as_a_worker(name, worker.abandon_turns),
+                live.following(lambda now: now.sandbox, clear_disk),
+            ):
+                await worker.run(stop, stop.again)
 
 
 def _check_agent(settings: Settings, policy: Policy) -> None:

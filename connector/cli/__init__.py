@@ -15,14 +15,21 @@ from connector.errors import ConnectorError
 
 # By panel of `--help`: each command, and the module here that has a function of that name.
 _COMMANDS = {
-    "Run": {"run": "run", "supervise": "run", "say": "say"},
+    "Run": {
+        "run": "run",
+        "supervise": "run",
+        "reload": "control",
+        "restart": "control",
+        "stop": "control",
+        "say": "say",
+    },
     "Look": {"status": "inspect", "requests": "inspect", "why": "inspect", "console": "console"},
     "Steer": {
         "retry": "operate",
         "drop": "operate",
         "hold": "operate",
         "release": "operate",
-        "reload": "operate",
+        "schedule": "control",
     },
     "Workspaces": {"resume": "resume", "worktrees": "worktrees"},
     "The attached agent": {

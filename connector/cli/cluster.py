@@ -1,15 +1,16 @@
 """`worker` and `migrate`."""
 
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from connector import logs
-from connector.app import lifetime
+from connector.app import lifetime, preflight
 from connector.app.worker import work
 from connector.cli.common import Config, StateDir, open_ledger, show
-from connector.cli.run_flags import AgentKind, LogJson, Verbose, sources_with
+from connector.cli.run_flags import AgentKind, Check, LogJson, Verbose, sources_with
 from connector.clock import Clock
 from connector.config import loading
 from connector.config.sources import Sources
@@ -23,6 +24,7 @@ def worker(
     agent: AgentKind = None,
     log_json: LogJson = False,
     verbose: Verbose = False,
+    check: Check = False,
     config: Config = None,
     state_dir: StateDir = None,
 ) -> None:
@@ -32,9 +34,12 @@ def worker(
     """
     sources = sources_with(config, state_dir, None, agent)
     settings = loading.load(sources)
+    if check:
+        asyncio.run(preflight.check(sources, settings, Clock(), agents=True))
+        return
     as_json = log_json or settings.log_json
     logs.configure(as_json=as_json, verbose=verbose, secrets=settings.secrets())
-    lifetime.run_until_stopped(lambda stop: work(sources, settings, Clock(), stop))
+    lifetime.run_until_stopped(lambda stop: work(sources.pinned(), settings, Clock(), stop))
 
 
 def migrate(

@@ -1,13 +1,8 @@
-"""`retry`, `drop`, `hold`, `release` and `reload`."""
-
-import os
+"""`retry`, `drop`, `hold` and `release`."""
 
 from connector.cli.common import Config, RequestId, StateDir, open_ledger, remark, show
-from connector.errors import ConnectorError, NotRunning, UsageError
-from connector.ledger.engine.database import NoLedger
+from connector.errors import ConnectorError
 from connector.ledger.engine.ledger import Ledger
-from connector.ledger.engine.transaction import Topic
-from connector.ledger.tables import notes
 from connector.pipeline import admin
 from connector.rules.units import duration
 
@@ -51,34 +46,6 @@ def release(config: Config = None, state_dir: StateDir = None) -> None:
             admin.release(tx)
         show("Released.")
         _mention_if_down(ledger)
-
-
-def reload(config: Config = None, state_dir: StateDir = None) -> None:
-    """Have the running connector apply a changed allowlist. SIGHUP does the same."""
-    down = NotRunning("The connector is not running. It reads the configuration when it starts.")
-    try:
-        ledger = open_ledger(config, state_dir)
-    except NoLedger:
-        raise down from None
-    except UsageError as error:
-        raise UsageError(f"{error}\nThe old settings stay in force.") from None
-    ticket, result = os.urandom(8).hex(), None
-    with ledger:
-        with ledger.write() as tx:
-            notes.put(tx, notes.RELOADS, ticket, {})
-            tx.notify(Topic.RELOAD)
-        for _ in ledger.changes(Topic.REPLIES, at_least_every=1):
-            with ledger.read() as tx:
-                result = notes.get(tx, notes.RELOADS, ticket)
-            if result or not ledger.database.has_leader():
-                break
-        with ledger.write() as tx:
-            notes.put(tx, notes.RELOADS, ticket, None)
-    if not result:
-        raise down
-    if not result["ok"]:
-        raise UsageError(result["said"])
-    show(result["said"])
 
 
 def _mention_if_down(ledger: Ledger) -> None:

@@ -1,18 +1,20 @@
 """`run` and `supervise`."""
 
+import asyncio
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
 from connector import logs, plugins
-from connector.app import lifetime
+from connector.app import lifetime, preflight
 from connector.app.run import run as serve
 from connector.cli import keyboard
 from connector.cli.common import Config, StateDir, remark
 from connector.cli.run_flags import (
     AgentKind,
     Allow,
+    Check,
     LogJson,
     Standby,
     Verbose,
@@ -33,12 +35,17 @@ def run(
     standby: Standby = False,
     log_json: LogJson = False,
     verbose: Verbose = False,
+    check: Check = False,
     config: Config = None,
     state_dir: StateDir = None,
 ) -> None:
     """Read the chats, and have the agent answer each allowed mention."""
     sources = sources_with(config, state_dir, allow, agent)
     settings = _load_settings(sources)
+    if check:
+        takes_turns = isinstance(sources.locations().ledger, Path)
+        asyncio.run(preflight.check(sources, settings, Clock(), agents=takes_turns))
+        return
     as_json = log_json or settings.log_json
     logs.configure(as_json=as_json, verbose=verbose, secrets=settings.secrets())
 
@@ -47,7 +54,7 @@ def run(
             _welcome(ledger, sources)
 
     lifetime.run_until_stopped(
-        lambda stop: serve(sources, settings, Clock(), stop, on_ready, standby=standby)
+        lambda stop: serve(sources.pinned(), settings, Clock(), stop, on_ready, as_standby=standby)
     )
 
 

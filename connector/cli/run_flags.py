@@ -21,6 +21,9 @@ AgentKind = Annotated[
 Standby = Annotated[
     bool, typer.Option("--standby", help="If another connector is running, wait to take over.")
 ]
+Check = Annotated[
+    bool, typer.Option("--check", help="Only check the configuration and the sandbox, and exit.")
+]
 LogJson = Annotated[bool, typer.Option("--log-json", help="Log one JSON object a line.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log more, for finding a fault.")]
 

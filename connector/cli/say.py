@@ -5,7 +5,7 @@ import typer
 from connector.cli.common import Config, StateDir, open_ledger, remark, standard_input
 from connector.config.sources import own_name
 from connector.errors import NotRunning, UsageError
-from connector.ledger.tables import local
+from connector.ledger.tables import local, notes
 from connector.rules.request import SCHEDULE
 
 
@@ -36,6 +36,7 @@ def say(
         with ledger.write() as tx:
             if running and tx.run.id and local.CHAT not in tx.policy.served:
                 raise UsageError("The local chat is off. Add [chat.local] to the configuration.")
+            running = running or notes.has_standby(tx)  # which is about to take over
             said = local.say(tx, thread or local.new_thread(), sender, text, steers=steer)
         stored = f"Stored in thread {said.thread}."
         if not running:

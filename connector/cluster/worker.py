@@ -12,6 +12,7 @@ from connector.ledger.tables import jobs, requests, threads, workers
 from connector.pipeline.turns import attempts
 from connector.pipeline.turns.attempts import Attempt, Site
 from connector.pipeline.turns.runner import Resources, Runner
+from connector.pipeline.turns.slots import NO_LIMIT
 from connector.rules import wording
 from connector.rules.command import queued_command
 from connector.rules.ids import RequestId
@@ -27,25 +28,23 @@ class Worker:
         self.running: set[asyncio.Task[None]] = set()
         self._ledger = ledger
         self._site = resources.site
-        self._concurrency = resources.concurrency
         self._heartbeat = roster.heartbeat_interval(lost_after)
-        self._runner = Runner(ledger, resources)
+        self.runner = Runner(ledger, resources)
         self._tasks = asyncio.TaskGroup()
         self._has_enrolled = False
-        self._accepting = True
 
     async def run(self, stop: asyncio.Event, hurry: asyncio.Event) -> None:
         """Work until `stop`, then finish the running turns. On `hurry`, hand those back instead."""
         fetching = engine.fetch_jobs(
             *(self._ledger, self._site.host, self._heartbeat),
-            *(self._may_fetch, self._on_job, self._runner.slots.most),
+            *(self._may_fetch, self._on_job, NO_LIMIT),
         )
         async with self._tasks as tasks:
             chores = [fetching, self._ledger.failure(), self._abandon_on(hurry)]
             in_background = [tasks.create_task(chore) for chore in chores]
             await stop.wait()
             log.info("connector: stopping", finishing=len(self.running))
-            self._accepting = False
+            self.runner.slots.close()
             while self.running:  # Procrastinate stays up meanwhile, for its heartbeats
                 await asyncio.wait(self.running)
             for task in in_background:
@@ -53,19 +52,20 @@ class Worker:
         await self._ledger.write(roster.sign_off, self.name)
 
     async def _may_fetch(self, heartbeat_id: int) -> bool:
+        concurrency = self.runner.slots.concurrency
         if self.name not in await self._ledger.read(workers.roster):
-            enrolled = workers.Enrolled(self.name, self._site.host, self._concurrency, heartbeat_id)
+            enrolled = workers.Enrolled(self.name, self._site.host, concurrency, heartbeat_id)
             await self._ledger.write(workers.add, enrolled)
             if self._has_enrolled:
                 log.warning("this worker was given up for lost; others have its turns")
             else:
-                log.info("connector: working", worker=self.name, concurrency=self._concurrency)
+                log.info("connector: working", worker=self.name, concurrency=concurrency)
             self._has_enrolled = True
-        has_room = self._accepting and self._runner.slots.free(len(self.running)) > 0
-        return has_room and await self._runner.may_start(1, len(self.running)) > 0
+        has_room = self.runner.slots.free(len(self.running)) > 0
+        return has_room and await self.runner.may_start(1, len(self.running)) > 0
 
     async def _on_job(self, job_id: int, request_id: RequestId) -> None:
-        if self._accepting:  # else `sign_off` ends the job
+        if not self.runner.slots.closed:  # else `sign_off` ends the job
             # In a task of ours, since Procrastinate would only log an error, and go on.
             turn = self._tasks.create_task(self._run_turn(job_id, request_id))
             self.running.add(turn)
@@ -74,7 +74,7 @@ class Worker:
             self._ledger.wake(Topic.TURNS)  # its slot is free, and its memory
 
     async def _run_turn(self, job_id: int, request_id: RequestId) -> None:
-        await self._runner.run_turn(
+        await self.runner.run_turn(
             await self._ledger.read(requests.get, request_id),
             lambda tx: _begin(tx, job_id, request_id, self._site),
             lambda tx, attempt, outcome: _finish(tx, job_id, attempt, outcome),
@@ -82,6 +82,10 @@ class Worker:
 
     async def _abandon_on(self, hurry: asyncio.Event) -> None:
         await hurry.wait()
+        self.abandon_turns()
+
+    def abandon_turns(self) -> None:
+        """End the running turns here. They go to other workers when this one signs off."""
         for turn in self.running:
             turn.cancel()
 

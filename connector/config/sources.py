@@ -8,9 +8,9 @@ import getpass
 import os
 import tomllib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import platformdirs
 
@@ -34,6 +34,11 @@ class Sources:
     state_dir: Path | None = None
     flags: Mapping[str, Any] = field(default_factory=dict)  # shaped like the file
     only_flags: bool = False  # ignore the file and the variables
+    fixed: Locations | None = None
+
+    def pinned(self) -> Self:
+        """Keep today's locations, whatever is written to the file while the process lives."""
+        return replace(self, fixed=self.locations())
 
     @property
     def named_file(self) -> Path | None:
@@ -67,6 +72,8 @@ class Sources:
 
     def locations(self) -> Locations:
         """Find the state folder and the ledger, without loading pydantic or the other settings."""
+        if self.fixed:
+            return self.fixed
         in_file = {} if self.only_flags else self.from_file()
         for key in in_file.keys() - _LOCATION_KEYS:
             if difflib.get_close_matches(key.lower(), _LOCATION_KEYS, cutoff=0.75):

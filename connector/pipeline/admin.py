@@ -29,9 +29,13 @@ def release(tx: Tx) -> None:
     notes.set_hold(tx, False)
     tx.notify(Topic.HANDOFF)
     if accounts.holds(tx):
-        accounts.lift_holds(tx)
-        for request in requests.in_phase(tx, Phase.READY):
-            queue.make_ready(tx, request.id)
+        _try_held_agents(tx)
+
+
+def _try_held_agents(tx: Tx) -> None:
+    accounts.lift_holds(tx)
+    for request in requests.in_phase(tx, Phase.READY):
+        queue.make_ready(tx, request.id)
 
 
 def stop(tx: Tx, request: Request) -> None:
@@ -79,3 +83,9 @@ def apply(tx: Tx, policy: Policy) -> None:
     """Change the live run's policy. Whoever it no longer allows is stopped."""
     runs.set_policy(tx, policy)
     admission.enforce(tx)
+    for phase in (Phase.READY, Phase.OFFERED):  # a channel's agent may have changed
+        for request in requests.in_phase(tx, phase):
+            if queue.ready_phase(tx, request) is not phase:
+                queue.make_ready(tx, request.id)
+    if accounts.holds(tx):  # a new key may be why the file was changed
+        _try_held_agents(tx)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -14,7 +14,7 @@ from connector.errors import UsageError
 from connector.ledger import worklists
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
-from connector.ledger.tables import requests
+from connector.ledger.tables import posts, requests
 from connector.pipeline.intake import admission, look_ups
 from connector.pipeline.intake.feed import BeforeIntake, ChatFeed
 from connector.pipeline.outbox import reactions
@@ -63,25 +63,44 @@ class Service:
         self._ledger = ledger
         self._chats = chats
         self._secrets = secrets
+        self._tasks = asyncio.TaskGroup()
+        self._serving: dict[str, asyncio.Task[None]] = {}
         self._state_dir = state_dir
         self._last_upkeep = ledger.clock.now(), ledger.clock.monotonic()
 
     async def run(self) -> NoReturn:
-        ledger = self._ledger
-        async with asyncio.TaskGroup() as tasks:
+        async with self._tasks as tasks:
             tasks.create_task(self._hand_off_on_release())
             tasks.create_task(self._until_all_refuse())
-            for feed in self.feeds:
-                name, chat = feed.name, self._chats[feed.name]
-                outbox = Outbox(ledger, name, chat, self._secrets)
-                tasks.create_task(feed.run())
-                tasks.create_task(Briefing(ledger, name, chat, self._state_dir).run())
-                tasks.create_task(outbox.run())
-                if isinstance(chat, LooksUp):
-                    tasks.create_task(look_ups.run(ledger, name, chat))
-                if isinstance(chat, Reacts):
-                    tasks.create_task(reactions.run(ledger, name, chat, outbox))
-            await ledger.failure()
+            for name in self._chats:
+                self._start(name)
+            await self._ledger.failure()
+
+    def _start(self, name: str) -> None:
+        feed = next(each for each in self.feeds if each.name == name)
+        feed.chat = self._chats[name]
+        self._serving[name] = self._tasks.create_task(self._serve(feed))
+
+    async def _serve(self, feed: ChatFeed) -> None:
+        ledger, name, chat = self._ledger, feed.name, feed.chat
+        outbox = Outbox(ledger, name, chat, self._secrets)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(feed.run())
+            tasks.create_task(Briefing(ledger, name, chat, self._state_dir).run())
+            tasks.create_task(outbox.run())
+            if isinstance(chat, LooksUp):
+                tasks.create_task(look_ups.run(ledger, name, chat))
+            if isinstance(chat, Reacts):
+                tasks.create_task(reactions.run(ledger, name, chat, outbox))
+
+    @contextlib.asynccontextmanager
+    async def paused(self, name: str) -> AsyncIterator[None]:
+        """Stop one chat's stages for the block, in which its adapter may be replaced."""
+        self._serving[name].cancel()
+        await asyncio.wait([self._serving[name]])
+        await self._ledger.write(posts.doubt_unsent, name)
+        yield
+        self._start(name)
 
     async def sign_off(self) -> None:
         """After `run`: spend a moment on showing the threads that their turns are paused."""

@@ -5,7 +5,7 @@ import os
 from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -120,6 +120,9 @@ class ChatSettings(Section):
 
     channels: Names = ()  # empty serves all that the bot is in
     follow_ups: bool = True
+
+    # The keys that a reload applies, by opening the chat anew. The rest count as its sign-in.
+    reloadable: ClassVar[tuple[str, ...]] = ("channels", "follow_ups")
 
     @property
     def spends_login(self) -> bool:

@@ -89,7 +89,11 @@ PHASE_TRANSITIONS: dict[tuple[Phase | None, Phase | None], str] = {
     (Phase.READY, Phase.ISOLATED): "a last try runs alone",
     (Phase.ISOLATED, Phase.READY): "that try ended",
     (Phase.WORKING, Phase.READY): "resume, or held",
-    **{(old, Phase.OFFERED): "agent changed" for old in (Phase.WORKING, Phase.ISOLATED)},
+    **{
+        (old, Phase.OFFERED): "agent changed"
+        for old in (Phase.READY, Phase.WORKING, Phase.ISOLATED)
+    },
+    (Phase.OFFERED, Phase.READY): "agent changed",
     **{
         (old, Phase.CATCHING_UP): "restart"
         for old in (Phase.BRIEFING, Phase.READY, Phase.OFFERED, Phase.ISOLATED)

@@ -8,8 +8,15 @@ _SHORTEST = 6  # blanking anything shorter would garble the text and hide nothin
 
 class Secrets:
     def __init__(self, values: Iterable[str] = ()) -> None:
-        # Longest first, in case one holds another.
-        self._values = sorted({v for v in values if len(v) >= _SHORTEST}, key=len, reverse=True)
+        self._values: list[str] = []
+        self.add(values)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def add(self, values: Iterable[str]) -> None:
+        known = {*self._values, *(each for each in values if len(each) >= _SHORTEST)}
+        self._values = sorted(known, key=len, reverse=True)  # one may hold a shorter one
 
     def blank(self, text: str) -> str:
         for value in self._values:

@@ -1,4 +1,4 @@
-"""What `doctor` finds of the state folder and the ledger. It makes neither."""
+"""What `doctor` finds of the state folder and the ledger. It makes neither, and never migrates."""
 
 import os
 import shutil
@@ -39,7 +39,10 @@ def check_ledger(
 ) -> tuple[Ledger | None, list[Finding]]:
     """Check the ledger, and return it too if it is fit to keep a login in."""
     try:
-        ledger = opened.enter_context(Ledger.open(where, clock, create=False))
+        ledger = opened.enter_context(Ledger.connect(where, clock, create=False))
+        if not ledger.is_current():
+            detail = f"{ledger.database.name} is of an earlier release"
+            return None, [Finding("ledger", True, detail, "the next start will migrate it")]
         if isinstance(where, Path) and (fault := _fault_in_file(ledger, where)):
             return None, [fault]
         with ledger.read() as tx:

@@ -20,7 +20,7 @@ from typing import NoReturn
 from connector.errors import AlreadyRunning, ConnectorError
 from connector.supervisor import verdicts
 from connector.supervisor.log import Log
-from connector.supervisor.records import Lock, read_deaths, write_deaths
+from connector.supervisor.records import OWN_LOCK, Lock, read_deaths, write_deaths
 from connector.supervisor.verdicts import Deaths, Health
 from connector.system import linux
 from connector.system.pulse import PULSE_INTERVAL, read_pulse
@@ -72,7 +72,7 @@ class Supervisor:
         self._log = log
         self._signals = Signals()
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._own_lock = Lock(state_dir / "supervisor.lock")
+        self._own_lock = Lock(state_dir / OWN_LOCK)
         self._child_lock = Lock(state_dir / "supervised.lock")
         self._deaths = Deaths()
         self._held_the_ledger = False

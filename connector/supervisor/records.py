@@ -3,11 +3,12 @@
 import fcntl
 import json
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from connector.supervisor.verdicts import Deaths
 
+OWN_LOCK = "supervisor.lock"
 _DEATHS = "supervisor.json"
 
 
@@ -30,10 +31,34 @@ class Lock:
             os.ftruncate(self.descriptor, 0)
             os.pwrite(self.descriptor, b"%d" % os.getpid(), 0)
 
+    def close(self) -> None:
+        os.close(self.descriptor)
+
     def holder(self) -> int | None:
         """The pid in the file. Trust it only while the lock is held, or it may have been reused."""
         signature = os.pread(self.descriptor, 16, 0)
         return int(signature) or None if signature.isdigit() else None
+
+
+def supervisor_of(state_dir: Path) -> int | None:
+    """The pid of the supervisor that has this state now, if there is one."""
+    if not (state_dir / OWN_LOCK).exists():
+        return None
+    with closing(Lock(state_dir / OWN_LOCK)) as lock:
+        return None if lock.take() else lock.holder()
+
+
+def stop_supervisor(state_dir: Path) -> bool:
+    """Send SIGTERM to the state's supervisor. Returns False if there is none."""
+    import psutil  # the supervisor itself does without it
+
+    with suppress(psutil.Error):
+        process = psutil.Process(supervisor_of(state_dir) or os.getpid())
+        # In another container that shares the folder, the number may be some other process's.
+        if "connector.supervisor.loop" in process.cmdline():
+            process.terminate()
+            return True
+    return False
 
 
 def read_deaths(state_dir: Path) -> Deaths:

@@ -80,7 +80,7 @@ async def test_reload_applies_an_allowlist_and_stops_whoever_left_it(operator):
 
     operator.configure(allow=["ben"], agent=agent | {"timeout": "2h"})
     os.kill(run.pid, signal.SIGHUP)
-    await run.logged("Added: local:ben. Removed: local:ana. Changes to agent take a restart.")
+    await run.logged("Added: local:ben. Removed: local:ana. Applied the changes to agent.")
     await operator.states("not_allowed")
 
 

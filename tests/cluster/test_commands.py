@@ -145,3 +145,27 @@ async def test_sqlite_imports_nothing_of_postgresql(operator):
     imported = {line.rpartition("|")[2].strip() for line in running.log.splitlines()}
     assert "sqlalchemy" in imported
     assert not [name for name in imported if re.search("psycopg|procrastinate", name)]
+
+
+async def test_reload_restart_and_stop_reach_the_workers_and_the_standby(host):
+    hub, spare, a = host("hub", allow=["ana"]), host("spare", allow=["ana"]), host("a")
+    run = await hub.start()
+    standby, worker = await asyncio.gather(
+        spare.start("--standby", ready=STANDING_BY), a.start(command="worker", ready=WORKING)
+    )
+    say(hub, "hello")
+    await agent_on(a)
+
+    a.config.write_text(a.config.read_text().replace("by $0", "anew by $0"))
+    assert (await spare.command("reload")).code == 0
+    restarting = asyncio.create_task(hub.command("restart"))
+    await worker.logged("told to restart")
+    (a.home / "go").touch()
+    assert (await restarting).out == "Restarted.\n"
+    await asyncio.gather(worker.logged(WORKING, times=2), standby.logged(STANDING_BY, times=2))
+    say(hub, "again")
+    await eventually(lambda: answers(hub) == ["by a", "anew by a"])
+
+    assert (await a.command("stop")).out == "Stopped.\n"
+    assert [await each.ended() for each in (run, standby, worker)] == [0, 0, 0]
+    assert "taking over" not in standby.log and "reloaded" in worker.log

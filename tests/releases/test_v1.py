@@ -215,3 +215,15 @@ def surface(thing):
 @pytest.mark.parametrize(("name", "members"), json.loads((V1 / "ports.json").read_text()).items())
 def test_each_name_in_ports_keeps_its_members(name, members):
     assert covers(surface(getattr(ports, name)), members)
+
+
+async def test_nothing_migrates_it_under_a_live_run_and_doctor_never_does(stored, operator):
+    operator.configure(database=stored[1])
+
+    with Ledger.connect(stored[1], FakeClock(), lease=60) as ledger:
+        assert "the next start will migrate it" in (await operator.command("doctor")).out
+        assert ledger.database.try_lead()
+        status = await operator.command("status")
+
+        assert (status.code, "older release is still running" in status.err) == (4, True)
+        assert not ledger.is_current()

@@ -40,6 +40,8 @@ class BasecampSettings(ChatSettings):
     # "auto" reads an agent's inbox and a bot user's event feed; "events" always reads the feed.
     feed: Annotated[Literal["auto", "events"], AnyCase] = "auto"
 
+    reloadable = (*ChatSettings.reloadable, "poll", "contact")
+
     @property
     def uses_launchpad(self) -> bool:
         return urlsplit(self.issuer).hostname == LAUNCHPAD

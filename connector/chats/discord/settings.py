@@ -12,6 +12,8 @@ class DiscordSettings(ChatSettings):
     base_url: WebAddress = "https://discord.com/api/v10"
     sweep: Interval = timedelta(minutes=5)
 
+    reloadable = (*ChatSettings.reloadable, "sweep")
+
     @field_validator("token")
     @classmethod
     def _without_its_scheme(cls, token: SecretStr) -> SecretStr:

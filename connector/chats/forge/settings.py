@@ -32,6 +32,15 @@ class ForgeSettings(ChatSettings):
     assignments: bool = False
     forks: bool = False
 
+    reloadable = (
+        *ChatSettings.reloadable,
+        "repositories",
+        "poll",
+        "edit_interval",
+        "assignments",
+        "forks",
+    )
+
     @property
     @abstractmethod
     def api_url(self) -> str: ...

@@ -7,6 +7,8 @@ class GiteaSettings(ForgeSettings):
     url: ForgeAddress
     trust_edits: bool = False  # take an edited comment for its author's words
 
+    reloadable = (*ForgeSettings.reloadable, "trust_edits")
+
     @property
     def api_url(self) -> str:
         return f"{self.web_url}/api/v1"

@@ -17,6 +17,8 @@ class MatrixSettings(ChatSettings):
     # Synapse lets an account send once in five seconds. Progress leaves half of that to answers.
     edit_interval: Interval = timedelta(seconds=10)
 
+    reloadable = (*ChatSettings.reloadable, "edit_interval")
+
     @field_validator("channels")
     @classmethod
     def _are_room_ids(cls, channels: tuple[str, ...]) -> tuple[str, ...]:

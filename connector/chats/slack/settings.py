@@ -12,6 +12,8 @@ class SlackSettings(ChatSettings):
     sweep: Interval = timedelta(minutes=5)
     horizon: Interval = timedelta(days=14)  # a sweep finds new replies in threads up to this old
 
+    reloadable = (*ChatSettings.reloadable, "sweep", "horizon")
+
     @field_validator("bot_token")
     @classmethod
     def _is_for_the_bot(cls, token: SecretStr) -> SecretStr:

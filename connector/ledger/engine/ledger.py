@@ -2,14 +2,14 @@
 
 import select
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
 import sqlalchemy as sa
 
 from connector.clock import Clock
-from connector.errors import UsageError
+from connector.errors import AlreadyRunning, UsageError
 from connector.ledger import schema
 from connector.ledger.engine.database import LEASE, Database
 from connector.ledger.engine.transaction import Event, Topic, Tx
@@ -32,6 +32,20 @@ class Ledger:
         cls, where: Path | str, clock: Clock, *, create: bool = True, lease: float = LEASE
     ) -> Self:
         """Open a SQLite file or a PostgreSQL URL, and bring its schema up to date."""
+        ledger = cls.connect(where, clock, create=create, lease=lease)
+        with ExitStack() as unless_ready:
+            unless_ready.callback(ledger.close)
+            current = ledger.is_current(create=create)
+            while not current:
+                current = ledger.run_write(ledger._upgrade)
+            unless_ready.pop_all()
+        return ledger
+
+    @classmethod
+    def connect(
+        cls, where: Path | str, clock: Clock, *, create: bool = True, lease: float = LEASE
+    ) -> Self:
+        """Open it, and leave its schema as it is."""
         database: Database
         if isinstance(where, Path):
             from connector.ledger.engine.sqlite import Sqlite
@@ -47,20 +61,24 @@ class Ledger:
                 ) from error
 
             database = Postgres(where, lease)
-        ledger = cls(database, clock)
-        try:
-            with ledger.read() as tx:
-                current = upgrade.is_current(tx.connection, database.name, create=create)
-                current = current and database.dispatcher.is_current(tx)
-            while not current:
-                with ledger.write() as tx:
-                    upgrade.upgrade(tx.connection)
-                    if not (current := database.dispatcher.is_current(tx)):
-                        database.dispatcher.upgrade(tx)
-        except BaseException:
-            database.close()
-            raise
-        return ledger
+        return cls(database, clock)
+
+    def is_current(self, *, create: bool = False) -> bool:
+        with self.read() as tx:
+            current = upgrade.is_current(tx.connection, self.database.name, create=create)
+            return current and self.database.dispatcher.is_current(tx)
+
+    def _upgrade(self, tx: Tx) -> bool:
+        """Take one step towards this release's schema. Returns whether it was the last."""
+        if upgrade.is_behind(tx.connection) and self.database.has_leader():
+            raise AlreadyRunning(
+                f"An older release is still running on {self.database.name}, which this one must "
+                "migrate. Restart that connector first."
+            )
+        upgrade.upgrade(tx.connection)
+        if not (current := self.database.dispatcher.is_current(tx)):
+            self.database.dispatcher.upgrade(tx)
+        return current
 
     @contextmanager
     def read(self) -> Iterator[Tx]:

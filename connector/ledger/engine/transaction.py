@@ -32,7 +32,7 @@ class Topic(StrEnum):
     ATTEMPTS = "attempts"  # a running one was closed from outside, or its question was answered
     OUTBOX = "outbox"
     REACTIONS = "signals"
-    RELOAD = "reload"
+    ORDERS = "reload"
     REPLIES = "replies"  # something for a waiting command to print
 
 

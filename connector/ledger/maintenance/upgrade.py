@@ -6,6 +6,8 @@ from connector.errors import LedgerError
 from connector.ledger import schema
 from connector.ledger.engine.database import NoLedger
 
+FIRST = "0001"
+
 version = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
@@ -30,6 +32,10 @@ def is_current(connection: sa.Connection, name: str, *, create: bool) -> bool:
             f"({schema.REVISION}). Upgrade the connector; the ledger was left as it is."
         )
     return revision == schema.REVISION
+
+
+def is_behind(connection: sa.Connection) -> bool:
+    return stored_revision(connection) not in (None, schema.REVISION)
 
 
 def upgrade(connection: sa.Connection) -> None:

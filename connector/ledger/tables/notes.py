@@ -1,5 +1,6 @@
 """Small JSON values by owner and key."""
 
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +11,8 @@ from connector.ledger.schema import notes
 # Owners besides the chats, which go by their names.
 OPERATOR = "operator"
 PRESSURE = "pressure"  # by host: why it starts no more agents
-RELOADS = "reloads"  # by ticket: empty until the run has written its result
+
+STANDBY_EVERY = 5.0  # seconds between a standby's signs of life
 
 c = notes.c
 
@@ -37,3 +39,24 @@ def on_hold(tx: Tx) -> bool:
 
 def set_hold(tx: Tx, held: bool) -> None:
     put(tx, OPERATOR, "hold", held or None)
+
+
+def is_stopping(tx: Tx) -> bool:
+    """Has the latest run been told to stop or restart?"""
+    return bool(get(tx, OPERATOR, "stopping") == tx.run.id)
+
+
+def mark_stopping(tx: Tx) -> None:
+    put(tx, OPERATOR, "stopping", tx.run.id)
+
+
+def has_standby(tx: Tx) -> bool:
+    seen = get(tx, OPERATOR, "standby")
+    return (
+        bool(seen)
+        and abs(tx.now - datetime.fromisoformat(seen)).total_seconds() < 3 * STANDBY_EVERY
+    )
+
+
+def mark_standby(tx: Tx, present: bool = True) -> None:
+    put(tx, OPERATOR, "standby", tx.now.isoformat() if present else None)

@@ -140,9 +140,9 @@ def others_sent_since(tx: Tx, post: Outgoing, since: datetime) -> bool:
     return bool(tx.execute(sa.select(sa.exists().where(*later, c.delivered > 0))).scalar())
 
 
-def doubt_unsent(tx: Tx) -> None:
-    """Put every unsent post in doubt: it may have gone out just as an earlier run died."""
-    unsent = sa.update(posts).where(c.due_at.is_not(None))
+def doubt_unsent(tx: Tx, chat: str | None = None) -> None:
+    """Put every unsent post in doubt: it may have gone out just as its sender was ended."""
+    unsent = sa.update(posts).where(c.due_at.is_not(None), c.chat == chat if chat else sa.true())
     tx.execute(unsent, unsure=True, due_at=tx.now + SETTLING, tries=0, failing_since=None)
     tx.execute(unsent.where(c.kind == Kind.DRAFT, c.messages.is_not(None)), edit_in_doubt=True)
 

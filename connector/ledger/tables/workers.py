@@ -27,6 +27,10 @@ def add(tx: Tx, worker: Enrolled) -> None:
     tx.execute(sa.insert(workers), **asdict(worker))
 
 
+def set_concurrency(tx: Tx, name: str, concurrency: int) -> None:
+    tx.execute(sa.update(workers).where(c.name == name), concurrency=concurrency)
+
+
 def mark_stopped(tx: Tx, name: str) -> None:
     tx.execute(sa.update(workers).where(c.name == name), stopped=True)
 

@@ -79,6 +79,7 @@ class ChatFeed:
         self, ledger: AsyncLedger, name: str, chat: Chat, before_intake: BeforeIntake | None = None
     ) -> None:
         self.name = name
+        self.chat = chat
         self.checkpoint: Opaque | None = None
         self.has_checkpoint = asyncio.Event()
         self.caught_up = asyncio.Event()
@@ -86,7 +87,6 @@ class ChatFeed:
         self.error: ChatError | None = None
         self._ledger = ledger
         self._clock = ledger.clock
-        self._chat = chat
         self._before_intake = before_intake
         self._failures = 0
         self._slept = asyncio.Event()
@@ -126,7 +126,7 @@ class ChatFeed:
 
     async def _listen(self) -> NoReturn:
         try:
-            await self._chat.listen(self)
+            await self.chat.listen(self)
             raise Unavailable("its feed ended")
         except Exception as error:
             self.error = as_chat_error(error)

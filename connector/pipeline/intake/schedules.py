@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 import structlog
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.tables import notes
+from connector.ledger.tables import notes, requests
 from connector.pipeline.intake import feed
 from connector.rules.message import Message
-from connector.rules.request import SCHEDULE
+from connector.rules.request import SCHEDULE, Request
 from connector.rules.schedule import Cron
 from connector.rules.units import iso
 
@@ -31,14 +31,14 @@ class Schedule:
     prompt: str
 
 
-def adopt(tx: Tx, schedules: Sequence[Schedule]) -> None:
-    """Record this run's schedules. One that is new, or has new times, has missed nothing."""
+def adopt(tx: Tx, schedules: Sequence[Schedule], since: datetime | None = None) -> None:
+    """Record the schedules in force. A new one, or new times, count from `since` or the start."""
     known = notes.every(tx, _NOTES)
     for name in known.keys() - {schedule.name for schedule in schedules}:
         notes.put(tx, _NOTES, name, None)
     for schedule in schedules:
         if known.get(schedule.name, {}).get("timing") != schedule.timing:
-            _resume_from(tx, schedule, tx.run.started_at)
+            _resume_from(tx, schedule, since or tx.run.started_at)
         upcoming = schedule.times.next_after(tx.now)
         log.info("scheduled", name=schedule.name, next=upcoming and iso(upcoming))
 
@@ -52,19 +52,24 @@ def fire_if_due(tx: Tx, schedule: Schedule) -> None:
     catch_up = tx.policy.catch_up
     earliest = max(since, tx.run.started_at - catch_up, tx.now - max(catch_up, _ON_TIME))
     if firing := schedule.times.latest(earliest, tx.now):
-        channel = tx.policy.channel_named(schedule.chat, schedule.channel)
-        feed.record(tx, schedule.chat, [_mention(schedule, channel, firing)])
+        _fire(tx, schedule, firing, iso(firing))
         _resume_from(tx, schedule, firing + timedelta(seconds=1))
+
+
+def fire_now(tx: Tx, schedule: Schedule) -> Request:
+    """Make a request of it, besides its usual firings."""
+    return _fire(tx, schedule, tx.now, tx.now.isoformat())
 
 
 def _resume_from(tx: Tx, schedule: Schedule, since: datetime) -> None:
     notes.put(tx, _NOTES, schedule.name, {"timing": schedule.timing, "since": since.isoformat()})
 
 
-def _mention(schedule: Schedule, channel: str, firing: datetime) -> Message:
+def _fire(tx: Tx, schedule: Schedule, firing: datetime, stamp: str) -> Request:
+    channel = tx.policy.channel_named(schedule.chat, schedule.channel)
     sender = SCHEDULE + schedule.name
-    identity = f"{sender}@{iso(firing)}"
-    return Message(
+    identity = f"{sender}@{stamp}"
+    mention = Message(
         channel=channel,
         thread=identity,
         message_id=identity,
@@ -74,3 +79,7 @@ def _mention(schedule: Schedule, channel: str, firing: datetime) -> Message:
         made_at=firing,
         opens_thread=True,
     )
+    feed.record(tx, schedule.chat, [mention])
+    request = requests.by_message(tx, schedule.chat, channel, identity)
+    assert request is not None
+    return request

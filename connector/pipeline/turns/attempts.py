@@ -223,7 +223,7 @@ def finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> bool:
             tx.log(request, "interrupted", outcome.detail)
             recovery.resume_or_close(tx, [request], died=lambda _: True)
         case _:
-            queue.close(tx, request.id, _closing(tx, request, outcome))
+            queue.close(tx, request.id, _closing(tx, request, outcome, attempt.policy))
     return True
 
 
@@ -237,20 +237,23 @@ def deliver(tx: Tx, request: Request, text: str, returned: files.Returned) -> No
 
 
 def _closing(
-    tx: Tx, request: Request, outcome: Failure | TimedOut | OverLimit | TranscriptLost
+    tx: Tx,
+    request: Request,
+    outcome: Failure | TimedOut | OverLimit | TranscriptLost,
+    policy: Policy,
 ) -> Closing:
-    budget = gate.budget(accounts.spent(tx, request), tx.policy)
+    budget = gate.budget(accounts.spent(tx, request), policy)
     match outcome:
         case Failure(detail) | TranscriptLost(detail):
             return Closing(Reason.AGENT_FAILED, detail)
         case TimedOut():
-            return Closing(Reason.TIMED_OUT, duration(tx.policy.timeout))
+            return Closing(Reason.TIMED_OUT, duration(policy.timeout))
         case OverLimit(Limit.COST) if budget:
             return budget.closing
         case OverLimit(Limit.MEMORY):
             return limits.too_much_memory(outcome.allowed)
         case OverLimit():
-            return limits.output_too_large(tx.policy)
+            return limits.output_too_large(policy)
 
 
 def _hold(tx: Tx, request: Request, attempt: Attempt, held: Held) -> None:

@@ -9,16 +9,18 @@ from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import accounts
 from connector.rules import gate
 from connector.rules.outcome import Limit, Outcome, OverLimit, Usage
+from connector.rules.policy import Policy
 from connector.rules.request import Request
 
 _TO_ANSWER = 10.0  # seconds for an agent to hand over an answer that is paid for already
 
 
 class Meter:
-    def __init__(self, ledger: AsyncLedger, request: Request) -> None:
+    def __init__(self, ledger: AsyncLedger, request: Request, policy: Policy) -> None:
         self.usage: Usage | None = None
         self._ledger = ledger
         self._request = request
+        self._policy = policy
         self._reported = asyncio.Event()
         self._goes_on = asyncio.Event()
 
@@ -59,15 +61,15 @@ class Meter:
             await self._reported.wait()
             self._reported.clear()
             assert self.usage is not None
-            if await self._ledger.write(_record, self._request, self.usage):
+            if await self._ledger.write(_record, self._request, self.usage, self._policy):
                 break
         with contextlib.suppress(TimeoutError):
             async with self._ledger.clock.timeout(_TO_ANSWER):
                 await self._goes_on.wait()
 
 
-def _record(tx: Tx, request: Request, usage: Usage) -> bool:
+def _record(tx: Tx, request: Request, usage: Usage, policy: Policy) -> bool:
     """Returns whether nothing is left to spend."""
     accounts.record(tx, request, usage)
-    left = gate.budget(accounts.spent(tx, request), tx.policy)
+    left = gate.budget(accounts.spent(tx, request), policy)
     return left is not None and left.dollars <= 0

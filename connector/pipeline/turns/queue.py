@@ -76,7 +76,7 @@ def set_phase(tx: Tx, request_id: RequestId, phase: Phase | None) -> None:
 def make_ready(tx: Tx, request_id: RequestId, due_at: datetime = AT_ONCE) -> None:
     """Let a queue's head go to its agent: now, or at `due_at`."""
     request = requests.get(tx, request_id)
-    _reposition(tx, request, State.QUEUED, _ready_phase(tx, request), {"due_at": due_at})
+    _reposition(tx, request, State.QUEUED, ready_phase(tx, request), {"due_at": due_at})
 
 
 def reaction_time(tx: Tx, request: Request) -> datetime | None:
@@ -90,7 +90,7 @@ def _phase_on_entering(tx: Tx, request: Request, state: State) -> Phase | None:
     if state is not State.QUEUED:
         return Phase.WORKING if state is State.RUNNING else None
     if request.state is State.RUNNING:  # it stays the head
-        return _ready_phase(tx, request)
+        return ready_phase(tx, request)
     if head := requests.head(tx, threads.id_of(request)):
         has_begun = head.state is State.RUNNING or head.interrupted
         if has_begun or (head.made_at, head.id) < (request.made_at, request.id):
@@ -103,10 +103,10 @@ def first_phase(tx: Tx, request: Request) -> Phase:
     """The phase in which the request starts out as the head of its queue."""
     if request.behind:
         return Phase.CATCHING_UP
-    return Phase.BRIEFING if request.needs_brief else _ready_phase(tx, request)
+    return Phase.BRIEFING if request.needs_brief else ready_phase(tx, request)
 
 
-def _ready_phase(tx: Tx, request: Request) -> Phase:
+def ready_phase(tx: Tx, request: Request) -> Phase:
     pulled = tx.policy.agent_for(request.chat, request.channel) in tx.policy.pulling
     return Phase.OFFERED if pulled else Phase.READY
 

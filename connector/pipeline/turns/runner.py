@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 import structlog
 
@@ -19,7 +19,7 @@ from connector.pipeline.turns import attempts, branches, errands, files, transfe
 from connector.pipeline.turns.attempts import Attempt, Site
 from connector.pipeline.turns.meter import Meter
 from connector.pipeline.turns.relay import Relay
-from connector.pipeline.turns.slots import Slots
+from connector.pipeline.turns.slots import NO_LIMIT, Slots
 from connector.ports import Agent, LaunchFailed, Workspace
 from connector.ports.agent import WorkspaceProvider
 from connector.ports.branches import Reviews
@@ -72,6 +72,14 @@ class Runner:
         self.slots = Slots(resources.concurrency, lambda: ledger.wake(Topic.TURNS))
         self._pressure: str | None = None
         self._in_thread: WeakValueDictionary[ThreadId, asyncio.Lock] = WeakValueDictionary()
+        self._turns: WeakSet[asyncio.Task[Any]] = WeakSet()
+
+    def switch_to(self, resources: Resources) -> set[asyncio.Task[Any]]:
+        """Give later turns these resources. Returns the turns that may still use the old ones."""
+        self._resources = resources
+        self.slots.concurrency = resources.concurrency
+        self._ledger.wake(Topic.TURNS)
+        return set(self._turns)
 
     async def run(self) -> NoReturn:
         """Run the ledger's ready requests, on a single host. A worker calls `run_turn` instead."""
@@ -81,7 +89,7 @@ class Runner:
             await self.run_turn(request, lambda tx: attempts.begin(tx, request.id, site))
 
         with self._ledger.wakeup(Topic.TURNS) as wakeup:
-            await run_worklist(wakeup, self._next, work, at_once=self.slots.most)
+            await run_worklist(wakeup, self._next, work, at_once=NO_LIMIT)
 
     async def _next(self, busy: frozenset[int], room: int) -> Batch[Request]:
         if not (room := self.slots.free(len(busy))):
@@ -109,12 +117,15 @@ class Runner:
         finish: Callable[[Tx, Attempt, Outcome], bool] = attempts.finish,
     ) -> None:
         """Commit `begin`, run the agent, commit `finish`. Cancelling leaves it to be resumed."""
+        if task := asyncio.current_task():
+            self._turns.add(task)
         # A stopped request frees its thread at once, a moment before its agent is gone.
         async with self._in_thread.setdefault(threads.id_of(request), asyncio.Lock()):
             with self._ledger.wakeup(Topic.ATTEMPTS) as changed:
-                if not (attempt := await self._ledger.write(begin)):
+                resources = self._resources  # a reload may replace them from here on
+                if self.slots.closed or not (attempt := await self._ledger.write(begin)):
                     return
-                outcome = await self._work_on(attempt, changed)
+                outcome = await self._work_on(attempt, resources, changed)
             if isinstance(outcome, Answer):
                 returned = await transfers.collect(
                     self._ledger, attempt.request, attempt.folder, attempt.policy
@@ -125,9 +136,9 @@ class Runner:
             if await self._ledger.write(finish, attempt, outcome):
                 files.tidy(attempt.folder)
 
-    async def _work_on(self, attempt: Attempt, changed: Wakeup) -> Outcome:
+    async def _work_on(self, attempt: Attempt, resources: Resources, changed: Wakeup) -> Outcome:
         request, owner = attempt.request, attempt.thread.owner
-        credentials = self._resources.credentials_of(request.person) if owner else None
+        credentials = resources.credentials_of(request.person) if owner else None
         if owner and not credentials and not queued_command(request):
             return Failure("this host lacks the 1on1 credentials")
         if self._disk_is_full():
@@ -138,7 +149,7 @@ class Runner:
             return Failure(f"its folder is unusable: {error}")
         turn = LiveTurn(self._ledger, replace(attempt, attachments=paths), credentials, self.slots)
         names = attempt.policy.names_of(request.chat, request.channel)
-        return await turn.run(*self._resources.agent_for(names), changed)
+        return await turn.run(*resources.agent_for(names), changed)
 
     def _disk_is_full(self) -> bool:
         return not disk.has_room(self._resources.site.state_dir)
@@ -174,7 +185,7 @@ class LiveTurn:
         self._draft: tuple[str, str | None] = ("", None)
         self._todos: Sequence[Todo] = ()
         self._draft_changed = asyncio.Event()
-        self._meter = Meter(ledger, attempt.request)
+        self._meter = Meter(ledger, attempt.request, attempt.policy)
         self._slots = slots
         self._one_question = asyncio.Lock()
 
