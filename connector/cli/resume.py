@@ -15,6 +15,8 @@ from connector.config import loading
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.ledger import Ledger
+from connector.rules.secrets import among
 
 
 def resume(
@@ -27,15 +29,16 @@ def resume(
     sources = Sources(config, state_dir)
     settings = loading.load(sources)
 
-    async def main(ledger: AsyncLedger) -> int:
-        async with fork_of(request_id, sources, settings, ledger) as fork:
-            if only_print:
+    async def main(ledger: Ledger) -> int:
+        with closing(AsyncLedger(ledger)) as threaded:
+            async with fork_of(request_id, sources, settings, threaded) as fork:
+                if not only_print:
+                    return await _run(fork)
                 _print(fork, settings)
                 return 0
-            return await _run(fork)
 
-    with open_ledger(config, state_dir) as ledger, closing(AsyncLedger(ledger)) as threaded:
-        raise typer.Exit(asyncio.run(main(threaded)))
+    with open_ledger(config, state_dir) as ledger:
+        raise typer.Exit(asyncio.run(main(ledger)))
 
 
 async def _run(fork: Fork) -> int:
@@ -50,8 +53,8 @@ def _print(fork: Fork, settings: Settings) -> None:
     argv, env, cwd = fork.command
     if not fork.sandboxed:
         env = {name: value for name, value in env.items() if os.environ.get(name) != value}
-    blank = settings.secrets().blank
-    secret = [name for name, value in env.items() if blank(value) != value]
+    blank, keys = settings.secrets().blank, {*among(env)}
+    secret = [name for name, value in env.items() if value in keys or blank(value) != value]
     words = ["env", *["-i"] * fork.sandboxed] if env else []
     words += [f'{n}="${n}"' if n in secret else shlex.quote(f"{n}={env[n]}") for n in sorted(env)]
     show(f"cd {shlex.quote(str(cwd))} && {' '.join([*words, shlex.join(argv)])}")

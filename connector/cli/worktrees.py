@@ -15,8 +15,10 @@ from connector.config import loading
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.ledger.engine.async_ledger import AsyncLedger
+from connector.ledger.engine.ledger import Ledger
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import requests
+from connector.ports import Launcher
 from connector.rules.ids import ThreadId
 
 
@@ -31,31 +33,34 @@ def worktrees(
     """List this host's worktrees, with their threads and whether they hold work."""
     sources = Sources(config, state_dir)
     settings = loading.load(sources)
+
+    async def main(ledger: Ledger) -> None:
+        launcher = adapters.launcher_for(sources, settings, ledger.clock)
+        if prune:
+            await _fetch_bases(settings, ledger, launcher)
+        for place in places(launcher.state_dir):
+            verdict = await pruning.examine(place, launcher, pruning.SAFE if prune else ())
+            with ledger.read() as tx:
+                line = _line(tx, verdict)
+            if as_json:
+                show_json(line)
+            else:
+                show(_in_words(line))
+
     if places(sources.locations().state_dir):
-        with open_ledger(config, state_dir) as ledger, closing(AsyncLedger(ledger)) as threaded:
-            asyncio.run(_list(sources, settings, threaded, prune=prune, as_json=as_json))
+        with open_ledger(config, state_dir) as ledger:
+            asyncio.run(main(ledger))
     elif not as_json:
         remark("No worktrees.")
 
 
-async def _list(
-    sources: Sources, settings: Settings, ledger: AsyncLedger, *, prune: bool, as_json: bool
-) -> None:
-    launcher = adapters.launcher_for(sources, settings, ledger.clock)
-    if prune:
-        async with adapters.open_chats(
-            settings, ledger, launcher.state_dir, only_forges=True
-        ) as chats:
+async def _fetch_bases(settings: Settings, ledger: Ledger, launcher: Launcher) -> None:
+    with closing(AsyncLedger(ledger)) as threaded:
+        opening = adapters.open_chats(settings, threaded, launcher.state_dir, only_forges=True)
+        async with opening as chats:
             forges = adapters.forges_among(chats, ledger.clock)
             for failure in await pruning.fetch_bases(launcher, forges):
                 remark(f"Going by the last fetch, since {failure}")
-    for place in places(launcher.state_dir):
-        verdict = await pruning.examine(place, launcher, pruning.SAFE if prune else ())
-        line = await ledger.read(_line, verdict)
-        if as_json:
-            show_json(line)
-        else:
-            show(_in_words(line))
 
 
 def _line(tx: Tx, verdict: Verdict) -> dict[str, Any]:

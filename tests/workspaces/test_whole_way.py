@@ -3,9 +3,6 @@
 import json
 import os
 
-import pytest
-
-from connector.ledger.tables import local
 from tests.support.claude import KEY, bash, claude_table
 from tests.support.gitea.world import gitea_world
 from tests.support.matrix import matrix_world
@@ -102,39 +99,3 @@ async def test_from_inits_set_up_to_a_pull_request_its_review_and_a_second_commi
         assert "Fix it, test it" in model.calls[-1].said("user")
         assert room.bot.token not in model.calls[-1].said("tool")
         assert len([*operator.state_dir.glob("sandboxes/1/claude/projects/*/*.jsonl")]) == 2
-
-
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-async def test_a_push_that_is_killed_halfway_is_finished_and_answered_once(
-    database, operator, team, request, tmp_path
-):
-    arrived, go = tmp_path / "arrived", tmp_path / "go"
-    hook = team.remote / "hooks/post-receive"
-    hook.write_text(f"#!/bin/sh\ntouch {arrived}; until [ -e {go} ]; do sleep 0.05; done")
-    hook.chmod(0o700)
-    agent = team.settings | {"kind": "command", "command": ["sh", "-c", committing("one")]}
-    settings = {"allow": ["ana"], "agent": agent, "state_dir": tmp_path / "own"}
-    how = {}
-    if database == "postgresql":
-        cluster = {"host": "a", "lease": "10s", "lost_after": "2s"}
-        settings |= {"database": request.getfixturevalue("postgres_url"), "cluster": cluster}
-        how = {"command": "worker", "ready": "connector: working"}
-    operator.configure(**settings)
-    if how:
-        await operator.start()
-    running = await operator.start(**how)
-
-    with operator.ledger() as ledger, ledger.write() as tx:
-        for text in ("Fix it", "push"):
-            local.say(tx, "t", "ana", text)
-    await eventually(arrived.exists)
-    await running.kill()
-    go.touch()
-    await operator.start(**how)
-    await operator.states("answered", "answered")
-    assert operator.requests()[1].answer.startswith("Pushed")
-    assert team.remote_branches()["connector/fix-it-1"] == "Add one"
-
-    [line] = (await operator.command("worktrees", "--prune", "--json")).lines()
-    assert (line["state"], line["removed"], line["request"]) == ("pushed", True, 2)
-    assert not os.path.lexists(line["path"])

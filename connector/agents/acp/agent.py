@@ -5,6 +5,7 @@ no thread's output or login can reach another.
 """
 
 import asyncio
+from itertools import takewhile
 
 from acp import RequestError
 
@@ -17,6 +18,8 @@ from connector.agents.acp.profiles.sandboxed import IN_THE_SANDBOX
 from connector.agents.acp.program import Program
 from connector.ports import Answer, Failure, Finding, Launcher, Outcome, Turn, Workspace
 from connector.rules.controls_wording import CANNOT_GO_ON_PLANNING
+from connector.ports import Answer, Finding, Launcher, Outcome, Transcript, Turn, UsageError, Workspace
+from connector.system.sandbox.command import Command
 
 CHECK_SECONDS = 60
 
@@ -83,6 +86,15 @@ class AcpAgent:
         elif signed_in is not None:
             findings.append(Finding("agent login", False, "not signed in", self._profile.sign_in))
         return findings
+
+    def fork_command(self, thread_id: int, transcript: Transcript, workspace: Workspace) -> Command:
+        profile = self._profile(self._settings, self._launcher, None, workspace, thread_id)
+        if not profile.fork_flags:
+            raise UsageError("Of the ACP agents, only opencode can be opened at a terminal.")
+        env = profile.environment()  # which also settles what its sandbox allows
+        program = takewhile("acp".__ne__, self._command)
+        argv = [*program, *profile.fork_flags, transcript.id]
+        return profile.launcher.for_terminal(argv, workspace, env)
 
     async def aclose(self) -> None:
         await asyncio.shield(self._idle.aclose())

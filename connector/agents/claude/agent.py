@@ -20,11 +20,13 @@ from connector.ports import (
     Interruption,
     Launcher,
     Outcome,
+    Transcript,
     TranscriptLost,
     Turn,
     UsageError,
     Workspace,
 )
+from connector.system.sandbox.command import Command
 from connector.system.sandbox.policy import keys_in
 
 log = structlog.get_logger()
@@ -65,6 +67,15 @@ class ClaudeAgent:
             fix = sandboxed.SIGN_IN if self._launcher.sandboxed else SIGN_IN
             login = Finding("agent login", False, "not signed in", fix.format(program=program))
         return [Finding("agent", True, f"Claude Code, at {program}"), login]
+
+    def fork_command(self, thread_id: int, transcript: Transcript, workspace: Workspace) -> Command:
+        launcher, env = sandboxed.prepare(self._launcher, thread_id, transcript=transcript)
+        if why := transcripts.fault(transcript, transcripts.config_folder(env)):
+            raise UsageError(f"The thread's conversation cannot be opened: {why}.")
+        argv = [self._command[0], *launch.fork_flags(transcript.id, workspace, launcher)]
+        if model := self._settings.model:
+            argv.append(f"--model={model}")
+        return launcher.for_terminal(argv, workspace, launch.at_terminal(env))
 
     async def aclose(self) -> None:
         pass

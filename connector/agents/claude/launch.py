@@ -15,7 +15,7 @@ from typing import Any
 
 from connector.agents.claude.plugin import ClaudeSettings
 from connector.agents.claude.transcripts import config_folder
-from connector.ports import Launcher, Turn, UsageError
+from connector.ports import Launcher, Turn, UsageError, Workspace
 from connector.system.environment import NETWORK
 from connector.system.sandbox.policy import keys_in
 
@@ -38,6 +38,7 @@ DEFAULTS = {
 NO_BACKGROUND = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
 OUTLIVE_A_TURN = ("CronCreate", "CronDelete", "CronList", "Monitor", "ScheduleWakeup", "Workflow")
 REACH_OTHER_CONVERSATIONS = ("ListAgents", "SendMessage")
+_NO_SANDBOX_OF_ITS_OWN = {"sandbox": {"enabled": False}}  # which cannot start inside ours
 
 LOGIN_FOLDER = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
 LOGIN_VARIABLES = (
@@ -105,6 +106,21 @@ def turn_flags(
         file.unlink(missing_ok=True)
 
 
+def fork_flags(transcript_id: str, workspace: Workspace, launcher: Launcher) -> list[str]:
+    """The flags that open a copy of a conversation for a person."""
+    flags = [f"--resume={transcript_id}", "--fork-session", "--allow-account-switch"]
+    if workspace.folder:
+        flags.append(f"--add-dir={workspace.folder}")
+    if launcher.sandboxed:
+        flags.append(f"--settings={json.dumps(_NO_SANDBOX_OF_ITS_OWN)}")
+    return flags
+
+
+def at_terminal(env: Mapping[str, str]) -> dict[str, str]:
+    """Take out the variables that suit only a turn."""
+    return dict(env.items() - DEFAULTS.items() - NO_BACKGROUND.items())
+
+
 def settings_file(launcher: Launcher, thread_id: int) -> Path:
     return _own_folder(launcher) / f"thread-{thread_id}.json"
 
@@ -167,7 +183,7 @@ def _settings(turn: Turn, env: Mapping[str, str], launcher: Launcher) -> dict[st
             names -= {*keys_in(env), *NETWORK}
         settings |= {"apiKeyHelper": "", "env": {name: env.get(name, "") for name in names}}
     if launcher.sandboxed:
-        settings["sandbox"] = {"enabled": False}  # its own cannot start inside ours
+        settings |= _NO_SANDBOX_OF_ITS_OWN
         settings["permissions"]["defaultMode"] = "default"  # so that it is we who grant each tool
     return settings
 

@@ -25,6 +25,7 @@ class Profile:
     inherits: ClassVar[tuple[str, ...]] = ()  # patterns of our own variables that it is given
     install: ClassVar[str] = "Check that `agent.command` starts the program in its ACP mode."
     sign_in: ClassVar[str] = ""
+    fork_flags: ClassVar[tuple[str, ...]] = ()  # with a session's id, these open a copy of it
     keeps_warm: ClassVar[bool] = True
     model_is_set_at_start: ClassVar[bool] = False  # and not as an option of the session
     can_plan: ClassVar[bool] = False  # it has `restrict`

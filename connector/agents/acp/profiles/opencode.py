@@ -38,6 +38,7 @@ class Opencode(Profile):
     install = "Run `npm install -g opencode-ai`."
     sign_in = "Run `opencode auth login`, or set your provider's key in `agent.env`."
     can_plan = True
+    fork_flags = ("--fork", "--session")
     usage_is_per_turn = False  # it is that of the last step alone
 
     _http: aiohttp.ClientSession

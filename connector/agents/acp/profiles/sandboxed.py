@@ -50,6 +50,7 @@ class SandboxedOpencode(Sandboxed):
     command = Opencode.command
     inherits = Opencode.inherits
     install = Opencode.install
+    fork_flags = Opencode.fork_flags
     usage_is_per_turn = False
 
     async def steer(self, connection: acp.Agent, session_id: str, text: str) -> bool:
