@@ -28,7 +28,7 @@ async def test_kills_before_and_after_each_write_to_gitea_leave_one_pull_request
         command = ["sh", "-c", committing("$(git rev-list --count HEAD)")]
         agent = {"kind": "command", "command": command, "workdir": repo}
         operator.configure(
-            allow=["local:ana"],
+            allow=["local:ana", f"gitea:{forge.people['ana']}"],
             agent=agent | {"worktree": True, "base": "origin/main"},
             chat={"local": {}, "gitea": forge.settings | {"url": relay.url, "poll": 60}},
             resume={"attempts": 9},
