@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from connector import logs
 from connector.app.resume import Fork, fork_of
 from connector.cli.common import Config, RequestId, StateDir, open_ledger, remark, show
 from connector.config import loading
@@ -28,6 +29,7 @@ def resume(
     """Open a fork of a request's conversation at this terminal, in its folder and its sandbox."""
     sources = Sources(config, state_dir)
     settings = loading.load(sources)
+    logs.configure(as_json=False, verbose=False, secrets=settings.secrets())
 
     async def main(ledger: Ledger) -> int:
         with closing(AsyncLedger(ledger)) as threaded:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from connector import logs
 from connector.agents.worktree import pruning
 from connector.agents.worktree.pruning import Verdict
 from connector.agents.worktree.trees import places
@@ -33,6 +34,7 @@ def worktrees(
     """List this host's worktrees, with their threads and whether they hold work."""
     sources = Sources(config, state_dir)
     settings = loading.load(sources)
+    logs.configure(as_json=False, verbose=False, secrets=settings.secrets())
 
     async def main(ledger: Ledger) -> None:
         launcher = adapters.launcher_for(sources, settings, ledger.clock)

@@ -6,6 +6,7 @@ import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from connector.rules.wording import code, escaped
 
@@ -86,7 +87,7 @@ def description(story: Story, subjects: Sequence[str], opener: str, *, quotes: b
     """A pull request's description. Without `quotes`, it has no word that was said in chat."""
     credit = f"Asked for by {escaped(story.asker)}"
     if quotes and re.fullmatch(r"https?://[^\s<>]+", story.url):
-        credit += f" in [this thread](<{story.url}>)"
+        credit += f" in [this thread]({quote(story.url, safe=':/?#&=%@+')})"
     if opener != story.asker:
         credit += f", and proposed by {escaped(opener)}"
     paragraphs = [f"{credit}."]

@@ -84,7 +84,8 @@ class Child(asyncio.subprocess.SubprocessStreamProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self.drained.set()
+        if self.transport.is_closing():  # asyncio also calls this when only its input is closed
+            self.drained.set()
 
 
 @asynccontextmanager

@@ -59,6 +59,13 @@ async def kill_with_its_janitor(owner):
     await owner.wait()
 
 
+async def test_closing_a_programs_input_does_not_pass_for_the_end_of_its_output(shell):
+    async with shell("sleep 600") as child:
+        child.stdin.close()
+        await child.stdin.wait_closed()
+        assert not child.drained.is_set()
+
+
 @pytest.mark.parametrize(
     ("template", "habits"),
     [

@@ -9,12 +9,16 @@ from connector.agents.forges import Forges
 from connector.agents.worktree import pruning
 from connector.agents.worktree.states import State
 from connector.agents.worktree.trees import places
+from connector.config import loading
+from connector.config.policy import policy_of
+from connector.config.sources import Sources
 from connector.errors import UsageError
 from connector.ledger import schema
 from connector.rules import branch_wording as words
 from connector.rules.wording import NO_BRANCH
 from connector.setup import agent, worktrees
 from tests.support.agents import agent_settings
+from tests.support.process import toml
 from tests.support.repositories import commit, committing, git
 from tests.support.steps import allow
 
@@ -55,6 +59,12 @@ async def test_the_asker_is_the_author_and_the_operator_commits(team):
     assert (await team.ask(script)).startswith("Ana ana@example.org, Olga\n")
     said = await team.ask(script, by="ben", sender_name="Ben\n<olga@example.org>")
     assert said.startswith("Ben olga@example.org ben@team.invalid, Olga\n")
+
+
+def test_an_email_alone_is_no_credential_for_a_1on1(tmp_path):
+    people = {"ana": {"email": "ana@example.org"}, "ben": {"env": {"OWN_API_KEY": "his"}}}
+    (file := tmp_path / "config.toml").write_text(toml({"allow": ["ana"], "people": people}))
+    assert policy_of(loading.load(Sources(file))).with_credentials == {"local:ben"}
 
 
 async def test_only_an_answer_that_changed_something_ends_with_the_threads_whole_change(team):

@@ -84,7 +84,7 @@ async def test_a_fork_needs_leave_and_the_sandbox_and_gets_the_bases_settings(te
 
 async def test_pr_opens_one_pull_request_however_often_it_is_said_or_cut_short(team):
     forge = team.connect_forge("forge")
-    await team.ask("# Fix the cart\n" + committing("one") + "; echo I fixed it", url="https://c/t")
+    await team.ask("# Fix the cart\n" + committing("one") + "; echo I fixed it", url="https://c/!")
     forge.failures.append(Refused("it went wrong after all"))
     assert await team.ask("pr", by="ben") == words.not_opened("it went wrong after all")
     await team.ask(committing("two"))
@@ -97,7 +97,7 @@ async def test_pr_opens_one_pull_request_however_often_it_is_said_or_cut_short(t
     [opened] = forge.opened
     assert (opened["base"], opened["title"]) == ("trunk", "Add one")
     credit, request, commits, answer = opened["description"].split("\n\n")
-    assert credit == "Asked for by Ana in [this thread](<https://c/t>), and proposed by Ben."
+    assert credit == "Asked for by Ana in [this thread](https://c/%21), and proposed by Ben."
     assert (request[:16], commits, answer) == ("> # Fix the cart", "- Add one", "I fixed it")
 
 

@@ -71,7 +71,7 @@ async def test_from_inits_set_up_to_a_pull_request_its_review_and_a_second_commi
         [pull] = await forge.call("ana", "GET", "pulls")
         assert (pull["title"], pull["head"]["ref"]) == ("Fix the cart", branch)
         assert pull["html_url"] in said
-        assert pull["body"].startswith("Asked for by ana in [this thread]")
+        assert pull["body"].startswith("Asked for by ana in [this thread](https://matrix.to/#/%21")
 
         steps = script(bash(committing("notes")), "Noted.")
         await forge.review("1", "", f"@bot add notes `{steps}`", path="Makefile")

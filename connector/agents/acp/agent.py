@@ -14,6 +14,7 @@ from connector.agents.acp.exchange import AcpExchange
 from connector.agents.acp.idle import IdlePrograms
 from connector.agents.acp.plugin import AcpSettings
 from connector.agents.acp.profiles import Misconfigured, choose_profile
+from connector.agents.acp.profiles.opencode import SERVER_PASSWORD
 from connector.agents.acp.profiles.sandboxed import IN_THE_SANDBOX
 from connector.agents.acp.program import Program
 from connector.ports import Answer, Failure, Finding, Launcher, Outcome, Turn, Workspace
@@ -92,6 +93,7 @@ class AcpAgent:
         if not profile.fork_flags:
             raise UsageError("Of the ACP agents, only opencode can be opened at a terminal.")
         env = profile.environment()  # which also settles what its sandbox allows
+        env.pop(SERVER_PASSWORD, None)  # at a terminal it starts no server
         program = takewhile("acp".__ne__, self._command)
         argv = [*program, *profile.fork_flags, transcript.id]
         return profile.launcher.for_terminal(argv, workspace, env)

@@ -70,8 +70,11 @@ class ClaudeAgent:
 
     def fork_command(self, thread_id: int, transcript: Transcript, workspace: Workspace) -> Command:
         launcher, env = sandboxed.prepare(self._launcher, thread_id, transcript=transcript)
-        if why := transcripts.fault(transcript, transcripts.config_folder(env)):
+        config = transcripts.config_folder(env)
+        if why := transcripts.fault(transcript, config):
             raise UsageError(f"The thread's conversation cannot be opened: {why}.")
+        if launcher.sandboxed:
+            sandboxed.skip_welcome(config)
         argv = [self._command[0], *launch.fork_flags(transcript.id, workspace, launcher)]
         if model := self._settings.model:
             argv.append(f"--model={model}")

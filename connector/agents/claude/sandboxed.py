@@ -69,6 +69,13 @@ def prepare(
     return replace(launcher, sandbox=replace(sandbox, key_pipes=_KEY_PIPES)), env
 
 
+def skip_welcome(config: Path) -> None:
+    """Keep a thread's new folder from greeting a person with the first run's questions."""
+    homes.remove(file := config / ".claude.json")
+    with file.open("x") as new:
+        json.dump({"hasCompletedOnboarding": True}, new)
+
+
 def model_host(env: Mapping[str, str]) -> str:
     """Where Claude Code calls its model, as "name:port"."""
     region, resource = env.get("CLOUD_ML_REGION", "us-east5"), env.get("ANTHROPIC_FOUNDRY_RESOURCE")

@@ -26,6 +26,7 @@ from connector.agents.acp.progress import Progress
 from connector.system.environment import home
 from connector.system.processes import MAX_LINE
 
+SERVER_PASSWORD = "OPENCODE_SERVER_PASSWORD"
 TRAILING_SECONDS = 2.0  # real ones, for the events to catch up with the prompt's response
 
 
@@ -47,7 +48,7 @@ class Opencode(Profile):
     def environment(self) -> dict[str, str]:
         env = self._variables(self.credentials)
         self._password = secrets.token_urlsafe()  # or anyone on this machine could drive it
-        env |= {"OPENCODE_SERVER_USERNAME": "opencode", "OPENCODE_SERVER_PASSWORD": self._password}
+        env |= {"OPENCODE_SERVER_USERNAME": "opencode", SERVER_PASSWORD: self._password}
         if self.credentials is not None:
             # Its logins and its database share a folder. Leave the first, and keep the second.
             shared = self._variables(None)

@@ -9,6 +9,7 @@ import acp
 from connector.agents.acp.profiles import codex, gemini
 from connector.agents.acp.profiles.base import Profile
 from connector.agents.acp.profiles.opencode import Opencode, prompt_again
+from connector.agents.acp.profiles.opencode import SERVER_PASSWORD, Opencode
 from connector.system.environment import home
 from connector.system.sandbox import homes
 from connector.system.sandbox.policy import keys_in
@@ -71,7 +72,7 @@ class SandboxedOpencode(Sandboxed):
         return {
             "XDG_CONFIG_HOME": str(own / "config"),
             "OPENCODE_PERMISSION": env.get("OPENCODE_PERMISSION", json.dumps(rules)),
-            "OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(),  # macOS shares its loopback
+            SERVER_PASSWORD: secrets.token_urlsafe(),  # macOS shares its loopback
         }
 
     async def signed_in(self, connection: acp.Agent) -> bool | None:
