@@ -17,9 +17,18 @@ from connector.agents.acp.profiles import Misconfigured, choose_profile
 from connector.agents.acp.profiles.opencode import SERVER_PASSWORD
 from connector.agents.acp.profiles.sandboxed import IN_THE_SANDBOX
 from connector.agents.acp.program import Program
-from connector.ports import Answer, Failure, Finding, Launcher, Outcome, Turn, Workspace
+from connector.ports import (
+    Answer,
+    Failure,
+    Finding,
+    Launcher,
+    Outcome,
+    Transcript,
+    Turn,
+    UsageError,
+    Workspace,
+)
 from connector.rules.controls_wording import CANNOT_GO_ON_PLANNING
-from connector.ports import Answer, Finding, Launcher, Outcome, Transcript, Turn, UsageError, Workspace
 from connector.system.sandbox.command import Command
 
 CHECK_SECONDS = 60

@@ -8,8 +8,7 @@ import acp
 
 from connector.agents.acp.profiles import codex, gemini
 from connector.agents.acp.profiles.base import Profile
-from connector.agents.acp.profiles.opencode import Opencode, prompt_again
-from connector.agents.acp.profiles.opencode import SERVER_PASSWORD, Opencode
+from connector.agents.acp.profiles.opencode import SERVER_PASSWORD, Opencode, prompt_again
 from connector.system.environment import home
 from connector.system.sandbox import homes
 from connector.system.sandbox.policy import keys_in
