@@ -8,12 +8,16 @@ from contextlib import suppress
 
 import pytest
 
+from connector.chats.matrix import cross_signing
+from connector.chats.matrix.homeserver import Homeserver
+from connector.chats.matrix.settings import MatrixSettings
 from connector.clock import Clock
 from connector.config import loading
 from connector.config.sources import Sources
 from connector.errors import ConnectorError, UsageError
 from connector.setup.doctor import examine
 from connector.setup.init import Flags, init
+from connector.testing import MemoryNotes
 from tests.support.interview import Typist
 from tests.support.process import PATIENCE
 
@@ -59,6 +63,25 @@ async def test_matrix_logs_in_asks_again_and_finds_people_by_name(set_up, open_w
     assert "That did not work: cannot sign in" in screen
     assert "Nobody was found" in screen
     assert world.bot.password not in screen + file.read_text()
+
+
+async def test_matrix_resets_or_opens_an_identity_that_exists(set_up, open_world):
+    world = await open_world("matrix")
+    sign_in = (world.server.url, world.bot.id, world.bot.password)
+    flags = {"chat": "matrix", "agent": "echo", "allow": [world.people["ana"]], "force": True}
+    client = Homeserver(MatrixSettings(**world.settings), MemoryNotes())
+    await cross_signing.reset(client, world.bot.password)
+    await client.transport.aclose()
+
+    after_reset, screen = await set_up(*sign_in, "reset", **flags)
+    key = after_reset["chat"]["matrix"]["recovery_key"]
+    opened, second_screen = await set_up(*sign_in, "a slip", "y", key, **flags)
+
+    assert "has an encryption identity already" in screen
+    assert "not a recovery key" in second_screen
+    assert opened["chat"]["matrix"]["recovery_key"] == key
+    assert key not in screen + second_screen
+    assert "unsigned device" not in screen + second_screen
 
 
 async def test_slack_checks_each_token_as_it_is_entered(set_up, open_world, monkeypatch):

@@ -1,6 +1,6 @@
 """Matrix, over the client-server API.
 
-In:   sync (the loop) → reader (events to messages), with invites and locked beside it
+In:   sync (the loop) → gaps → reader → messages, with invites, locked and backlog beside it
 Out:  poster → content
-Both: client: rooms, timeline, media, encryption → homeserver (sign-in) → transport (HTTP)
+Both: client: rooms, channels, timeline, media, encryption → homeserver (sign-in) → transport (HTTP)
 """

@@ -1,5 +1,7 @@
 """The adapter's parts, put together behind the ports."""
 
+from collections.abc import Mapping, Sequence
+
 from connector.chats.matrix import content
 from connector.chats.matrix.client import Client
 from connector.chats.matrix.history import History
@@ -30,6 +32,9 @@ class MatrixChat(Inspection):
 
     async def replied_to(self, reply: Address, message_id: str) -> Message | None:
         return await self._history.message(reply.channel, message_id)
+
+    async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        return await self._client.channels.resolve(names)
 
     def split(self, markdown: str) -> list[str]:
         return markup.split(markdown, content.fits)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from connector.chats.matrix.channels import Channels
 from connector.chats.matrix.encryption import Encryption
 from connector.chats.matrix.homeserver import Homeserver
 from connector.chats.matrix.media import Media
@@ -18,8 +19,9 @@ class Client:
         self.clock = clock
         self.server = Homeserver(settings, notes)
         self.rooms = Rooms(self.server)
+        self.channels = Channels(self.server, notes, settings.channels)
         self.timeline = Timeline(self.server)
-        self.encryption = Encryption(self.server, notes, folder)
+        self.encryption = Encryption(self.server, settings, notes, clock, folder)
         self.media = Media(self.server, self.encryption)
 
     async def aclose(self) -> None:

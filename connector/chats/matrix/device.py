@@ -9,7 +9,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import peewee  # type: ignore[import-untyped]
@@ -26,16 +26,21 @@ from nio.crypto import Olm, decrypt_attachment, encrypt_attachment
 from nio.store import SqliteStore
 
 from connector.chats.matrix.content import digest
-from connector.chats.matrix.cross_signing import cross_sign
 from connector.chats.matrix.events import ENCRYPTED, MESSAGE, Event, Json, dig
 from connector.chats.matrix.homeserver import Homeserver, Login
 from connector.chats.matrix.transport import path
-from connector.ports import Notes, Refused, Unavailable
+from connector.ports import Clock, Refused, Unavailable
 
 log = structlog.get_logger()
 logging.getLogger("nio").setLevel(logging.CRITICAL)  # its warnings quote what it decrypted
 
 _NEW_DEVICE = "it needs to sign in with `user`, `password` and a new name in `chat.matrix.device`"
+
+
+@dataclass(frozen=True, slots=True)
+class _RoomKey:
+    readers: set[tuple[str, str]]  # each a user and a device
+    made_at: float  # Unix time
 
 
 @contextmanager
@@ -49,12 +54,22 @@ def _skipping(what: str, *, by: str) -> Iterator[None]:
         log.warning("skipped what cannot be used", what=what, by=by, why=type(error).__name__)
 
 
+@contextmanager
+def _trying(what: str) -> Iterator[None]:
+    """Log a failed call that the feed can do without."""
+    try:
+        yield
+    except (Unavailable, Refused) as error:
+        log.warning("could not tend the bot's keys", to=what, why=str(error))
+
+
 class Device:
-    def __init__(self, server: Homeserver, login: Login, folder: Path) -> None:
+    def __init__(self, server: Homeserver, login: Login, clock: Clock, folder: Path) -> None:
         self.id = login.device
         self._user = login.user
         self._server = server
-        self._readers: dict[str, set[tuple[str, str]]] = {}  # of each room's present key
+        self._clock = clock
+        self._room_keys: dict[str, _RoomKey] = {}
         self._busy = asyncio.Lock()
         name = f"keys-{digest(login.user, login.device)}.db"
         try:
@@ -70,7 +85,7 @@ class Device:
     def close(self) -> None:
         self._olm.store.database.close()
 
-    async def publish(self, notes: Notes) -> None:
+    async def publish(self) -> None:
         """Upload our keys if the server lacks them, and never replace another program's."""
         listed = await self._query([self._user])
         ours = dig(listed, dict, "device_keys", self._user, self.id)
@@ -86,25 +101,22 @@ class Device:
             raise Refused(
                 f"the bot's device has keys that are lost or another program's; {_NEW_DEVICE}"
             )
-        await cross_sign(self._server, notes, ours, listed)
 
     async def observe(self, answer: Json, keys: list[Json]) -> None:
-        for raw in keys:
-            with _skipping("a key that was sent to us", by=dig(raw, str, "sender")):
-                self._olm.handle_to_device_event(ToDeviceEvent.parse_event(raw))
         changed = dig(answer, list, "device_lists", "changed")
         if stale := changed + dig(answer, list, "device_lists", "left"):
             async with self._busy:
                 self._olm.tracked_users.difference_update(stale)
+        if keys:
+            async with self._busy:
+                await self._receive(keys)
         # Each device that first writes to us uses up one of our one-time keys.
         if "device_one_time_keys_count" in answer:
             left = dig(answer, int, "device_one_time_keys_count", "signed_curve25519")
             if left < self._olm.account.max_one_time_keys:
                 self._olm.uploaded_key_count = left
-                try:
+                with _trying("publish more one-time keys"):
                     await self._upload_keys()
-                except (Unavailable, Refused) as error:
-                    log.warning("could not publish more one-time keys", why=str(error))
 
     def has_key(self, room: str, session: str) -> bool:
         by_sender = self._olm.inbound_group_store[room]
@@ -123,16 +135,16 @@ class Device:
         kind = MESSAGE if dig(plain, str, "type") == MESSAGE else ""
         return replace(event, type=kind, content=dig(plain, dict, "content") | outside)
 
-    async def encrypt(self, room: str, members: frozenset[str], content: Json) -> Json:
+    async def encrypt(self, room: str, members: frozenset[str], rules: Json, content: Json) -> Json:
+        """Encrypt for the members' devices. `rules` are the room's settings for encryption."""
         async with self._busy:
             if unknown := members - self._olm.tracked_users:
                 await self._learn_devices(sorted(unknown))
             devices = self._olm.device_store.active_user_devices
             readers = {(user, device.id) for user in members for device in devices(user)}
-            # A new key whenever the readers change, so that whoever left reads no further.
-            if readers != self._readers.get(room) or self._olm.should_share_group_session(room):
+            if self._needs_new_key(room, readers, rules):
                 await self._share_new_key(room, sorted(members))
-                self._readers[room] = readers
+                self._room_keys[room] = _RoomKey(readers, self._clock.now().timestamp())
             locked: Json = self._olm.group_encrypt(room, {"type": MESSAGE, "content": content})
             return locked
 
@@ -147,6 +159,40 @@ class Device:
             return bytes(decrypt_attachment(data, keys["key"], keys["hash"], keys["iv"]))
         except (EncryptionError, ValueError) as error:
             raise Refused("the file is damaged, or is not the one that was sent") from error
+
+    def _needs_new_key(self, room: str, readers: set[tuple[str, str]], rules: Json) -> bool:
+        key = self._room_keys.get(room)
+        # Whenever the readers change, so that whoever left reads no further.
+        if not key or key.readers != readers or self._olm.should_share_group_session(room):
+            return True
+        used = {
+            "rotation_period_ms": (self._clock.now().timestamp() - key.made_at) * 1000,
+            "rotation_period_msgs": self._olm.outbound_group_sessions[room].message_count,
+        }
+        return any(0 < dig(rules, int, limit) <= amount for limit, amount in used.items())
+
+    async def _receive(self, keys: list[Json]) -> None:
+        """Store the keys that were sent to us, and replace each session that fails to open one."""
+        # nio can tell whose session is broken only if it knows their devices.
+        if unknown := {dig(raw, str, "sender") for raw in keys} - self._olm.tracked_users:
+            with _trying("learn who sent us keys"):
+                await self._learn_devices(sorted(unknown))
+        for raw in keys:
+            with _skipping("a key that was sent to us", by=dig(raw, str, "sender")):
+                self._olm.handle_to_device_event(ToDeviceEvent.parse_event(raw))
+        if self._olm.wedged_devices:  # at most once an hour for each
+            with _trying("replace a broken session"):
+                await self._replace_sessions()
+            self._olm.wedged_devices.clear()
+
+    async def _replace_sessions(self) -> None:
+        broken = self._olm.get_users_for_key_claiming()
+        log.warning("replacing broken encryption sessions", users=sorted(broken))
+        self._room_keys.clear()  # those devices may have missed our keys too
+        await self._open_sessions(broken)
+        # nio has queued an empty message for each device, which tells it of the new session.
+        while self._olm.outgoing_to_device_messages:
+            await self._send_to_devices(self._olm.outgoing_to_device_messages.pop().as_dict())
 
     async def _learn_devices(self, users: list[str]) -> None:
         listed = dig(await self._query(users), dict, "device_keys")
@@ -175,9 +221,12 @@ class Device:
         for _, messages in self._olm.share_group_session_parallel(
             room, members, ignore_unverified_devices=True
         ):
-            target = path("v3/sendToDevice/{}/{}", ENCRYPTED, secrets.token_hex(16))
-            await self._server.call("PUT", target, json=messages)
+            await self._send_to_devices(messages)
         self._olm.outbound_group_sessions[room].mark_as_shared()
+
+    async def _send_to_devices(self, messages: Json) -> None:
+        target = path("v3/sendToDevice/{}/{}", ENCRYPTED, secrets.token_hex(16))
+        await self._server.call("PUT", target, json=messages)
 
     async def _query(self, users: list[str]) -> Json:
         wanted: Json = {"device_keys": {user: [] for user in users}}

@@ -14,9 +14,11 @@ import structlog
 
 from connector.chats.matrix.events import ENCRYPTED, Event, Json, dig
 from connector.chats.matrix.homeserver import Homeserver, Login
-from connector.ports import Notes, Refused
+from connector.chats.matrix.settings import MatrixSettings
+from connector.ports import Clock, Notes, Refused, Unavailable
 
 if TYPE_CHECKING:
+    from connector.chats.matrix.cross_signing import Identity
     from connector.chats.matrix.device import Device
 
 log = structlog.get_logger()
@@ -32,10 +34,14 @@ def is_installed() -> bool:
 
 
 class Encryption:
-    def __init__(self, server: Homeserver, notes: Notes, folder: Path) -> None:
+    def __init__(
+        self, server: Homeserver, settings: MatrixSettings, notes: Notes, clock: Clock, folder: Path
+    ) -> None:
         self.obstacle: str | None = None  # why it cannot work, once that is known
         self._server = server
+        self._recovery_key = settings.recovery_key
         self._notes = notes
+        self._clock = clock
         self._folder = folder
         self._device: Device | None = None
         self._prepared_for: Login | None = None
@@ -60,8 +66,23 @@ class Encryption:
         """Store the keys in a sync. The server deletes them once we ask for the next."""
         sent = dig(answer, list, "to_device", "events")
         keys = [event for event in sent if dig(event, str, "type") == ENCRYPTED]
-        if (needed or keys or self._device) and (device := await self.prepare()):
-            await device.observe(answer, keys)
+        if not (needed or keys or self._device):
+            return
+        try:
+            await self.prepare()
+        except Unavailable as error:
+            if not self._device:  # the keys could not be stored
+                raise
+            log.warning("could not publish the bot's keys yet", why=str(error))
+        if self._device:
+            await self._device.observe(answer, keys)
+
+    def identity(self) -> "Identity":
+        """Return the account's identity. It needs the extra."""
+        from connector.chats.matrix.cross_signing import Identity
+
+        key = self._recovery_key.get_secret_value() if self._recovery_key else None
+        return Identity(self._server, self._notes, key)
 
     async def has_key(self, room: str, session: str) -> bool:
         device = await self.prepare()
@@ -73,8 +94,8 @@ class Encryption:
             return device.decrypt(room, event)
         return event
 
-    async def lock(self, room: str, members: frozenset[str], content: Json) -> Json:
-        return await (await self._working()).encrypt(room, members, content)
+    async def lock(self, room: str, members: frozenset[str], rules: Json, content: Json) -> Json:
+        return await (await self._working()).encrypt(room, members, rules, content)
 
     async def unlock_file(self, data: bytes, keys: Mapping[str, str]) -> bytes:
         return await asyncio.to_thread((await self._working()).decrypt_file, data, keys)
@@ -102,6 +123,12 @@ class Encryption:
 
         if not self._device or self._device.id != login.device:
             self.close()
-            self._device = Device(self._server, login, self._folder)
-        await self._device.publish(self._notes)
+            self._device = Device(self._server, login, self._clock, self._folder)
+        await self._device.publish()
+        try:
+            await self.identity().sign_device()
+        except Refused as error:
+            log.warning(
+                "the bot's device is not cross-signed; some clients may shun it", why=str(error)
+            )
         return self._device

@@ -47,6 +47,11 @@ class Event:
     raw: Json
 
     @property
+    def timestamp(self) -> int:
+        """`made_at`, as the server gives it."""
+        return dig(self.raw, int, "origin_server_ts")
+
+    @property
     def relation(self) -> str:
         return dig(self.content, str, "m.relates_to", "rel_type")
 
@@ -104,6 +109,16 @@ class Event:
     @property
     def earlier_membership(self) -> str:
         return dig(self.raw, str, "unsigned", "prev_content", "membership")
+
+    @property
+    def successor(self) -> str | None:
+        """The room that this one has been upgraded to, if this event says so."""
+        is_upgrade = self.type == TOMBSTONE and self.raw.get("state_key") == ""
+        room = storable(dig(self.content, str, "replacement_room"))
+        return room if is_upgrade and room.startswith("!") else None
+
+    def is_invitation_of(self, user: str) -> bool:
+        return self.is_membership_of(user) and self.content.get("membership") == "invite"
 
     def is_arrival_of(self, user: str) -> bool:
         """Whether the user joins here. A change of name or picture is a "join" event too."""

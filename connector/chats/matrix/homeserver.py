@@ -1,6 +1,7 @@
 """Calls as the bot's account: with its token, or with a login that is renewed when it expires."""
 
 import asyncio
+import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import asdict, dataclass, field
@@ -9,8 +10,8 @@ from typing import Any, TypeVar
 import structlog
 
 from connector.chats.matrix.events import Json, dig
-from connector.chats.matrix.settings import DEVICE, MatrixSettings
-from connector.chats.matrix.transport import Rejected, TokenRefused, Transport
+from connector.chats.matrix.settings import MatrixSettings
+from connector.chats.matrix.transport import Rejected, TokenRefused, Transport, path
 from connector.ports import Notes, SignInRefused, Unavailable
 
 log = structlog.get_logger()
@@ -30,13 +31,15 @@ def required(answer: Json, key: str) -> str:
     raise Unavailable(f"the homeserver's answer has no {key}")
 
 
-async def log_in(transport: Transport, user: str, password: str, device: str) -> Login:
-    """Log in on a fixed device, since transaction ids and encryption keys belong to a device."""
-    form = {
-        "type": "m.login.password",
-        "identifier": {"type": "m.id.user", "user": user},
-        "password": password,
-        "device_id": device,
+def password_proof(user: str, password: str) -> Json:
+    identifier = {"type": "m.id.user", "user": user}
+    return {"type": "m.login.password", "identifier": identifier, "password": password}
+
+
+async def log_in(transport: Transport, user: str, password: str, device: str | None) -> Login:
+    """Log in on `device`, or else on a new one: some servers end a device's earlier login."""
+    form = password_proof(user, password) | {
+        "device_id": device or f"CONNECTOR-{secrets.token_hex(4).upper()}",
         "initial_device_display_name": "connector",
     }
     try:
@@ -73,6 +76,12 @@ class Homeserver:
                 return None
             raise
 
+    async def account_data(self, kind: str) -> Json:
+        return await self.get_or_none(await self._account_data_path(kind)) or {}
+
+    async def set_account_data(self, kind: str, value: Json) -> None:
+        await self.call("PUT", await self._account_data_path(kind), json=value)
+
     async def call(self, method: str, path: str, **options: Any) -> Json:
         return await self.with_token(
             lambda token: self.transport.call(method, path, token, **options)
@@ -86,6 +95,9 @@ class Homeserver:
             if not self._has_password():
                 raise
         return await request((await self._replace(login)).token)
+
+    async def _account_data_path(self, kind: str) -> str:
+        return path("v3/user/{}/account_data/{}", await self.me(), kind)
 
     def _has_password(self) -> bool:
         return bool(self._settings.user and self._settings.password)
@@ -107,25 +119,34 @@ class Homeserver:
             except TokenRefused:
                 if not self._has_password():
                     raise
+        return await self._kept_login()
+
+    async def _kept_login(self) -> Login | None:
+        """Return the stored login, unless the settings now name another account or device."""
         kept = await self._notes.get("login")
-        return Login(**kept["login"]) if kept and kept["for"] == self._account() else None
+        if not kept or kept["for"][:2] != self._account()[:2]:
+            return None
+        login = Login(**kept["login"])
+        return login if self._settings.device in (None, login.device) else None
 
     async def _new_login(self) -> Login:
         user, password = self._settings.user, self._settings.password
         assert user and password
-        login = await log_in(
-            self.transport, user, password.get_secret_value(), self._settings.device
-        )
+        # Transaction ids and encryption keys belong to a device, so we stay on ours.
+        earlier = self._login or await self._kept_login()
+        device = self._settings.device or (earlier.device if earlier else None)
+        login = await log_in(self.transport, user, password.get_secret_value(), device)
         await self._notes.put("login", {"for": self._account(), "login": asdict(login)})
         log.info("signed in to Matrix", user=login.user, device=login.device)
         return login
 
     def _account(self) -> list[str | None]:
-        """Identify the account, so that a stored token is dropped once the settings change."""
         return [self.transport.url, self._settings.user, self._settings.device]
 
 
-async def password_login(homeserver: str, user: str, password: str) -> str:
-    """Sign in on the connector's own device, and return the token."""
+async def password_login(
+    homeserver: str, user: str, password: str, device: str | None = None
+) -> str:
+    """Sign in, and return the token."""
     async with aclosing(Transport(homeserver)) as transport:
-        return (await log_in(transport, user, password, DEVICE)).token
+        return (await log_in(transport, user, password, device)).token

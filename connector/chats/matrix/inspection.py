@@ -1,15 +1,14 @@
 """What `init` and `doctor` ask about a Matrix account."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from connector.chats.matrix import encryption
 from connector.chats.matrix.client import Client
 from connector.chats.matrix.events import dig
 from connector.chats.matrix.transport import Rejected, path
-from connector.ports import Finding, Person, http
+from connector.ports import Finding, Person, Refused, Unavailable, http
 from connector.ports.settings import is_loopback
-
-_OLDEST_SPEC = 11  # v1.11 brought the endpoints for files
 
 
 class Inspection:
@@ -17,6 +16,9 @@ class Inspection:
         self._settings = client.settings
         self._server = client.server
         self._rooms = client.rooms
+        self._channels = client.channels
+        self._timeline = client.timeline
+        self._encryption = client.encryption
 
     async def whoami(self) -> Person:
         await self._server.get("v3/account/whoami")  # a kept login may have ended since
@@ -53,12 +55,14 @@ class Inspection:
         return list({person.id: person for person in people}.values())
 
     async def check(self) -> list[Finding]:
-        joined = dig(await self._server.get("v3/joined_rooms"), list, "joined_rooms")
+        joined = await self._channels.joined()
+        named = await self._channels.resolve(self._settings.channels)
+        served = [ids[0] for ids in named.values()] if self._settings.channels else joined
         return [
             self._check_address(),
-            await self._check_version(),
-            self._check_rooms(joined),
-            await self._check_encryption(joined),
+            await self._check_abilities(joined),
+            self._check_rooms(joined, named),
+            await self._check_encryption([room for room in served if room in joined]),
         ]
 
     def _check_address(self) -> Finding:
@@ -68,28 +72,43 @@ class Inspection:
         fix = "use an https:// address in `chat.matrix.homeserver`"
         return Finding("connection", False, f"the token travels to {url} in the clear", fix)
 
-    async def _check_version(self) -> Finding:
-        versions = map(str, dig(await self._server.get("versions"), list, "versions"))
-        minors = [version.removeprefix("v1.") for version in versions]
-        newest = max((int(minor) for minor in minors if minor.isdecimal()), default=0)
-        if newest >= _OLDEST_SPEC:
-            return Finding("version", True, f"the homeserver speaks Matrix v1.{newest}")
-        detail = f"files need Matrix v1.{_OLDEST_SPEC}, which the homeserver does not offer"
-        return Finding("version", False, detail, "upgrade the homeserver")
+    async def _check_abilities(self, joined: list[str]) -> Finding:
+        """Try the newer endpoints: a server may have them without advertising their version."""
+        probes = {"files": "v1/media/config"}
+        if joined and (event := await anext(self._timeline.back_from(joined[0], None), None)):
+            probes["threads"] = path("v1/rooms/{}/relations/{}/m.thread", joined[0], event.id)
+        for ability, endpoint in probes.items():
+            try:
+                await self._server.get(endpoint)
+            except (Refused, Unavailable) as error:
+                detail = f"the homeserver does not serve {ability}: {error}"
+                return Finding("abilities", False, detail, "upgrade it to one with Matrix v1.11")
+        return Finding("abilities", True, f"the homeserver serves {' and '.join(probes)}")
 
-    def _check_rooms(self, joined: list[str]) -> Finding:
-        if absent := [room for room in self._settings.channels if room not in joined]:
+    def _check_rooms(self, joined: list[str], named: Collection[str]) -> Finding:
+        if absent := [name for name in self._settings.channels if name not in named]:
             fix = "have an allowed person invite it, or correct `chat.matrix.channels`"
             return Finding("rooms", False, f"the bot is not in {', '.join(absent)}", fix)
         detail = f"{len(joined)} joined; it joins where an allowed person invites it"
         return Finding("rooms", True, detail)
 
-    async def _check_encryption(self, joined: list[str]) -> Finding:
-        if encryption.is_installed():
-            return Finding("encryption", True, "installed")
-        served = [room for room in joined if room in (self._settings.channels or joined)]
+    async def _check_encryption(self, served: list[str]) -> Finding:
         locked = [room for room in served if await self._rooms.is_encrypted(room)]
+        if encryption.is_installed():
+            return await self._check_identity(matters=bool(locked))
         fix = "pip install 'chat-connector[e2ee]'"
         if locked:
             return Finding("encryption", False, f"cannot read {', '.join(locked)}", fix)
         return Finding("encryption", True, "not installed; most direct chats will need it", fix)
+
+    async def _check_identity(self, *, matters: bool) -> Finding:
+        try:
+            await self._encryption.identity().check()
+        except Refused as error:
+            detail = f"some clients will share no keys with the bot's unsigned device: {error}"
+            fix = (
+                "put the account's recovery key in `chat.matrix.recovery_key`, or run"
+                ' `connector init` and answer "reset"'
+            )
+            return Finding("encryption", not matters, detail, fix)
+        return Finding("encryption", True, "installed")

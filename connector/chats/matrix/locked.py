@@ -37,7 +37,7 @@ class LockedMessages:
         self._encryption = client.encryption
         self._notes = client.notes
         self._clock = client.clock
-        self._channels = client.settings.channels
+        self._channels = client.channels
         self._poster = Poster(client)
         self._waiting: dict[str, _Locked] = {}
 
@@ -49,7 +49,7 @@ class LockedMessages:
 
     async def keep(self, room: str, events: list[Event]) -> None:
         """Remember undecrypted events, but not a stranger's, who must not make the bot speak."""
-        if not events or (self._channels and room not in self._channels):
+        if not events:
             return
         log.warning(
             "cannot read encrypted messages",
@@ -70,13 +70,22 @@ class LockedMessages:
     async def with_keys(self) -> AsyncIterator[tuple[str, Event]]:
         """Yield the events whose keys have come, fetched again in case they were deleted."""
         for locked in list(self._waiting.values()):
-            if await self._encryption.has_key(locked.room, locked.session):
-                event = await self._timeline.event(locked.room, locked.event)
-                if event and not (await self._encryption.unlock(locked.room, event)).is_locked:
-                    self._waiting.pop(locked.event, None)
-                    yield locked.room, event
-                else:
-                    locked.session = ""  # that key does not open it, and no other will
+            try:
+                event = await self._fetch_if_readable(locked)
+            except Unavailable as error:
+                log.warning("cannot fetch an encrypted message yet", why=str(error))
+                continue
+            if event:
+                del self._waiting[locked.event]
+                yield locked.room, event
+
+    async def _fetch_if_readable(self, locked: _Locked) -> Event | None:
+        if await self._encryption.has_key(locked.room, locked.session):
+            event = await self._timeline.event(locked.room, locked.event)
+            if event and not (await self._encryption.unlock(locked.room, event)).is_locked:
+                return event
+            locked.session = ""  # that key does not open it, and no other will
+        return None
 
     async def explain(self) -> None:
         """Tell each room why it gets no answer, and forget events that are too old."""
@@ -105,6 +114,8 @@ class LockedMessages:
         if await self._notes.get(f"told {room}") == topic:
             return True
         try:
+            if not await self._channels.serves(room):
+                return True
             await self._poster.announce(room, topic, text)
         except (Unavailable, Refused) as error:
             log.warning("could not tell a room that it is unread", room=room, why=str(error))

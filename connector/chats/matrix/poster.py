@@ -94,10 +94,10 @@ class Poster:
         return await asyncio.to_thread(content.text, post.text, names, notify=bool(pinged))
 
     async def _say(self, room: str, transaction: str, body: Json) -> str:
-        if not await self._rooms.is_encrypted(room):
+        if (rules := await self._rooms.encryption(room)) is None:
             return await self._put(room, MESSAGE, transaction, body)
         members = frozenset(await self._rooms.members(room))
-        locked = await self._encryption.lock(room, members, body)
+        locked = await self._encryption.lock(room, members, rules, body)
         # These stay unencrypted: the server reads the relation, and `find` the marker.
         outside = {key: body[key] for key in ("m.relates_to", MARKER) if key in body}
         return await self._put(room, ENCRYPTED, transaction, locked | outside)

@@ -11,6 +11,8 @@ from connector.ports import Unavailable
 
 V = TypeVar("V")
 
+_DIRECT = "m.direct"
+
 
 class _Cache(Generic[V]):
     def __init__(self, size: int) -> None:
@@ -51,7 +53,7 @@ class Rooms:
         self._server = server
         self._following = False
         self._names = _Cache[str](5000)
-        self._encrypted = _Cache[bool](5000)
+        self._encryption = _Cache[Json | None](5000)
         self._members = _Cache[Mapping[str, str]](500)
         self._direct = _Cache[frozenset[str]](1)
 
@@ -59,7 +61,7 @@ class Rooms:
         """Say whether a sync is running. If not, nothing that guards a secret is cached."""
         if following != self._following:
             self._following = following
-            self._encrypted.clear()
+            self._encryption.clear()
             self._members.clear()
             self._direct.clear()
 
@@ -67,8 +69,8 @@ class Rooms:
         if after_gap:
             self._members.forget(room)
         for event in events:
-            if event.type == ENCRYPTION:
-                self._encrypted.put(room, True)
+            if event.type == ENCRYPTION and event.raw.get("state_key") == "":
+                self._encryption.put(room, event.content)
             elif event.type == MEMBER:
                 self._members.forget(room)
                 self._names.put((room, dig(event.raw, str, "state_key")), _name_in(event.content))
@@ -88,10 +90,15 @@ class Rooms:
             return user
 
     async def is_encrypted(self, room: str) -> bool:
-        async def load() -> bool:
-            return await self._server.get_or_none(_state(room, ENCRYPTION, "")) is not None
+        return await self.encryption(room) is not None
 
-        return await (self._encrypted.get(room, load) if self._following else load())
+    async def encryption(self, room: str) -> Json | None:
+        """Return the room's settings for encryption, or None if it has none."""
+
+        async def load() -> Json | None:
+            return await self._server.get_or_none(_state(room, ENCRYPTION, ""))
+
+        return await (self._encryption.get(room, load) if self._following else load())
 
     async def members(self, room: str) -> Mapping[str, str]:
         """Map each member's id to their display name."""
@@ -113,7 +120,7 @@ class Rooms:
         """Whether the room was opened as a direct chat, and nobody has been added."""
 
         async def load() -> frozenset[str]:
-            chats = await self._direct_chats()
+            chats = await self._server.account_data(_DIRECT)
             return frozenset(str(room) for user in chats for room in dig(chats, list, user))
 
         if room not in await self._direct.get(None, load):
@@ -125,18 +132,10 @@ class Rooms:
 
     async def mark_direct(self, room: str, user: str) -> None:
         """Record a direct chat in the account's data, since only the invitation says so."""
-        chats = await self._direct_chats()
+        chats = await self._server.account_data(_DIRECT)
         if room not in (known := dig(chats, list, user)):
-            await self._server.call(
-                "PUT", await self._direct_path(), json=chats | {user: [*known, room]}
-            )
+            await self._server.set_account_data(_DIRECT, chats | {user: [*known, room]})
         self._direct.clear()
-
-    async def _direct_chats(self) -> Json:
-        return await self._server.get_or_none(await self._direct_path()) or {}
-
-    async def _direct_path(self) -> str:
-        return path("v3/user/{}/account_data/m.direct", await self._server.me())
 
 
 def _state(room: str, kind: str, key: str) -> str:

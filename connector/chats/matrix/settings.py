@@ -5,15 +5,14 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 
 from connector.ports.settings import ChatSettings, Interval, Token, WebAddress
 
-DEVICE = "CONNECTOR"
-
 
 class MatrixSettings(ChatSettings):
     homeserver: WebAddress
     token: Token | None = None
     user: str | None = None
     password: SecretStr | None = None
-    device: str = Field(DEVICE, min_length=1)  # the one that a password signs in on
+    device: str | None = Field(None, min_length=1)  # the one that a password signs in on
+    recovery_key: Token | None = None  # opens an encryption identity that a chat client made
     # Synapse lets an account send once in five seconds. Progress leaves half of that to answers.
     edit_interval: Interval = timedelta(seconds=10)
 
@@ -21,12 +20,12 @@ class MatrixSettings(ChatSettings):
 
     @field_validator("channels")
     @classmethod
-    def _are_room_ids(cls, channels: tuple[str, ...]) -> tuple[str, ...]:
+    def _are_rooms(cls, channels: tuple[str, ...]) -> tuple[str, ...]:
         for channel in channels:
-            if not channel.startswith("!"):
+            if not (channel.startswith("!") or (channel.startswith("#") and ":" in channel)):
                 raise ValueError(
-                    f"{channel!r} is not a room id; copy the one that starts with ! from the"
-                    " room's advanced settings"
+                    f"{channel!r} is not a room; copy its address, such as #dev:example.org, or its"
+                    " id, which starts with !, from the room's settings"
                 )
         return channels
 

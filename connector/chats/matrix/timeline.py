@@ -51,28 +51,28 @@ class Timeline:
         # A thread cannot be read from one of its events: servers differ in the tokens they take.
         start = await self._just_after(room, before) if before and not root else None
         reached = not before or bool(start)
-        async for page in self._thread(room, root) if root else self.back_from(room, start):
-            for event in page:
-                if event.id == before:
-                    reached = True
-                elif reached:
-                    yield event
+        async for event in self._thread(room, root) if root else self.back_from(room, start):
+            if event.id == before:
+                reached = True
+            elif reached:
+                yield event
 
-    def back_from(self, room: str, start: str | None) -> AsyncIterator[list[Event]]:
-        """Yield pages, newest first, from a token or else from the present."""
+    def back_from(self, room: str, start: str | None) -> AsyncIterator[Event]:
+        """Yield events, newest first, from a token or else from the present."""
         query = {"dir": "b", "limit": str(PAGE), "filter": _FILTER}
         query |= {"from": start} if start else {}
-        return self._pages(path("v3/rooms/{}/messages", room), query, "end")
+        return _each(self._pages(path("v3/rooms/{}/messages", room), query, "end"))
 
-    async def _thread(self, room: str, root: str) -> AsyncIterator[list[Event]]:
+    async def _thread(self, room: str, root: str) -> AsyncIterator[Event]:
         replies = path("v1/rooms/{}/relations/{}/m.thread", room, root)
-        pages = self._pages(replies, {"dir": "b", "limit": str(PAGE)}, "next_batch")
+        events = _each(self._pages(replies, {"dir": "b", "limit": str(PAGE)}, "next_batch"))
         try:
-            yield await anext(pages)
+            if newest := await anext(events, None):
+                yield newest
         except Rejected:  # the root is hidden from us, though its later replies are not
-            pages = self.back_from(room, None)
-        async for page in pages:
-            yield page
+            events = self.back_from(room, None)
+        async for event in events:
+            yield event
 
     async def _just_after(self, room: str, event_id: str) -> str | None:
         """Ask for a token to read backwards from. A server need not give one."""
@@ -98,3 +98,9 @@ class Timeline:
             if token in ("", query.get("from")):
                 return
             query = query | {"from": token}
+
+
+async def _each(pages: AsyncIterator[list[Event]]) -> AsyncIterator[Event]:
+    async for page in pages:
+        for event in page:
+            yield event

@@ -35,10 +35,11 @@ _ACCOUNT_ERRORS = {
 class Rejected(Refused):
     """The homeserver itself said no, rather than a proxy in front of it."""
 
-    def __init__(self, message: str, status: int, code: str) -> None:
+    def __init__(self, message: str, status: int, answer: Json) -> None:
         super().__init__(message)
         self.status = status
-        self.code = code
+        self.answer = answer
+        self.code = dig(answer, str, "errcode")
 
 
 class TokenRefused(SignInRefused):
@@ -125,7 +126,7 @@ class Transport:
                 " or `user` and `password`"
             )
         if code or "flows" in answer:  # the latter asks for the password to be typed again
-            return Rejected(f"the homeserver refused: {said}", status, code)
+            return Rejected(f"the homeserver refused: {said}", status, answer)
         return self._not_matrix(response)
 
     def _not_matrix(self, response: aiohttp.ClientResponse) -> Unavailable:

@@ -22,6 +22,7 @@ class Proxy:
         self.requests = []  # "METHOD /path"
         self._upstream = upstream
         self._http = http
+        self.lasting = {}  # like `spoil`, by fragment, for every request until it is taken out
         self._faults = []
 
     def spoil(self, fragment, fault):
@@ -35,6 +36,12 @@ class Proxy:
             return web.Response(status=status, text=body, content_type="text/html")
 
         self.spoil(fragment, fault)
+
+    def break_down(self, fragment):
+        async def fault(_):
+            return web.json_response({"errcode": "M_UNKNOWN"}, status=500)
+
+        self.lasting[fragment] = fault
 
     def count(self, fragment):
         return sum(fragment in request for request in self.requests)
@@ -54,6 +61,9 @@ class Proxy:
         if request.method == "POST" and "/join/" in request.path and not body:
             # Synapse would let this pass, and other homeservers do not.
             return web.json_response({"errcode": "M_NOT_JSON"}, status=400)
+        for fragment, fault in self.lasting.items():
+            if fragment in request.path_qs:
+                return await fault(forward)
         for entry in self._faults:
             if entry[0] in request.path:
                 self._faults.remove(entry)
@@ -67,7 +77,7 @@ class Bot:
     def __init__(self, world, proxy, folder):
         self.feed = MemoryFeed(allowed=[world.people["ana"]])
         self.notes = MemoryNotes()
-        self.clock = FakeClock()
+        self.clock = FakeClock(Clock().now())
         self.folder = folder
         self.settings = world.settings | {"homeserver": proxy.url}
         self.chat = self._open()
@@ -102,6 +112,14 @@ class Bot:
         to = to if isinstance(to, Address) else address_of(to)
         more = {"created_at": Clock().now(), **more}
         return Post(to=to, key=str(next(self._keys)), text=text, **more)
+
+
+@pytest.fixture
+def small_syncs(monkeypatch):
+    """Gaps open, pages turn and batches fill after a few events rather than hundreds."""
+    monkeypatch.setattr("connector.chats.matrix.sync.NEWEST", 3)
+    monkeypatch.setattr("connector.chats.matrix.sync.BATCH", 4)
+    monkeypatch.setattr("connector.chats.matrix.timeline.GAP_PAGE", 2)
 
 
 @pytest.fixture

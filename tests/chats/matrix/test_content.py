@@ -92,6 +92,7 @@ def test_every_part_fits_an_event_even_when_encrypted(unit):
     assert "".join("".join(parts).split()) == unit.strip() * 30_000
 
 
-def test_a_room_alias_among_the_channels_is_an_error_rather_than_silence():
-    with pytest.raises(ValidationError, match=r"#dev:example\.org' is not a room id"):
-        MatrixSettings(homeserver="https://example.org", token="t", channels=["#dev:example.org"])
+@pytest.mark.parametrize("name", ["dev", "#dev"])
+def test_a_channel_that_is_neither_an_id_nor_an_alias_is_an_error_rather_than_silence(name):
+    with pytest.raises(ValidationError, match="dev' is not a room"):
+        MatrixSettings(homeserver="https://example.org", token="t", channels=[name])

@@ -2,9 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 
 import nio
 import pytest
@@ -12,9 +13,12 @@ from aiohttp import web
 from nio.crypto import decrypt_attachment, encrypt_attachment
 from structlog.testing import capture_logs
 
+from connector.chats.matrix import cross_signing
+from connector.chats.matrix.homeserver import Homeserver
 from connector.chats.matrix.locked import KEY_TIMEOUT
+from connector.chats.matrix.settings import MatrixSettings
 from connector.ports import Address, File, Refused
-from connector.testing import address_of
+from connector.testing import MemoryNotes, address_of
 
 ALGORITHM = {"algorithm": "m.megolm.v1.aes-sha2"}
 
@@ -72,8 +76,9 @@ async def client_of(world, tmp_path):
         yield start
 
 
-async def encrypt_room(world):
-    await world.call("ana", "PUT", f"rooms/{world.channel}/state/m.room.encryption", ALGORITHM)
+async def encrypt_room(world, **rules):
+    state = f"rooms/{world.channel}/state/m.room.encryption"
+    await world.call("ana", "PUT", state, ALGORITHM | rules)
 
 
 @pytest.fixture
@@ -254,9 +259,7 @@ async def test_nothing_goes_out_in_the_clear_once_a_room_is_encrypted(world, bot
     assert set(await said_in_the_clear(world)) == {"Open"}
 
 
-async def test_the_device_is_cross_signed(world, bot, ana):
-    await bot.catch_up()
-
+async def is_cross_signed(world, ana):
     keys = await world.call("ana", "POST", "keys/query", {"device_keys": {world.bot.id: []}})
 
     def is_signed(value, signer):
@@ -266,8 +269,72 @@ async def test_the_device_is_cross_signed(world, bot, ana):
     master, signer, devices = (
         keys[kind][world.bot.id] for kind in ("master_keys", "self_signing_keys", "device_keys")
     )
-    assert is_signed(signer, master)
-    assert is_signed(devices[world.bot.device], signer)
+    return is_signed(signer, master) and is_signed(devices[world.bot.device], signer)
+
+
+async def test_the_device_is_cross_signed(world, bot, ana):
+    await bot.catch_up()
+
+    assert await is_cross_signed(world, ana)
+
+
+async def test_a_clients_identity_is_reported_and_its_recovery_key_signs(world, bot, ana):
+    async def failed():
+        return [finding for finding in await bot.chat.check() if not finding.ok]
+
+    client = Homeserver(MatrixSettings(**world.settings), MemoryNotes())
+    outdated, key = [await cross_signing.reset(client, world.bot.password) for _ in range(2)]
+    await client.transport.aclose()
+    await bot.catch_up()
+    assert not await is_cross_signed(world, ana)
+    assert "recovery_key" in (await failed())[0].fix
+    for wrong, why in ((outdated, "does not open"), (key[:-1], "not a recovery key")):
+        await bot.restart(recovery_key=wrong)
+        assert why in (await failed())[0].detail
+
+    await bot.restart(recovery_key=key.replace(" ", ""))
+    assert await failed() == []
+    await bot.chat.send(bot.post(in_channel(world), "Secret"))
+
+    assert await is_cross_signed(world, ana)
+
+
+async def test_a_rooms_key_is_changed_as_often_as_the_room_asks(world, bot):
+    await encrypt_room(world, rotation_period_msgs=2, rotation_period_ms=60_000)
+
+    for seconds in (0, 0, 0, 60):
+        bot.clock.advance(seconds)
+        await bot.chat.send(bot.post(in_channel(world), "Secret"))
+
+    keys = [event["content"]["session_id"] for event in (await world.events())[-4:]]
+    assert [keys.index(key) for key in keys] == [0, 0, 2, 3]
+
+
+async def test_a_broken_session_is_replaced(world, bot, ana):
+    async def say_with_a_new_key(text):
+        ana.client.invalidate_outbound_session(world.channel)
+        await ana.say(text)
+        await bot.catch_up()
+
+    await bot.catch_up()
+    await say_with_a_new_key("Before")
+    await bot.restart()
+    with closing(sqlite3.connect(next(bot.folder.glob("keys-*.db")))) as store, store:
+        store.execute("DELETE FROM olmsessions")
+
+    await say_with_a_new_key("Lost")
+    await say_with_a_new_key("After")
+
+    assert bot.mentions() == ["Before", "After"]
+
+
+async def test_a_failure_to_publish_keys_stops_no_plain_room(world, bot, proxy):
+    await encrypt_room(world)
+    plain = await world.create_room("bot")
+    proxy.break_down("/keys/")
+
+    async with bot.listening():
+        assert (await bot.heard((await world.say("Hi", room=plain)).message_id)).text == "Hi"
 
 
 async def test_lost_keys_need_a_new_device_and_the_error_says_so(world, bot, ana):

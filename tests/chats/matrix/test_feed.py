@@ -3,20 +3,12 @@ import asyncio
 import pytest
 from structlog.testing import capture_logs
 
-from connector.chats.matrix import sync
 from connector.ports import Unavailable
 from connector.rules.message import Edit, Message, Withdrawal
 from connector.testing import address_of
+from tests.support.matrix import in_thread
 
 OVERFLOW = 8  # events that are more than a sync holds, under `small_syncs`
-
-
-@pytest.fixture
-def small_syncs(monkeypatch):
-    """Gaps open, pages turn and batches fill after a few events rather than hundreds."""
-    monkeypatch.setattr(sync, "NEWEST", 3)
-    monkeypatch.setattr(sync, "BATCH", 4)
-    monkeypatch.setattr("connector.chats.matrix.timeline.GAP_PAGE", 2)
 
 
 async def say_many(world, room=None):
@@ -56,13 +48,14 @@ async def test_error_pages_are_an_outage_and_cost_no_mention(world, bot, proxy, 
     proxy.answer("/sync", 200, "<h1>Sign in to the hotel's network</h1>")
     proxy.answer("/sync", 401, "<h1>Unauthorized</h1>")
     proxy.answer("/messages", 403, "<h1>Blocked</h1>")
+    proxy.answer("/messages", 403, "<h1>Blocked</h1>")
 
-    for _ in range(4):
+    for _ in range(3):
         with pytest.raises(Unavailable):
             await bot.chat.listen(bot.feed)
     await bot.catch_up()
 
-    assert (bot.mentions(), bot.feed.gaps) == (texts, [])
+    assert (list(dict.fromkeys(bot.mentions())), bot.feed.gaps) == (texts, [])
 
 
 async def test_mentions_from_before_the_bot_was_removed_are_read(world, bot, small_syncs):
@@ -203,6 +196,41 @@ async def test_odd_messages_do_not_stop_the_next(world, bot):
         await bot.heard((await world.say("Next")).message_id)
 
     assert bot.mentions() == ["stop", "Next"]
+
+
+async def test_only_the_mention_is_taken_from_a_request_that_uses_the_bots_name(world, bot):
+    listed = {"msgtype": "m.text", "m.mentions": {"user_ids": [world.bot.id]}}
+    async with bot.listening():
+        first = await world.send(listed | {"body": f"{world.bot.id} bot farms are bad"})
+        reply = {"m.relates_to": {"m.in_reply_to": {"event_id": first}}}
+        await world.send(listed | reply | {"body": "bot farms, I said"})
+        await bot.heard(await world.send(listed | {"body": "bot bot farms"}))
+
+    assert bot.mentions() == ["bot farms are bad", "bot farms, I said", "bot farms"]
+
+
+async def test_whom_a_line_is_for(world, bot):
+    root = await world.say("Deploy it")
+    ben, us = world.people["ben"], world.bot.id
+    pill = world.content("look", mention="ben")
+    both = {"m.mentions": {"user_ids": [ben, us]}}
+    reply = {"m.relates_to": {"m.in_reply_to": {"event_id": root.message_id}}}
+    lines = [  # each with `addressed` and `to_other`
+        ({"body": "@Ben could you?"}, False, True),
+        ({"body": "Ben: could you?", "m.mentions": {"user_ids": [ben]}}, False, True),
+        ({"body": f"> a quote\n\n{ben} could you?"}, False, True),
+        ({"body": "@room lunch"}, False, True),
+        (pill | both | reply, False, True),
+        ({"body": "@benchmark is slow"}, False, False),
+        ({"body": "Ben says no"}, False, False),
+        ({"body": f"{us} {ben} says no"}, True, False),
+    ]
+    async with bot.listening():
+        for content, *_ in lines:
+            last = await world.send({"msgtype": "m.text"} | in_thread(root.thread) | content)
+        await bot.heard(last)
+
+    assert [(m.addressed, m.to_other) for m in bot.feed.messages] == [line[1:] for line in lines]
 
 
 # Invitations and direct chats

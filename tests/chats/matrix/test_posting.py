@@ -8,6 +8,7 @@ from aiohttp import web
 from connector.clock import Clock
 from connector.ports import Address, File, Refused, Throttled, TooLarge, Unavailable
 from connector.rules.message import Attachment
+from connector.testing import Said
 
 
 @pytest.fixture
@@ -110,6 +111,58 @@ async def test_each_edit_lands_up_to_the_largest_part(world, bot, asked):
         await bot.chat.edit(replace(post, text=text), sent.message_id)
 
     assert [post.text for post in await world.posts()] == [largest]
+
+
+async def test_a_post_names_whom_it_pings_and_its_edit_pings_nobody_again(world, bot, asked):
+    post = bot.post(asked, "May I?", mentions=(world.people["ben"], "schedule"))
+    sent = await bot.chat.send(post)
+    await bot.chat.edit(replace(post, text="Allowed"), sent.message_id)
+
+    pings = await world.call("ben", "GET", "notifications", only="highlight")
+
+    (ping,) = [ping["event"]["content"] for ping in pings["notifications"]]
+    pill = f'<a href="https://matrix.to/#/{world.people["ben"]}">ben</a>'
+    assert (ping["body"], ping["formatted_body"]) == ("ben: May I?", f"<p>{pill}: May I?</p>")
+
+
+async def test_an_edit_of_a_deleted_draft_is_refused(world, bot, asked):
+    draft = await bot.chat.send(bot.post(asked, "Working"))
+    await world.delete(Said(asked.channel, asked.thread, draft.message_id))
+
+    with pytest.raises(Refused, match="deleted"):
+        await bot.chat.edit(bot.post(asked, "The answer"), draft.message_id)
+
+    assert "The answer" not in str(await world.events())
+
+
+async def test_a_thread_whose_root_is_hidden_can_still_be_searched(world, bot, proxy):
+    hidden = {"type": "m.room.history_visibility", "content": {"history_visibility": "joined"}}
+    room = await world.create_room(invite=["bot"], initial_state=[hidden])
+    root = await world.say("Before the bot came", room=room)
+    await world.call("bot", "POST", f"join/{room}", {})
+    await world.say("Earlier", room=room, thread=root.thread)
+    await world.say("Elsewhere", room=room)
+    said = await world.say("Help", room=room, thread=root.thread)
+    post = bot.post(Address(room, root.thread, said.message_id, world.people["ana"], {}), "Done")
+
+    assert await bot.chat.find(post) is None
+    sent = await bot.chat.send(post)
+    assert (await bot.chat.find(post)).message_id == sent.message_id
+    assert [message.text for message in await bot.chat.history(post.to, 50)] == ["Earlier"]
+
+    proxy.answer("/messages", 403, {"errcode": "M_FORBIDDEN"})
+    with pytest.raises(Unavailable, match="cannot look for"):
+        await bot.chat.find(post)
+
+
+async def test_a_files_name_survives_in_any_script(world, bot):
+    name = "बिक्री.csv"
+    async with bot.listening():
+        asked = await bot.heard((await world.say("Read", file=(name, b"1"))).message_id)
+
+    await bot.chat.send(bot.post(asked, name, file=File(name, b"2")))
+
+    assert asked.attachments[0].name == (await world.events())[-1]["content"]["filename"] == name
 
 
 async def test_a_picture_is_posted_as_one(world, bot, asked):

@@ -40,6 +40,45 @@ async def test_a_login_is_kept_and_renewed_once_when_it_ends(world, bot, proxy, 
     assert proxy.count("/login") == 2
 
 
+async def test_each_installation_has_a_device_of_its_own_and_keeps_it(world, bot, with_password):
+    async def devices():
+        return {
+            each["device_id"] for each in (await world.call("bot", "GET", "devices"))["devices"]
+        }
+
+    for _ in range(2):
+        await password_login(world.server.url, world.bot.id, world.bot.password)
+    await bot.chat.whoami()
+    before = await devices()
+    bot.notes.values["login"]["login"]["token"] = "expired"
+    await bot.restart()
+    await bot.chat.whoami()
+
+    assert len(before) == 4  # with the one that registered
+    assert await devices() == before
+
+
+async def test_the_first_releases_login_stays_on_its_device(world, bot, proxy, with_password):
+    login = {"user": world.bot.id, "device": "CONNECTOR", "token": "expired"}
+    await bot.notes.put("login", {"for": [proxy.url, world.bot.id, "CONNECTOR"], "login": login})
+
+    await bot.chat.whoami()
+
+    assert (await bot.notes.get("login"))["login"]["device"] == "CONNECTOR"
+
+
+async def test_doctor_tries_abilities_whatever_version_is_advertised(bot, proxy):
+    async def failed():
+        return [finding.detail for finding in await bot.chat.check() if not finding.ok]
+
+    proxy.answer("/versions", 200, {"versions": ["v1.2"]})
+    assert await failed() == []
+    proxy.answer("/media/config", 404, {"errcode": "M_UNRECOGNIZED"})
+    assert "does not serve files" in (await failed())[0]
+    proxy.answer("/relations/", 404, "404 page not found")
+    assert "does not serve threads" in (await failed())[0]
+
+
 async def test_a_kept_login_is_not_used_for_another_account(world, bot, with_password):
     await bot.chat.whoami()
     ben = world.accounts["ben"]
