@@ -242,6 +242,13 @@ def test_a_heading_too_large_to_repeat_is_not():
     assert "".join(parts).count("a") == 40
 
 
+def test_a_fence_too_long_to_repeat_is_repeated_bare():
+    parts = split("~~~" + "a" * 90 + "\n" + "code()\n" * 50, within(100))
+    assert max(map(len, parts)) <= 100
+    assert "".join(parts).count("a") == 90
+    assert all(part.startswith("~~~\ncode()") for part in parts[2:])
+
+
 def test_the_rest_of_a_nested_list_is_still_a_list():
     text = "1. outer\n   - inner\n" + "".join(f"     - item {n}\n" for n in range(100))
     pages = [to_html(part) for part in split(text, within(300))]

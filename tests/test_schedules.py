@@ -88,6 +88,37 @@ def test_a_daily_line_fires_once_a_day_in_any_zone(zone, day, hour, minute):
         moment = following
 
 
+CRON_ITEMS = [
+    "*",
+    "*/7",
+    "1",
+    "0-5",
+    "2,4",
+    "7",
+    "31",
+    "1-7/9999",
+    "feb",
+    "fri-sun",
+    "*/0",
+    "٣",
+    "²",
+]
+cron_fields = st.sampled_from(CRON_ITEMS[:6]) | st.sampled_from(CRON_ITEMS)
+
+
+@settings(max_examples=60)
+@given(st.lists(cron_fields, min_size=5, max_size=5).map(" ".join) | st.text("*/-,@09 x\n"))
+def test_any_line_fires_or_is_refused_in_the_operators_words(line):
+    try:
+        cron = Cron.parse(line)
+    except ValueError as error:
+        assert str(error).startswith(("the ", "needs five fields", "never fires"))
+    else:
+        firing = cron.next_after(at("01-01 00:00"))
+        assert firing > at("01-01 00:00")
+        assert cron.latest(firing, firing) == firing
+
+
 def load(*schedule, **more):
     base = {"cron": "@daily", "channel": "local", "prompt": "Report"}
     loaded = loading.load(Sources(flags={"schedule": [base | each for each in schedule], **more}))

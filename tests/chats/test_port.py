@@ -7,25 +7,17 @@ import pytest
 
 from connector import testing
 from connector.testing import (
-    BotsSuite,
-    ChannelSuite,
     ChatSuite,
-    EarlierFilesSuite,
     EditsSuite,
     FilesSuite,
-    HearsEditsSuite,
-    HearsReactionsSuite,
     InspectsSuite,
-    MentionsSuite,
     ReactsSuite,
     RemoteChatSuite,
-    RepliesSuite,
-    ScheduledSuite,
     ThreadsSuite,
 )
 from tests.support.basecamp import basecamp_world, trust_no_authority
 from tests.support.local import local_world
-from tests.support.matrix import matrix_world
+from tests.support.matrix_faults import faulty_world
 from tests.support.slack import slack_world
 
 RELEASED = json.loads((Path(__file__).parents[1] / "releases/v1/checkpoints.json").read_text())
@@ -75,20 +67,10 @@ class TestBasecamp(Hosted):
             yield world
 
 
-class TestMatrix(
-    Remote,
-    BotsSuite,
-    ChannelSuite,
-    EarlierFilesSuite,
-    HearsEditsSuite,
-    HearsReactionsSuite,
-    MentionsSuite,
-    RepliesSuite,
-    ScheduledSuite,
-):
+class TestMatrix(Hosted, testing.BrokenChannelSuite, testing.ChannelSuite, testing.RepliesSuite):
     @pytest.fixture
     async def world(self, synapse):
-        async with matrix_world(synapse) as world:
+        async with faulty_world(synapse) as world:
             yield world
 
     def released_checkpoint(self, world):

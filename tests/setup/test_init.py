@@ -55,7 +55,7 @@ async def test_matrix_logs_in_asks_again_and_finds_people_by_name(set_up, open_w
     await world.add_account("cy")  # in no room with the bot, so in no directory
     cy = world.people["cy"]
     written, screen = await set_up(
-        *("2", "echo", world.server.url, world.bot.id, "wrong-password", "y"),
+        *("matrix", "echo", world.server.url, world.bot.id, "wrong-password", "y"),
         *("", "", world.bot.password),
         *("zzz", world.people["ana"], "", cy[1:].partition(":")[0], "1", ""),
     )

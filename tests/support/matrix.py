@@ -140,7 +140,8 @@ class MatrixWorld:
         return await self.send({"m.relates_to": relation}, by=by, kind="m.reaction")
 
     async def delete(self, said, *, by="ana"):
-        path = f"rooms/{said.channel}/redact/{quote(said.message_id)}/{secrets.token_hex(8)}"
+        room = self.channel if isinstance(said, BotPost) else said.channel
+        path = f"rooms/{room}/redact/{quote(said.message_id)}/{secrets.token_hex(8)}"
         await self.call(by, "PUT", path, {})
 
     async def events(self, room=None):

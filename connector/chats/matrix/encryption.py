@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 NOT_INSTALLED = (
-    "the connector was installed without encryption; whoever runs it can add that with"
-    " `pip install 'chat-connector[e2ee]'`"
+    "the connector was installed without encryption; whoever runs it can install it again with the"
+    " extra `e2ee`"
 )
 
 

@@ -96,7 +96,7 @@ class Inspection:
         locked = [room for room in served if await self._rooms.is_encrypted(room)]
         if encryption.is_installed():
             return await self._check_identity(matters=bool(locked))
-        fix = "pip install 'chat-connector[e2ee]'"
+        fix = "install the connector again with the extra `e2ee`; in a clone: pip install '.[e2ee]'"
         if locked:
             return Finding("encryption", False, f"cannot read {', '.join(locked)}", fix)
         return Finding("encryption", True, "not installed; most direct chats will need it", fix)

@@ -9,6 +9,8 @@ from connector.chats.matrix.content import SHORT
 from connector.chats.matrix.events import Event, Json
 from connector.ports import Message
 
+_FEW_TAGS = 4  # a pill and a paragraph around it, which are quick to read at any length
+
 
 class Messages:
     def __init__(self, client: Client) -> None:
@@ -56,7 +58,8 @@ class Messages:
     async def text(self, room: str, content: Json) -> str:
         me = await self._server.me()
         name = await self._rooms.name(room, me) if mentions.may_use_name(content, me) else ""
-        if len(mentions.html_of(content)) <= SHORT:
+        html = mentions.html_of(content)
+        if len(html) <= SHORT or html.count("<") <= _FEW_TAGS:
             return mentions.text_of(content, me, name)
         return await asyncio.to_thread(mentions.text_of, content, me)
 

@@ -43,8 +43,10 @@ class Poster:
     async def find(self, post: Post) -> Sent | None:
         try:
             return await self._search(post)
-        except Refused as error:  # that says nothing of the post, which may well be there
-            raise Unavailable(f"cannot look for an earlier copy: {error}") from error
+        except Rejected:
+            # We may never be let in to look. The post may be there, but its transaction id makes
+            # sending it again safe.
+            return None
 
     async def _search(self, post: Post) -> Sent | None:
         me, marker = await self._server.me(), content.id_of(post)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from connector.ports.markup import blocks
 from connector.ports.markup.rendering import MAX_PART
@@ -42,12 +43,13 @@ class _Text:
     def __init__(self, text: str, fits: Callable[[str], bool]) -> None:
         self._text = text
         self._items = list(blocks.list_items(text))
-        # Repeating a heading that fills most of a part would multiply the text.
-        self._blocks = [
-            block
-            for block in blocks.code_and_tables(text)
-            if block.closing or (len(block.opening) < MAX_PART // 2 and fits(block.opening * 2))
-        ]
+        self._blocks: list[blocks.Block] = []
+        for block in blocks.code_and_tables(text):
+            # Repeating an opening that fills most of a part would multiply the text.
+            if len(block.opening) < MAX_PART // 2 and fits(block.opening * 2):
+                self._blocks.append(block)
+            elif block.closing:  # a bare fence opens code as well
+                self._blocks.append(replace(block, opening=f"{block.closing}\n"))
 
     def cut(self, start: int, size: int) -> int:
         """Find the best place to end a part of about `size` characters."""

@@ -1,10 +1,6 @@
 from itertools import count
 
-import aiohttp
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import RawTestServer
-from yarl import URL
 
 from connector.chats.matrix.plugin import plugin
 from connector.chats.matrix.settings import MatrixSettings
@@ -12,63 +8,7 @@ from connector.clock import Clock
 from connector.ports import Address, ChatContext, Post
 from connector.testing import FakeClock, MemoryFeed, MemoryNotes, address_of
 from tests.support.matrix import matrix_world
-
-
-class Proxy:
-    """Stands before the homeserver, to record requests and to spoil some."""
-
-    def __init__(self, upstream, http):
-        self.url = None
-        self.requests = []  # "METHOD /path"
-        self._upstream = upstream
-        self._http = http
-        self.lasting = {}  # like `spoil`, by fragment, for every request until it is taken out
-        self._faults = []
-
-    def spoil(self, fragment, fault):
-        """The next request with `fragment` in its path goes to `await fault(forward)`."""
-        self._faults.append((fragment, fault))
-
-    def answer(self, fragment, status, body):
-        async def fault(_):
-            if isinstance(body, dict):
-                return web.json_response(body, status=status)
-            return web.Response(status=status, text=body, content_type="text/html")
-
-        self.spoil(fragment, fault)
-
-    def break_down(self, fragment):
-        async def fault(_):
-            return web.json_response({"errcode": "M_UNKNOWN"}, status=500)
-
-        self.lasting[fragment] = fault
-
-    def count(self, fragment):
-        return sum(fragment in request for request in self.requests)
-
-    async def handle(self, request):
-        self.requests.append(f"{request.method} {request.path}")
-        body = await request.read()
-
-        async def forward():
-            url = URL(self._upstream + request.raw_path, encoded=True)
-            headers = {
-                k: v for k, v in request.headers.items() if k.startswith(("Au", "Content-T"))
-            }
-            async with self._http.request(request.method, url, headers=headers, data=body) as got:
-                return web.Response(status=got.status, body=await got.read())
-
-        if request.method == "POST" and "/join/" in request.path and not body:
-            # Synapse would let this pass, and other homeservers do not.
-            return web.json_response({"errcode": "M_NOT_JSON"}, status=400)
-        for fragment, fault in self.lasting.items():
-            if fragment in request.path_qs:
-                return await fault(forward)
-        for entry in self._faults:
-            if entry[0] in request.path:
-                self._faults.remove(entry)
-                return await entry[1](forward)
-        return await forward()
+from tests.support.matrix_faults import running_proxy
 
 
 class Bot:
@@ -130,13 +70,8 @@ async def world(synapse):
 
 @pytest.fixture
 async def proxy(synapse):
-    async with aiohttp.ClientSession() as http:
-        proxy = Proxy(synapse.url, http)
-        server = RawTestServer(proxy.handle)
-        await server.start_server()
-        proxy.url = str(server.make_url(""))
+    async with running_proxy(synapse) as proxy:
         yield proxy
-        await server.close()
 
 
 @pytest.fixture

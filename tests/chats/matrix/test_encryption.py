@@ -318,6 +318,8 @@ async def test_a_broken_session_is_replaced(world, bot, ana):
 
     await bot.catch_up()
     await say_with_a_new_key("Before")
+    # Until it has heard back, a client sends all that is needed to make its session anew.
+    await ana.read((await bot.chat.send(bot.post(in_channel(world), "Heard"))).message_id)
     await bot.restart()
     with closing(sqlite3.connect(next(bot.folder.glob("keys-*.db")))) as store, store:
         store.execute("DELETE FROM olmsessions")
@@ -376,7 +378,7 @@ async def test_without_the_extra_an_allowed_person_is_told_once(world, bot, with
         (notice,) = await write("ana")
     assert "cannot read encrypted messages" in [log["event"] for log in logs]
     assert await write("ana") == [notice]
-    assert "chat-connector[e2ee]" in notice
+    assert "the extra `e2ee`" in notice
     assert len(bot.feed.gaps) == 1
 
 

@@ -9,6 +9,7 @@ from aiohttp import web
 from connector.chats.matrix import mentions
 from connector.chats.matrix.backlog import KEPT_FOR
 from connector.ports import Address
+from tests.support.process import eventually
 
 
 async def test_an_event_that_cannot_be_read_is_reported_and_the_next_is_read(
@@ -115,3 +116,25 @@ async def test_what_a_restored_server_puts_before_our_token_is_read(world, bot, 
     await bot.catch_up()
 
     assert bot.mentions() == ["Since the restore", "In a new room"]
+
+
+async def test_a_lost_response_and_a_forbidden_search_give_one_answer(world, proxy, operator):
+    async def lose_the_response(forward):
+        await forward()
+        return web.Response(status=502)
+
+    async def is_sent_again():
+        return proxy.count("/send/m.room.message/") == 2
+
+    for search in ("/relations/", "/messages"):
+        proxy.break_down(search, 403, "M_FORBIDDEN")
+    proxy.spoil("/send/m.room.message/", lose_the_response)
+    operator.configure(chat={"matrix": world.settings | {"homeserver": proxy.url}})
+    run = await operator.start("--allow", world.people["ana"])
+
+    await world.say("Hello")
+    await eventually(is_sent_again)
+    await operator.states("answered")
+
+    assert await run.stop() == 0
+    assert ["Hello" in post.text for post in await world.posts()] == [True]

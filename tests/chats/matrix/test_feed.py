@@ -48,7 +48,6 @@ async def test_error_pages_are_an_outage_and_cost_no_mention(world, bot, proxy, 
     proxy.answer("/sync", 200, "<h1>Sign in to the hotel's network</h1>")
     proxy.answer("/sync", 401, "<h1>Unauthorized</h1>")
     proxy.answer("/messages", 403, "<h1>Blocked</h1>")
-    proxy.answer("/messages", 403, "<h1>Blocked</h1>")
 
     for _ in range(3):
         with pytest.raises(Unavailable):

@@ -8,7 +8,6 @@ from aiohttp import web
 from connector.clock import Clock
 from connector.ports import Address, File, Refused, Throttled, TooLarge, Unavailable
 from connector.rules.message import Attachment
-from connector.testing import Said
 
 
 @pytest.fixture
@@ -125,16 +124,6 @@ async def test_a_post_names_whom_it_pings_and_its_edit_pings_nobody_again(world,
     assert (ping["body"], ping["formatted_body"]) == ("ben: May I?", f"<p>{pill}: May I?</p>")
 
 
-async def test_an_edit_of_a_deleted_draft_is_refused(world, bot, asked):
-    draft = await bot.chat.send(bot.post(asked, "Working"))
-    await world.delete(Said(asked.channel, asked.thread, draft.message_id))
-
-    with pytest.raises(Refused, match="deleted"):
-        await bot.chat.edit(bot.post(asked, "The answer"), draft.message_id)
-
-    assert "The answer" not in str(await world.events())
-
-
 async def test_a_thread_whose_root_is_hidden_can_still_be_searched(world, bot, proxy):
     hidden = {"type": "m.room.history_visibility", "content": {"history_visibility": "joined"}}
     room = await world.create_room(invite=["bot"], initial_state=[hidden])
@@ -149,10 +138,6 @@ async def test_a_thread_whose_root_is_hidden_can_still_be_searched(world, bot, p
     sent = await bot.chat.send(post)
     assert (await bot.chat.find(post)).message_id == sent.message_id
     assert [message.text for message in await bot.chat.history(post.to, 50)] == ["Earlier"]
-
-    proxy.answer("/messages", 403, {"errcode": "M_FORBIDDEN"})
-    with pytest.raises(Unavailable, match="cannot look for"):
-        await bot.chat.find(post)
 
 
 async def test_a_files_name_survives_in_any_script(world, bot):
