@@ -12,7 +12,7 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from connector.console import guard, health, pages
+from connector.console import guard, health
 from connector.console.metrics import Metrics
 from connector.console.view import View
 from connector.errors import ConnectorError, LedgerError
@@ -108,12 +108,20 @@ class _Routes:
         except ValueError as error:
             raise web.HTTPBadRequest(text=f"This address is not the console's: {error}.") from None
         chats = self._chats()
-        return await self._page(lambda tx: pages.home(tx, chats, view))
+
+        def render(tx: Tx) -> str:
+            from connector.console import pages  # Jinja costs memory, and many runs show no page
+
+            return pages.home(tx, chats, view)
+
+        return await self._page(render)
 
     async def _request(self, request: web.Request) -> web.Response:
         request_id = int(request.match_info["id"])
 
         def render(tx: Tx) -> str:
+            from connector.console import pages
+
             if found := requests.find(tx, request_id):
                 return pages.request(tx, found)
             raise web.HTTPNotFound(text=f"There is no request {request_id}.")
