@@ -31,6 +31,7 @@ FAILED = "the agent was told to fail"
 _LINE = re.compile(r"(job\d+) line (\d+) of (\d+)")
 _DRAFT = re.compile("Working…|Paused")
 _STUB = re.compile("My answer is below|I did not finish this")
+_OPENING = "the whole of it follows as a file"
 _NOTICES = {
     FAILED: "I failed at this. Say `?retry`?, or ask whoever runs me why.",
     GAVE_UP: r"I was interrupted \d+ times at this, and have given up.",
@@ -89,7 +90,7 @@ class _Thread:
         self._verdict.violations[kind].append(f"{self._name}: {what}")
 
     def read(self, post):
-        lines, notices = _LINE.findall(post.text), _notices_in(post.text)
+        lines, notices = _lines_in(post), _notices_in(post.text)
         quoted = f"{post.message_id} says {post.text[:80]!r}"
         if _DRAFT.search(post.text):
             self._violation(HALF_WRITTEN, quoted)
@@ -111,7 +112,7 @@ class _Thread:
             _, total = lines[0]
             if len(set(lines)) < len(lines):
                 self._violation(TWICE, job)
-            elif [number for number, _ in lines] != [*range(1, total + 1)]:
+            elif [number for number, _ in lines if number] != [*range(1, total + 1)]:
                 self._violation(LOST, f"part of the answer to {job} is missing or out of order")
             else:
                 self._verdict.answers += 1
@@ -138,6 +139,12 @@ class _Thread:
                 self._violation(UNREQUESTED, f"one notice too many: {cause!r}")
         for job in without:
             self._violation(LOST, job)
+
+
+def _lines_in(post):
+    """An answer of too many parts comes as a file. Its opening counts as line 0, so only once."""
+    lines = _LINE.findall(post.file.decode() if post.file else post.text)
+    return [(job, 0, total) for job, _, total in lines[:1]] if _OPENING in post.text else lines
 
 
 def _notices_in(text):

@@ -61,6 +61,18 @@ def test_what_follows_one_mention(texts, expected):
     assert verdict.is_clean == (not expected)
 
 
+@pytest.mark.parametrize(
+    ("openings", "files", "expected"),
+    [(1, 1, []), (1, 0, [judge.LOST]), (2, 1, [judge.TWICE]), (1, 2, [judge.TWICE])],
+)
+def test_a_long_answer_is_one_opening_and_one_file(openings, files, expected):
+    whole = f"{FIRST}\n{SECOND}"
+    posts = [BotPost("t", "1", wording.opening(whole))] * openings
+    posts += [BotPost("t", "2", "", file=whole.encode())] * files
+
+    assert violations(judge.judge([mention()], {"slack": posts})) == expected
+
+
 def test_an_answer_to_a_stranger_is_unrequested():
     assert violations(verdict_on(ANSWER, mentions=[mention(admitted=False)])) == [judge.UNREQUESTED]
 
