@@ -2,8 +2,6 @@
 
 import json
 import signal
-import ssl
-import subprocess
 from pathlib import Path
 
 from connector.ledger.tables import local
@@ -12,7 +10,7 @@ from tests.support.acp import write
 from tests.support.claude import KEY, bash, claude_table, signed_as, store_login
 from tests.support.model import Model, Step, script
 from tests.support.process import eventually
-from tests.support.sandbox import sandbox_table, started_by
+from tests.support.sandbox import sandbox_table, self_signed, started_by
 
 SAYS_SECRET = "secret-of"  # every file that must stay hidden has this in it
 
@@ -25,16 +23,6 @@ def posts(operator):
 def say(operator, thread, text):
     with operator.ledger() as ledger, ledger.write() as tx:
         local.say(tx, thread, "ana", text)
-
-
-def self_signed(certificate, key):
-    """A context for a server at localhost."""
-    make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=model"
-    names = ("-addext", "subjectAltName=DNS:localhost")
-    subprocess.run([*make.split(), *names, "-out", certificate, "-keyout", key], check=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    return context
 
 
 async def test_a_makefile_finds_nothing_even_in_its_own_working_folder(

@@ -2,17 +2,18 @@
 
 import pytest
 
+from connector.agents.acp.profiles.sandboxed import SandboxedCodex
 from connector.agents.claude import sandboxed
 from connector.config import loading
 from connector.config.sources import Sources
 from connector.errors import UsageError
 from connector.pipeline import cleanup
 from connector.pipeline.turns import files
-from connector.ports import File, Transcript
+from connector.ports import File, Transcript, Workspace
 from connector.system.sandbox.policy import Paths, Sandbox
 from tests.support import sandbox
 from tests.support.acp import write
-from tests.support.agents import make_launcher
+from tests.support.agents import agent_settings, make_launcher
 from tests.support.claude import in_bare_environment
 
 AN_ID = "0b5c1f9e-8a57-4c3e-9d51-6f1f6b6a7c11"
@@ -91,6 +92,18 @@ def test_a_transcript_is_brought_in_by_its_id_alone_and_through_no_link(tmp_path
             sandboxed.prepare(launcher, 1, transcript=Transcript(transcript_id))
     assert [file.name for file in own.rglob("*.jsonl")] == [f"{AN_ID}.jsonl"]
     assert [*elsewhere.iterdir()] == []
+
+
+async def test_an_acp_session_is_brought_in_only_before_a_sandboxed_agent_could_name_one(tmp_path):
+    with in_bare_environment(tmp_path):
+        launcher = sandbox.sandboxed(make_launcher(tmp_path))
+        settings = agent_settings("acp", profile="codex")
+        for session in (AN_ID, "another-threads-session"):
+            write(tmp_path / f"home/.codex/sessions/2026/01/02/rollout-{session}.jsonl", "{}")
+            profile = SandboxedCodex(settings, launcher, None, Workspace(tmp_path), 1)
+            await profile.bring_in(["codex-acp"], session)
+    copies = launcher.thread_folder(1, "acp").glob("codex/sessions/2026/01/02/*")
+    assert [file.name for file in copies] == [f"rollout-{AN_ID}.jsonl"]
 
 
 async def test_a_threads_home_goes_only_when_the_thread_is_past_retention(pipeline, tmp_path):

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import ssl
+import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -38,6 +40,16 @@ def sandbox_table(**keys):
 def sandboxed(launcher, *hidden, **settings):
     """The launcher with its sandbox on, hiding these paths besides its own."""
     return replace(launcher, sandbox=Sandbox(True, str(SRT), hidden=hidden, **settings))
+
+
+def self_signed(certificate, key):
+    """A context for a server at localhost."""
+    make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=model"
+    names = ("-addext", "subjectAltName=DNS:localhost")
+    subprocess.run([*make.split(), *names, "-out", certificate, "-keyout", key], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context
 
 
 def started_by(pid, word):

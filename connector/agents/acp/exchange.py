@@ -177,7 +177,7 @@ class AcpExchange:
     async def _open(self) -> Outcome | None:
         program, transcript = self._program, self._turn.transcript
         async with self._clock.timeout(START_SECONDS):
-            await program.start()
+            await program.start(transcript.id if transcript else None)
             if transcript is None:
                 session_id = await program.new_session()
             elif not program.can_reopen:

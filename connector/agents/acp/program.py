@@ -86,8 +86,10 @@ class Program:
         """Whether it was started in this very folder, and not in one that was since replaced."""
         return workdir.exists() and os.path.samestat(self._folder_stat, workdir.stat())
 
-    async def start(self) -> None:
+    async def start(self, for_session: str | None = None) -> None:
         profile = self.profile
+        if for_session:
+            await profile.bring_in(self._command, for_session)
         self.env = profile.environment()
         argv = [*self._command, *profile.arguments()]
         self._folder_stat = profile.workspace.workdir.stat()

@@ -6,6 +6,7 @@ Neither `make test` nor CI runs this file: it takes too long. Run it by name aft
 
 import asyncio
 import json
+import os
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -24,8 +25,9 @@ from connector.rules.outcome import (
 )
 from connector.rules.question import Decision
 from tests.agents.acp import controls
+from tests.support import sandbox
 from tests.support.acp import KEY, Codex, Gemini, Opencode, key_of, write
-from tests.support.model import Step, script
+from tests.support.model import Model, Step, script
 
 YES, NO = Decision(True), Decision(False, why="Ana said no.")
 
@@ -313,3 +315,30 @@ async def test_a_projects_command_a_compaction_and_another_model(real):
     body = real.model.last_body
     assert (body["model"], listing.remembered) == (other.removeprefix("mock/"), None)
     assert "Side answer" in json.dumps(body)  # the summary
+
+
+@each
+async def test_a_thread_moves_into_the_sandbox_with_its_conversation(srt, real):
+    program, outside = real.program, real.open()
+    first = await outside.take_turn(real.turn(f"The word is quince. {script('Noted.')}"))
+    await outside.aclose()
+
+    os.environ["PATH"] = sandbox.PATH
+    certificate = real.home / "model.pem"
+    env = {program.key_name: KEY, "NODE_EXTRA_CA_CERTS": str(certificate)}
+    touch = program.run("touch made")
+    for key in ("sandbox_permissions", "justification"):  # Codex has no sandbox of its own to leave
+        touch.input.pop(key, None)
+    turn = real.turn(script(touch, "Done."), first.transcript)
+    tls = sandbox.self_signed(certificate, real.home / "model.key")
+    async with Model(program.dialect(), tls=tls) as model:
+        real.table = program.table(model, real.home)
+        hosts = (model.url.removeprefix("https://"),)
+        real.launcher = sandbox.sandboxed(real.launcher, real.home, hosts=hosts)
+        second = await real.open(env=env).take_turn(turn)
+
+    assert isinstance(second, Answer), second
+    assert (second.text, turn.questions) == ("Done.", [])
+    assert (real.workdir / "made").exists()
+    assert "quince" in model.calls[-1].said("user")
+    assert key_of(model.calls[-1]) == {KEY}

@@ -1,6 +1,6 @@
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import ClassVar
@@ -67,6 +67,9 @@ class Profile:
                 "there is no telling where it keeps the shared login"
             )
         return self._variables(None)
+
+    async def bring_in(self, command: Sequence[str], session_id: str) -> None:
+        """Before the program starts, put a session where it will look for it."""
 
     def connected(self, pid: int) -> AbstractAsyncContextManager[None]:
         """Hold what the profile needs from the protocol's handshake until the process ends."""

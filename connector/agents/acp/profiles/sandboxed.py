@@ -1,17 +1,25 @@
 """The profiles in the sandbox, where each thread has a home of its own and no stored login."""
 
 import json
+import re
 import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import acp
+import structlog
 
 from connector.agents.acp.profiles import codex, gemini
 from connector.agents.acp.profiles.base import Profile
 from connector.agents.acp.profiles.opencode import SERVER_PASSWORD, Opencode, prompt_again
+from connector.ports import LaunchFailed, Workspace
 from connector.system.environment import home
 from connector.system.sandbox import homes
 from connector.system.sandbox.policy import keys_in
+
+log = structlog.get_logger()
 
 
 class Sandboxed(Profile):
@@ -32,6 +40,23 @@ class Sandboxed(Profile):
         self.launcher = self.launcher.allowing(write=[own])
         env |= {f"XDG_{kind}_HOME": str(own / kind.lower()) for kind in ("DATA", "STATE", "CACHE")}
         return env | {"HOME": str(own)} | self._settle(own, env)
+
+    async def bring_in(self, command: Sequence[str], session_id: str) -> None:
+        """Copy in a session that was begun outside.
+
+        Only at the thread's first turn inside: after that, the id is a sandboxed agent's word, and
+        could name anyone's session.
+        """
+        own = self.launcher.thread_folder(self.thread_id, "acp")
+        if any(own.iterdir()) or not re.fullmatch(r"\w[\w-]{8,}", session_id):
+            return
+        try:
+            await self._copy_session(own, command, session_id)
+        except (OSError, LaunchFailed) as error:  # a new one is started from the chat thread
+            log.warning("cannot bring a session into the sandbox", why=str(error))
+
+    async def _copy_session(self, own: Path, command: Sequence[str], session_id: str) -> None:
+        """There is no telling where an unknown program keeps its sessions."""
 
     def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
         """Bring the operator's settings into the home `own`. Returns further variables."""
@@ -55,6 +80,20 @@ class SandboxedOpencode(Sandboxed):
 
     async def steer(self, connection: acp.Agent, session_id: str, text: str) -> bool:
         return await prompt_again(connection, session_id, text)
+
+    async def _copy_session(self, own: Path, command: Sequence[str], session_id: str) -> None:
+        """All of its sessions share one database, so it must take this one out itself."""
+        program = [word for word in command if word != "acp"]
+        with tempfile.TemporaryDirectory() as empty:  # of any project's plug-ins
+            exported = await self.launcher.with_sandbox(False).run(
+                "`opencode export`",
+                [*program, "export", session_id],
+                Workspace(Path(empty)),
+                self._variables({}),
+            )
+        (file := own / "session.json").write_text(exported)
+        env, argv = self.environment(), [*program, "import", str(file)]
+        await self.launcher.run("`opencode import`", argv, self.workspace, env)
 
     def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
         shared = self._variables(None)
@@ -81,9 +120,16 @@ class SandboxedOpencode(Sandboxed):
 class SandboxedCodex(Sandboxed, codex.Codex):
     can_plan = False  # its read-only mode needs its own sandbox
 
-    def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
+    def _operators(self) -> Path:
         shared = self._variables(None)
-        operators = Path(shared.get("CODEX_HOME") or home(shared) / ".codex")
+        return Path(shared.get("CODEX_HOME") or home(shared) / ".codex")
+
+    async def _copy_session(self, own: Path, command: Sequence[str], session_id: str) -> None:
+        source = self._operators()
+        _copy(source.glob(f"sessions/*/*/*/*-{session_id}.jsonl"), source, own / "codex")
+
+    def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
+        operators = self._operators()
         if self.credentials is not None:
             codex.require_own_key(operators, self.credentials)
         names = ("config.toml", "AGENTS.md", "skills", "rules", "prompts")
@@ -97,6 +143,11 @@ class SandboxedCodex(Sandboxed, codex.Codex):
 
 
 class SandboxedGemini(Sandboxed, gemini.Gemini):
+    async def _copy_session(self, own: Path, command: Sequence[str], session_id: str) -> None:
+        source = self._shared_folder()
+        for chat in source.glob(f"tmp/*/chats/session-*-{session_id[:8]}.json*"):
+            _copy([chat, *chat.parents[1].glob(".project_root")], source, own / "gemini/.gemini")
+
     def _settle(self, own: Path, env: dict[str, str]) -> dict[str, str]:
         names = tuple(name for name in gemini.SHARED if name not in gemini.TRANSCRIPTS)
         self._lend(homes.make_folder(own / "gemini") / ".gemini", self._shared_folder(), names)
@@ -104,6 +155,13 @@ class SandboxedGemini(Sandboxed, gemini.Gemini):
         homes.remove(settings)
         settings.write_text(json.dumps(self._settings_without_login()))
         return {"GEMINI_CLI_HOME": str(own / "gemini"), "GEMINI_CLI_NO_RELAUNCH": "true"}
+
+
+def _copy(files: Iterable[Path], source: Path, target: Path) -> None:
+    """Copy files from below `source` to the same places below `target`."""
+    for file in files:
+        (copy := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
 
 
 IN_THE_SANDBOX: dict[type[Profile], type[Profile]] = {
