@@ -4,9 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from connector.ledger.tables import runs
-from connector.reports import metrics, search
+from connector.ledger.tables import accounts, runs
+from connector.reports import metrics, search, spend
 from connector.reports.search import Search
+from connector.rules.outcome import Usage
 from connector.rules.policy import Policy
 from connector.rules.request import Reason, State
 from tests.console.example import add
@@ -96,3 +97,25 @@ def test_each_of_this_runs_answers_is_timed_once(ledger):
         times, last = metrics.answer_times(tx, after=0)
         assert times == [pytest.approx(2.5)]
         assert metrics.answer_times(tx, after=last) == ([], last)
+
+
+def test_spend_adds_up_by_person_channel_and_day(ledger):
+    with ledger.write() as tx:
+        add(tx, "before the first day", cost=9)
+    ledger.clock.advance(24 * 3600)
+    with ledger.write() as tx:
+        first_day = tx.now.date()
+        overnight = add(tx, "a", State.RUNNING, cost=0.25)
+        add(tx, "b", chat="matrix", name="Ben", cost=2)
+    ledger.clock.advance(2 * 24 * 3600)
+    with ledger.write() as tx:
+        accounts.record(tx, overnight, Usage(9100, 800, 0.75))
+        found = spend.over(tx, 3)
+
+    def costs(shares):
+        return [(key, share.requests, share.usage.cost) for key, share in shares.items()]
+
+    assert found.total == spend.Share(2, Usage(18100, 1500, 2.75))
+    assert costs(found.by_person) == [("matrix:ben", 1, 2), ("slack:ana", 1, 0.75)]
+    assert costs(found.by_channel) == [("matrix:general", 1, 2), ("slack:general", 1, 0.75)]
+    assert costs(found.by_day) == [(first_day, 2, 2.25), (first_day + 48 * HOUR, 1, 0.5)]
