@@ -47,7 +47,7 @@ class RunReload:
                 reopened = _reopen(self.ledger, self.live, self.chats, new, staged_chats)
                 chats = self.chats | reopened
                 resources = await self.agents.open(new, chats, staged) if self.runner else None
-                policy = with_abilities(policy_of(new), chats)
+                policy = with_abilities(policy_of(new, self.live.sources), chats)
                 await self.names.follow(new)
             staged_chats.pop_all()
             replaced = {name: self.chats[name] for name in reopened}
@@ -145,6 +145,9 @@ def _apply(tx: Tx, new: Policy, wanted: list[schedules.Schedule]) -> str:
     old = tx.policy
     admin.apply(tx, replace(new, channel_ids=old.channel_ids))
     schedules.adopt(tx, wanted, since=tx.now)
-    people = (("Added", new.allow - old.allow), ("Removed", old.allow - new.allow))
+    was, now = old.allowed, tx.policy.allowed
+    people = (("Added", now - was), ("Removed", was - now))
     said = [f"{verb}: {', '.join(sorted(who))}." for verb, who in people if who]
-    return " ".join([f"Reloaded: {len(new.allow)} allowed.", *said])
+    for person in sorted((old.allow - new.allow) & now):
+        said.append(f"{person} still has a grant, which `connector disallow` takes away.")
+    return " ".join([f"Reloaded: {len(now)} allowed.", *said])

@@ -24,6 +24,7 @@ from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.ledger import Ledger
 from connector.ledger.tables import runs
 from connector.ledger.tables.orders import RUN, Order, Verb
+from connector.pipeline import admin
 from connector.pipeline.intake import schedules
 from connector.pipeline.service import Service, with_abilities
 from connector.pipeline.turns import recovery
@@ -77,7 +78,7 @@ async def _serve(
         runner = Runner(ledger, await agents.start(settings, chats)) if takes_turns else None
 
         names = ChannelNames(ledger, chats, settings)
-        policy = await names.added_to(with_abilities(policy_of(settings), chats))
+        policy = await names.added_to(with_abilities(policy_of(settings, sources), chats))
         process = runs.Process(settings.cluster.host, os.getpid())
         this_run = await ledger.write(recovery.start_run, started_at, process, policy)
         ledger.fence(this_run)
@@ -89,6 +90,8 @@ async def _serve(
             **shutdown.handlers,
             Verb.RELOAD: RunReload(ledger, live, chats, names, service, agents, runner),
             Verb.FIRE: lambda order: _fire(ledger, live.settings, order),
+            Verb.ALLOW: lambda order: ledger.write(admin.change_access, order),
+            Verb.DISALLOW: lambda order: ledger.write(admin.change_access, order),
         }
 
         async def announce() -> None:

@@ -30,6 +30,8 @@ _COMMANDS = {
         "hold": "operate",
         "release": "operate",
         "schedule": "control",
+        "allow": "people",
+        "disallow": "people",
     },
     "Workspaces": {"resume": "resume", "worktrees": "worktrees"},
     "The attached agent": {

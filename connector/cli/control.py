@@ -38,7 +38,7 @@ def reload(config: Config = None, state_dir: StateDir = None) -> None:
     except UsageError as error:
         raise UsageError(f"{error}\nThe old settings stay in force.") from None
     with _live_ledger(sources, "It reads the configuration when it starts.") as ledger:
-        reply, refusals = _give(ledger, Order(Verb.RELOAD))
+        reply, refusals = give(ledger, Order(Verb.RELOAD))
     show(reply.said)
     _raise_any(refusals)
 
@@ -51,7 +51,7 @@ def stop(now: Now = False, config: Config = None, state_dir: StateDir = None) ->
     try:
         with _live_ledger(sources) as ledger:
             while ledger.database.has_leader():  # again, if it died meanwhile and was replaced
-                reply, refusals = _give(ledger, Order(Verb.STOP, now), progress=remark)
+                reply, refusals = give(ledger, Order(Verb.STOP, now), progress=remark)
                 for _ in ledger.changes(Topic.REPLIES, _LOOK_EVERY):
                     if not ledger.database.has_leader() or _run_id(ledger) != reply.run:
                         break
@@ -70,7 +70,7 @@ def restart(now: Now = False, config: Config = None, state_dir: StateDir = None)
     with _live_ledger(Sources(config, state_dir), "`connector run` starts it.") as ledger:
         if ledger.run_read(notes.on_hold):
             remark("It is on hold: what was held for over `handoff.grace` closes at the release.")
-        reply, refusals = _give(ledger, Order(Verb.RESTART, now), progress=remark)
+        reply, refusals = give(ledger, Order(Verb.RESTART, now), progress=remark)
         last_seen = ledger.clock.monotonic()
         for _ in ledger.changes(Topic.REPLIES, _LOOK_EVERY):
             if _run_id(ledger) != reply.run:
@@ -91,7 +91,7 @@ def schedule(
 ) -> None:
     """Fire a scheduled prompt now. Its usual times stay as they are."""
     with _live_ledger(Sources(config, state_dir), "`connector run` starts it.") as ledger:
-        reply, _ = _give(ledger, Order(Verb.FIRE, schedule=name.strip()))
+        reply, _ = give(ledger, Order(Verb.FIRE, schedule=name.strip()))
     show(reply.said)
 
 
@@ -114,7 +114,7 @@ def _live_ledger(sources: Sources, advice: str = "") -> Iterator[Ledger]:
         yield ledger
 
 
-def _give(
+def give(
     ledger: Ledger, order: Order, progress: Callable[[str], None] | None = None
 ) -> tuple[Reply, list[str]]:
     """Return the run's reply, and what the workers refused. Raises if the run refuses."""
@@ -126,7 +126,7 @@ def _give(
             raise UsageError(reply.said)
         if progress and reply.said:
             progress(reply.said)
-        expected = [] if order.verb == Verb.FIRE else reply.workers
+        expected = reply.workers if order.verb in (Verb.RELOAD, Verb.STOP, Verb.RESTART) else []
         return reply, _refusals_of_workers(ledger, ticket, expected)
     finally:
         if order.verb not in (Verb.STOP, Verb.RESTART):  # a standby may have yet to see those

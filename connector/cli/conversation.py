@@ -12,7 +12,7 @@ from connector.cli.common import remark, show, strip_controls
 from connector.ledger.engine.ledger import Ledger
 from connector.ledger.engine.transaction import Topic
 from connector.ledger.tables import local, posts, requests
-from connector.rules import wording
+from connector.rules import advice, wording
 from connector.rules.post import Kind, Outgoing
 from connector.rules.request import Closing, Reason, Request, State
 
@@ -41,7 +41,7 @@ def follow(ledger: Ledger, message_id: int, *, live: bool, shared: bool = True) 
                 _tell_once(told, "down", "The connector has stopped. Waiting for it to return.")
     assert request is not None
     if shared or not request.steered_into:
-        show(request.answer or "" if request.state is State.ANSWERED else _notice(request))
+        show(request.answer or "" if request.state is State.ANSWERED else _notice(ledger, request))
     return request.state is State.ANSWERED
 
 
@@ -50,11 +50,12 @@ def _has_ended(request: Request, replies: list[Outgoing]) -> bool:
     return request.state is State.CLOSED or (request.state is State.ANSWERED and not unsent)
 
 
-def _notice(request: Request) -> str:
+def _notice(ledger: Ledger, request: Request) -> str:
     assert request.reason is not None
     said = wording.closed(Closing(request.reason, request.detail), name_setting=True)
     if request.reason is Reason.NOT_ALLOWED:
-        said += f" Allow {request.person} to change that."
+        policy = ledger.run_read(lambda tx: tx.policy)
+        said += f" {advice.to_let_in(request, request.detail, policy)}"
     return f"{said} ({request.reason}; see `connector why {request.id}`)"
 
 

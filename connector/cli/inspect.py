@@ -55,6 +55,9 @@ def _in_words(state: Status) -> str:
     for worker in state.workers:
         load = f"{worker.running} of {worker.concurrency} running"
         rows.append(("worker", f"{worker.name}: {load}, last seen {iso(worker.seen_at)}"))
+    for person, grant in state.grants.items():
+        ignored = "; ignored, since this run has --allow" if state.ignores_grants else ""
+        rows.append(("granted", f"{person}, by {grant.by} at {grant.at}{ignored}"))
     rows.append(("requests", ", ".join(f"{n} {name}" for name, n in state.counts.items())))
     if state.reasons:
         rows.append(("closed", ", ".join(f"{n} {name}" for name, n in state.reasons.items())))

@@ -1,5 +1,6 @@
 """Reads the settings from their sources, and says what is wrong in the operator's words."""
 
+from functools import partial
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -65,27 +66,43 @@ def _read(sources: Sources) -> Settings:
         CONFIG_FOLDER.reset(token)
 
 
+def person_in(settings: Settings, text: str) -> str:
+    """Read an id that was typed at a terminal, for a chat that is configured."""
+    try:
+        person = _person(settings, "ID", text)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if (chat := person.partition(":")[0]) not in settings.chats:
+        raise UsageError(f"There is no [chat.{chat}] in the configuration.")
+    return person
+
+
+def _split(settings: Settings, key: str, text: str, only: str | None = None) -> tuple[str, str]:
+    """Tell the chat from the rest. `only` is the chat to assume."""
+    prefix, _, rest = text.strip().partition(":")
+    if prefix.strip().lower() in plugins.chats.names():
+        return prefix.strip().lower(), rest.strip()
+    chat, *others = [only] if only else settings.chats
+    if others:
+        raise ValueError(f'{key}: say which chat {text!r} is in, as in "{chat}:{text}"')
+    return chat, text.strip()
+
+
+def _person(settings: Settings, key: str, text: str, only: str | None = None) -> str:
+    chat, name = _split(settings, key, text, only)
+    if chat in settings.chats:
+        shape = plugins.chats.load(chat).person
+        if not shape.matches(name := shape.normalize(name)):
+            example = f"{chat}:{shape.example}"
+            raise ValueError(f'{key}: {text!r} is not a person\'s id, such as "{example}"')
+    return f"{chat}:{name}"
+
+
 def _with_prefixes(settings: Settings) -> Settings:
-    def split(key: str, text: str, only: str | None = None) -> tuple[str, str]:
-        prefix, _, rest = text.strip().partition(":")
-        if prefix.strip().lower() in plugins.chats.names():
-            return prefix.strip().lower(), rest.strip()
-        chat, *others = [only] if only else settings.chats
-        if others:
-            raise ValueError(f'{key}: say which chat {text!r} is in, as in "{chat}:{text}"')
-        return chat, text.strip()
+    split, person = partial(_split, settings), partial(_person, settings)
 
     def channel(key: str, text: str) -> str:
         return ":".join(split(key, text))
-
-    def person(key: str, text: str, only: str | None = None) -> str:
-        chat, name = split(key, text, only)
-        if chat in settings.chats:
-            shape = plugins.chats.load(chat).person
-            if not shape.matches(name := shape.normalize(name)):
-                example = f"{chat}:{shape.example}"
-                raise ValueError(f'{key}: {text!r} is not a person\'s id, such as "{example}"')
-        return f"{chat}:{name}"
 
     def people(key: str, texts: tuple[str, ...], only: str | None = None) -> tuple[str, ...]:
         return tuple(person(key, text, only) for text in texts)
@@ -103,6 +120,7 @@ def _with_prefixes(settings: Settings) -> Settings:
     changes = {
         "allow": people("allow", allow),
         "allow_bots": people("allow_bots", settings.allow_bots),
+        "admins": people("admins", settings.admins),
         "approvers": people("approvers", settings.approvers),
         "people": {person("people", name): own for name, own in settings.people.items()},
         "channels": channels,

@@ -3,18 +3,24 @@
 from typing import Any
 
 from connector import plugins
+from connector.config.environment import from_environment
 from connector.config.settings import Settings
+from connector.config.sources import Sources
 from connector.rules.controls import Control
 from connector.rules.ids import ChannelId, PersonId, person_id
 from connector.rules.policy import Policy
 from connector.rules.request import SCHEDULE
 
 
-def policy_of(settings: Settings) -> Policy:
+def policy_of(settings: Settings, sources: Sources | None = None) -> Policy:
     chats, channels, limits = settings.chats, settings.channels, settings.limits
     kinds = {settings.agent.kind, *map(settings.kind_in, channels)}
     return Policy(
         allow=frozenset(map(PersonId, settings.allow or ())),
+        allow_from=_allow_from(sources) if sources else "",
+        ignores_grants=sources is not None and "allow" in sources.flags,
+        admins=frozenset(map(PersonId, settings.admins)),
+        tell_refused=settings.tell_refused,
         approvers=frozenset(map(PersonId, settings.approvers)),
         bots=frozenset(map(PersonId, settings.allow_bots)),
         with_credentials=frozenset(
@@ -59,6 +65,12 @@ def policy_of(settings: Settings) -> Policy:
         cost_per_person_per_day=settings.spend.per_person_per_day,
         cost_per_day=settings.spend.per_day,
     )
+
+
+def _allow_from(sources: Sources) -> str:
+    if "allow" in sources.flags:
+        return "`--allow`"
+    return "`CONNECTOR_ALLOW`" if "allow" in from_environment() else f"`{sources.file}`"
 
 
 def _controls(settings: Settings, channel: str) -> dict[str, Any]:

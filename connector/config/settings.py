@@ -112,7 +112,9 @@ class Settings(BaseSettings, Section):
     database: SecretStr | None = None
     allow: Names | None = None
     allow_bots: Names = ()
+    admins: Names = ()
     approvers: Names = ()
+    tell_refused: bool = False
     follow_ups: bool = True
     retention: Interval = timedelta(days=30)
     log_json: bool = False

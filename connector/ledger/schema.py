@@ -10,7 +10,7 @@ from connector.rules.outcome import HoldCause
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, State
 
-REVISION = "0006"
+REVISION = "0007"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -186,6 +186,7 @@ requests = sa.Table(
     sa.Column("attachments", Json),
     sa.Column("subject", Words),
     sa.Column("authors", Json),
+    sa.Column("mentions", Json),
     _required("from_bot", sa.Boolean, False),
     _required("implied", sa.Boolean, False),
     _required("opens_thread", sa.Boolean, False),

@@ -1,13 +1,17 @@
 """What the operator can do to requests, from the command line or the console."""
 
-from connector.errors import ConnectorError
+from connector.errors import ConnectorError, UsageError
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import accounts, notes, posts, requests, runs
+from connector.ledger.tables.orders import Order, Verb
+from connector.pipeline import access
 from connector.pipeline.conversation import retries
 from connector.pipeline.intake import admission
 from connector.pipeline.outbox import failures
 from connector.pipeline.turns import queue
+from connector.rules import advice
 from connector.rules.gate import untrusted
+from connector.rules.ids import PersonId
 from connector.rules.policy import Policy
 from connector.rules.post import SETTLING
 from connector.rules.request import Closing, Phase, Reason, Request, State
@@ -75,14 +79,25 @@ def _obstacle(tx: Tx, request: Request) -> str | None:
         return "its message was never read; ask again in the chat"
     closing = untrusted(request, tx.policy)
     if closing and closing.reason is Reason.NOT_ALLOWED:
-        return f"not_allowed; run the connector with {closing.detail} allowed first"
+        return f"not_allowed. {advice.to_let_in(request, closing.detail, tx.policy).rstrip('.')}"
     return closing.reason if closing else None
+
+
+def change_access(tx: Tx, order: Order, policy: Policy | None = None) -> str:
+    """Allow or disallow a person as the operator, and say what that did."""
+    person = PersonId(order.person)
+    try:
+        if order.verb == Verb.ALLOW:
+            return f"{person} {access.allow(tx, person, 'the operator', policy)}"
+        return f"{person} {access.disallow(tx, person, policy)}"
+    except UsageError as error:
+        raise UsageError(f"{person} {error}") from None
 
 
 def apply(tx: Tx, policy: Policy) -> None:
     """Change the live run's policy. Whoever it no longer allows is stopped."""
-    runs.set_policy(tx, policy)
-    admission.enforce(tx)
+    runs.set_policy(tx, access.with_grants(tx, policy))
+    access.enforce(tx)
     for phase in (Phase.READY, Phase.OFFERED):  # a channel's agent may have changed
         for request in requests.in_phase(tx, phase):
             if queue.ready_phase(tx, request) is not phase:

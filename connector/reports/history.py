@@ -6,7 +6,7 @@ from datetime import datetime
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.schema import spend
 from connector.ledger.tables import accounts, posts, questions, requests
-from connector.rules import asking
+from connector.rules import advice, asking
 from connector.rules.command import queued_command
 from connector.rules.ids import person_id
 from connector.rules.post import Kind
@@ -22,7 +22,7 @@ _STEPS = {
     "asked": "The agent asked",
     "granted": "Granted",
     "approved": "What was approved",
-    "not asked": "Refused, with nobody to ask",
+    "not asked": "A tool was refused, with nobody to ask",
     "edited": "Its message was edited",
     "edit ignored": "An edit was ignored",
     "denied": "Denied",
@@ -36,8 +36,8 @@ _STEPS = {
 
 _RETRY = "`connector retry {id}` runs it again."
 CLOSED = {
-    Reason.NOT_ALLOWED: "The allowlist lacks {detail}. Add that id to `allow` (and to the "
-    "channel's own list, if it has one), run `connector reload`, then `connector retry {id}`.",
+    Reason.NOT_ALLOWED: "It was refused, since {detail} was not allowed. {advice} "
+    "Then `connector retry {id}` runs it.",
     Reason.FROM_BOT: "It came from a bot that `allow_bots` lacks, or was a bot's command.",
     Reason.CHANNEL_NOT_SERVED: "`chat.{chat}.channels` does not list {detail}.",
     Reason.UNREADABLE: "The chat would not let us read the message.",
@@ -133,4 +133,5 @@ def _standing(tx: Tx, request: Request) -> str:
         case State.CLOSED:
             assert request.reason is not None
             facts = {"id": request.id, "chat": request.chat, "detail": request.detail}
-            return CLOSED[request.reason].format(**facts)
+            to_let_in = advice.to_let_in(request, request.detail, tx.policy)
+            return CLOSED[request.reason].format(**facts, advice=to_let_in)

@@ -8,12 +8,14 @@ import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx, WorkerStatus
 from connector.ledger.schema import posts, requests, spend
-from connector.ledger.tables import accounts, feeds, notes, runs
+from connector.ledger.tables import accounts, feeds, grants, notes, runs
 from connector.ledger.tables.feeds import FeedState, Skipped
+from connector.ledger.tables.grants import Grant
 from connector.ledger.tables.requests import in_phase
 from connector.ledger.tables.runs import Process
 from connector.reports.history import waits_for
 from connector.rules import wording
+from connector.rules.ids import PersonId
 from connector.rules.outcome import Usage
 from connector.rules.post import PROGRESS
 from connector.rules.request import Phase, State
@@ -38,6 +40,8 @@ class Status:
     workers: list[WorkerStatus] = field(default_factory=list)
     skipped: dict[str, list[Skipped]] = field(default_factory=dict)  # by chat
     channel_errors: dict[str, dict[str, str]] = field(default_factory=dict)  # by chat and channel
+    grants: dict[PersonId, Grant] = field(default_factory=dict)
+    ignores_grants: bool = False
 
     def unread(self, chat: str) -> list[str]:
         """What could not be read in the chat, each a sentence."""
@@ -74,6 +78,10 @@ class Status:
             "hold": self.on_hold,
             "holding": self.holding,
             "questions": self.questions,
+            "grants": [
+                {"person": person, **asdict(grant), "ignored": self.ignores_grants}
+                for person, grant in self.grants.items()
+            ],
             "outbox": {"unsent": self.unsent, "oldest": when(self.oldest_unsent)},
             "today": {
                 "input_tokens": self.today.input_tokens,
@@ -89,6 +97,8 @@ def status_of(tx: Tx, *, running: bool) -> Status:
     chats = [feeds.get(tx, chat) for chat in tx.policy.served]
     unsent, oldest, error = backlog(tx)
     holding = _holding(tx, counts)
+    if running and notes.is_stopping(tx):
+        holding.append("It was told to stop or restart, and starts no new turn.")
     if error:
         holding.append(f"Replies are waiting to be posted: {error}")
     return Status(
@@ -110,6 +120,8 @@ def status_of(tx: Tx, *, running: bool) -> Status:
             if request.asking and running
         ],
         workers=tx.dispatcher.workers(tx) or [],
+        grants=grants.every(tx),
+        ignores_grants=running and tx.policy.ignores_grants,
         skipped={chat: feeds.skipped(tx, chat) for chat in tx.policy.served},
         channel_errors={chat: feeds.channel_errors(tx, chat) for chat in tx.policy.served},
     )

@@ -26,7 +26,8 @@ def deciders(asking: Request, policy: Policy) -> list[str]:
     if not policy.approvers:
         return [] if asking.from_bot else [asking.sender]
     prefix = person_id(asking.chat, "")
-    here = (each.removeprefix(prefix) for each in policy.approvers if each.startswith(prefix))
+    approvers = filter(policy.is_approver, policy.approvers)
+    here = (each.removeprefix(prefix) for each in approvers if each.startswith(prefix))
     return sorted(each for each in here if policy.allows(asking.chat, asking.channel, each))
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from connector.rules.controls import Control, Controls, Errand
+from connector.rules.naming import names_people
 from connector.rules.question import plain
 from connector.rules.request import Request
 
@@ -14,12 +15,13 @@ class Command:
     summary: str
     argument: str = ""  # a pattern for what may follow the name; it may always be left out
     usage: str = ""  # that argument, as `help` shows it
-    read_only: bool = False  # so anyone may give it, even in a thread locked to someone else
+    read_only: bool = False  # it leaves the thread as it is, so it works in another's 1on1 too
     expires: bool = True  # one from long before this run is closed, as a request would be
     needs_no_mention: bool = False  # in a thread where work runs or waits
     queued: bool = False  # it needs the thread's folder, so it waits its turn and runs there
     publishes: bool = False  # so it is for `approvers`, where there are any
     needs: Control | None = None  # of the agent
+    for_admins: bool = False  # its argument is people, as they were typed
 
 
 COMMANDS = (
@@ -59,6 +61,8 @@ COMMANDS = (
     Command("diff", "all that has changed in this thread", queued=True),
     Command("push", "push this thread's branch", queued=True, publishes=True),
     Command("pr", "push it, and open a pull request", queued=True, publishes=True),
+    Command("allow", "let someone ask me", usage="@PERSON", read_only=True, for_admins=True),
+    Command("disallow", "take that back", usage="@PERSON", read_only=True, for_admins=True),
     Command("help", "this list", read_only=True),
 )
 PROJECTS_OWN = Command("/NAME", "run one of the project's own commands", needs=Control.COMMANDS)
@@ -80,6 +84,9 @@ def read_command(text: str) -> Invocation | None:
     """The command that the whole message is, if any: "stop using tabs" is a request."""
     name, _, argument = plain(text).removeprefix("/").partition(" ")
     for command in COMMANDS:
+        if command.name == name and command.for_admins:
+            people = " ".join(text.split()[1:]).rstrip(".!")
+            return Invocation(command, people) if not people or names_people(people) else None
         if command.name == name and (not argument or re.fullmatch(command.argument, argument)):
             return Invocation(command, argument)
     if not argument and _SLASH_COMMAND.fullmatch(plain(text)):
@@ -125,6 +132,7 @@ def is_command(text: str, controls: Controls) -> bool:
     return read_any_command(text, controls) is not None
 
 
-def help_text() -> str:
-    lines = [f"- `{c.name}{c.usage and f' [{c.usage}]'}`: {c.summary}" for c in COMMANDS]
+def help_text(*, to_an_admin: bool = False) -> str:
+    shown = [each for each in COMMANDS if to_an_admin or not each.for_admins]
+    lines = [f"- `{c.name}{c.usage and f' [{c.usage}]'}`: {c.summary}" for c in shown]
     return "Alone in a message, these are commands:\n\n" + "\n".join(lines)

@@ -88,7 +88,7 @@ def command_refusal(request: Request, policy: Policy) -> Closing | None:
         return None
     if policy.agent_for(request.chat, request.channel) in policy.pulling:
         return Closing(Reason.DECLINED, NO_BRANCH)
-    if command.publishes and policy.approvers and request.person not in policy.approvers:
+    if command.publishes and policy.approvers and not policy.is_approver(request.person):
         return Closing(Reason.DECLINED, f"Only an approver can say `{command.name}` here.")
     return None
 

@@ -16,6 +16,11 @@ from connector.rules.ids import ChannelId, PersonId, RunId, channel_id, person_i
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Policy:
     allow: frozenset[PersonId] = frozenset()
+    allow_from: str = ""  # where that list is written, as the operator would look for it
+    granted: frozenset[PersonId] = frozenset()  # allowed besides, and never admins or approvers
+    ignores_grants: bool = False
+    admins: frozenset[PersonId] = frozenset()
+    tell_refused: bool = False
     approvers: frozenset[PersonId] = frozenset()
     bots: frozenset[PersonId] = frozenset()  # that may ask, and do nothing else
     with_credentials: frozenset[PersonId] = frozenset()
@@ -63,16 +68,32 @@ class Policy:
     cost_per_person_per_day: float | None = None
     cost_per_day: float | None = None
 
+    @property
+    def allowed(self) -> frozenset[PersonId]:
+        return self.allow | self.granted
+
     def allows(self, chat: str, channel: str, sender: str) -> bool:
         person = person_id(chat, sender)
-        narrowed = self.channel_allow.get(self.table_of(chat, channel), self.allow)
-        return person in self.schedules or (person in self.allow and person in narrowed)
+        listed = person in self.allow or person in self.granted
+        return person in self.schedules or (listed and self.is_open(chat, channel, sender))
+
+    def is_open(self, chat: str, channel: str, sender: str) -> bool:
+        """Has the channel no list of its own, or one with this sender?"""
+        narrowed = self.channel_allow.get(self.table_of(chat, channel))
+        return narrowed is None or person_id(chat, sender) in narrowed
+
+    def is_approver(self, person: PersonId) -> bool:
+        return person in self.approvers and person in self.allow
+
+    def admins_in(self, chat: str) -> list[str]:
+        """The chat's own ids for them."""
+        prefix = person_id(chat, "")
+        here = (each for each in self.admins & self.allow if each.startswith(prefix))
+        return sorted(each.removeprefix(prefix) for each in here)
 
     def allows_bot(self, chat: str, channel: str, sender: str) -> bool:
         """A channel that has a list of its own must name the bot too."""
-        bot = person_id(chat, sender)
-        narrowed = self.channel_allow.get(self.table_of(chat, channel), self.bots)
-        return bot in self.bots and bot in narrowed
+        return person_id(chat, sender) in self.bots and self.is_open(chat, channel, sender)
 
     def serves(self, chat: str, channel: str) -> bool:
         channels, names = self.served.get(chat), self.names_of(chat, channel)

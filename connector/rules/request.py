@@ -127,6 +127,7 @@ class Request:
     attachments: list[dict[str, Any]] | None = None
     subject: str | None = None
     authors: list[str] | None = None
+    mentions: list[str] | None = None  # the ids of the other people whom it mentions
     from_bot: bool = False
     implied: bool = False  # it mentioned nobody: a follow-up, or an answer to a question
     opens_thread: bool = False

@@ -11,6 +11,7 @@ from connector.rules.ids import RequestId
 from connector.rules.outcome import HoldCause
 from connector.rules.request import Closing, Reason
 
+_OPERATOR = "whoever runs me"
 _AGAIN = "Say `retry` if it is still wanted."
 
 # A closing's detail is shown only where its sentence has a place for it.
@@ -57,6 +58,10 @@ EDITED_BY_ANOTHER = (
     "Please ask again in a new message."
 )
 MENTION_ME = "Others have joined this thread, so please mention me when a message is for me."
+WHOM = (
+    "I cannot tell for sure whom you mean. Mention them properly, in a message that is no reply, "
+    "or give their id."
+)
 EMPTY_ANSWER = "_I finished without saying anything._"
 DRAFT_PAUSED = "_Paused. I will pick this up again._"
 DRAFT_SUPERSEDED = "_My answer is below._"
@@ -101,6 +106,15 @@ def about(project: str | None, model: str | None, *, follow_ups: bool) -> str:
         f"{work}Mention me with a question or a task, and I answer in the thread. You need no "
         f"mention{alone} to answer my questions, or to say `stop` or `status` while I work.\n\n"
     )
+
+
+def whom_to_ask(admins: Sequence[str]) -> str:
+    who = either(admins) if admins else _OPERATOR
+    return f"I do not work for you here yet. Ask {who} to let you in."
+
+
+def only_an_admin(admins: Sequence[str]) -> str:
+    return f"Only {either(admins) if admins else _OPERATOR} can change who may ask me."
 
 
 def held(cause: HoldCause, resets_at: datetime | None) -> str:

@@ -114,7 +114,13 @@ async def _skew(chat: Inspects, clock: Clock) -> Finding:
 
 async def _people(chat: Inspects, name: str, settings: Settings) -> list[Finding]:
     narrowed = (person for own in settings.channels.values() for person in own.allow or ())
-    named = {*(settings.allow or ()), *settings.approvers, *settings.people, *narrowed}
+    named = {
+        *(settings.allow or ()),
+        *settings.admins,
+        *settings.approvers,
+        *settings.people,
+        *narrowed,
+    }
     known, findings = [], []
     for person_id in sorted(p.partition(":")[2] for p in named if p.startswith(f"{name}:")):
         if person := await chat.person(person_id):

@@ -146,3 +146,21 @@ async def test_say_waits_for_a_standby_which_starts_with_todays_settings(operato
     os.kill(standby.pid, signal.SIGCONT)
 
     assert (await saying_it).out == "new\n"
+
+
+async def test_allow_and_disallow_work_whether_or_not_it_runs(operator):
+    operator.configure(allow=["ana"])
+    assert (await operator.command("allow", "ben")).out == "local:ben may now ask.\n"
+    await operator.start()
+
+    refused = await operator.command("say", "hello", "--as", "cy")
+    assert "`connector allow local:cy`" in refused.out
+    await operator.command("allow", "local:cy")
+    await operator.command("disallow", "ben")
+    for name in ("ana", "ben", "cy"):
+        await ask(operator, "hello", "--as", name)
+
+    await operator.states("not_allowed", "answered", "not_allowed", "answered")
+    assert "local:cy, by the operator" in (await operator.command("status")).out
+    listed = await operator.command("disallow", "ana")
+    assert (listed.code, str(operator.config) in listed.err) == (2, True)

@@ -11,6 +11,7 @@ from connector.ledger.schema import notes
 # Owners besides the chats, which go by their names.
 OPERATOR = "operator"
 PRESSURE = "pressure"  # by host: why it starts no more agents
+TOLD = "told"  # by person: a refused one has been told whom to ask
 
 STANDBY_EVERY = 5.0  # seconds between a standby's signs of life
 

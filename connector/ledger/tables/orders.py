@@ -22,6 +22,8 @@ class Verb(StrEnum):
     STOP = "stop"
     RESTART = "restart"
     FIRE = "fire"
+    ALLOW = "allow"
+    DISALLOW = "disallow"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,7 @@ class Order:
     verb: str
     now: bool = False  # stop or restart without waiting for the running turns
     schedule: str = ""  # the one to fire
+    person: str = ""  # whom to allow or disallow
 
 
 @dataclass(frozen=True, slots=True)

@@ -155,6 +155,12 @@ def names(tx: Tx, chat: str, senders: Iterable[str]) -> list[str]:
     return [tx.execute(latest.where(c.sender == each)).scalar() or each for each in senders]
 
 
+def is_bot(tx: Tx, chat: str, sender: str) -> bool:
+    """Has this sender asked, and only ever as a bot?"""
+    kinds = sa.select(c.from_bot).where(c.chat == chat, c.sender == sender).distinct()
+    return tx.execute(kinds).scalars().all() == [True]
+
+
 def in_phase(tx: Tx, phase: Phase) -> list[Request]:
     return _all(tx, sa.select(requests).where(c.phase == phase).order_by(c.rank, c.id))
 
@@ -264,6 +270,7 @@ def _content(message: Message) -> dict[str, Any]:
         "attachments": [asdict(attachment) for attachment in message.attachments] or None,
         "subject": message.subject,
         "authors": [*message.authors, *message.editors] or None,
+        "mentions": [*message.mentions] or None,
         "from_bot": message.from_bot,
         "implied": not message.addressed,
         "opens_thread": message.opens_thread,

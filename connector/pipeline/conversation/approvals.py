@@ -59,7 +59,7 @@ def _put(tx: Tx, attempt: Request, question: Question) -> Decision | None:
         return _WITHDRAWN
     deciders = asking.deciders(attempt, tx.policy)
     if not (tx.policy.approvals and deciders):
-        tx.log(attempt, "not asked", question.title)
+        tx.log(attempt, "not asked", f"{question.title}\n{question.detail[:500]}".strip())
         return _NOBODY_TO_ASK
     if question.rule in (threads.get(tx, threads.id_of(attempt)).grants or ()):
         _record(tx, attempt, question, Decision(True), "an earlier `always`")

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import accounts, notes, requests, threads
-from connector.pipeline.conversation import controls, retries
+from connector.pipeline.conversation import admins, controls, retries
 from connector.pipeline.turns import queue
 from connector.rules import asking, gate, wording
 from connector.rules.command import Invocation, help_text
@@ -127,7 +127,7 @@ def _help(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
         model = f"the model {wording.code(model)}" if model else "my default model"
     project = PurePath(policy.project_in(thread.chat, thread.channel) or "").name
     about = wording.about(project, model, follow_ups=thread.chat in policy.follow_ups)
-    return about + help_text()
+    return about + help_text(to_an_admin=request.sender in policy.admins_in(request.chat))
 
 
 HANDLERS: dict[str, Handler] = {
@@ -139,5 +139,7 @@ HANDLERS: dict[str, Handler] = {
     "cost": controls.cost,
     "plan": controls.plan,
     "retry": retries.command,
+    "allow": admins.allow,
+    "disallow": admins.disallow,
     "help": _help,
 }

@@ -75,7 +75,7 @@ def _leave_plan(tx: Tx, request: Request, thread: Thread) -> str:
     if not controls.is_planning(thread):
         return controls_wording.NOT_PLANNING
     head = requests.head(tx, thread.id)
-    if tx.policy.approvers and request.person not in tx.policy.approvers:
+    if tx.policy.approvers and not tx.policy.is_approver(request.person):
         return controls_wording.ONLY_AN_APPROVER
     if not tx.policy.approvers and head and head.sender != request.sender:
         return controls_wording.only_the_asker(head.sender_name)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import notes, posts, requests, threads
+from connector.pipeline import access
 from connector.pipeline.conversation import answers, commands, controls
 from connector.pipeline.intake import hearing, loose_files
 from connector.pipeline.turns import queue, steering
@@ -44,6 +45,7 @@ def consider(
 def _admit(tx: Tx, request: Request, thread: Thread | None) -> None:
     if closing := gate.untrusted(request, tx.policy):
         queue.close(tx, request.id, closing)
+        access.tell_refused(tx, request)
         return
     told_of_rally = thread is not None and thread.rally > tx.policy.max_rally
     thread = _count_rally(tx, thread) if thread else threads.open_for(tx, request)
@@ -139,13 +141,6 @@ def _hand_off(tx: Tx, request: Request) -> None:
         queue.close(tx, request.id, closing)
     else:
         steering.offer(tx, queue.move(tx, request.id, State.QUEUED, react_at=react_at))
-
-
-def enforce(tx: Tx) -> None:
-    """Close the unfinished requests of whoever the policy no longer allows."""
-    for request in requests.in_state(tx, State.ADMITTED, State.QUEUED, State.RUNNING):
-        if closing := gate.untrusted(request, tx.policy):
-            queue.close(tx, request.id, closing)
 
 
 def _is_harmless(tx: Tx, request: Request, thread: Thread) -> bool:

@@ -209,10 +209,10 @@ class ChatFeed:
     turning = heartbeat  # its name in the first release
 
     async def allows(self, sender: str) -> bool:
-        return await self._ledger.read(lambda tx: person_id(self.name, sender) in tx.policy.allow)
+        return await self._ledger.read(lambda tx: person_id(self.name, sender) in tx.policy.allowed)
 
     async def allowed_people(self) -> list[str]:
-        allowed, prefix = await self._ledger.read(lambda tx: tx.policy.allow), f"{self.name}:"
+        allowed, prefix = await self._ledger.read(lambda tx: tx.policy.allowed), f"{self.name}:"
         return sorted(each.removeprefix(prefix) for each in allowed if each.startswith(prefix))
 
     async def threads(self, since: datetime) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import accounts, feeds, notes, posts, requests, runs
 from connector.ledger.tables.runs import Process
+from connector.pipeline import access
 from connector.pipeline.conversation import approvals
 from connector.pipeline.intake import admission, catch_up
 from connector.pipeline.turns import queue
@@ -21,11 +22,11 @@ FETCH_CUT_SHORT = "fetch cut short"  # a step in a request's history
 def start_run(tx: Tx, started_at: datetime, process: Process, policy: Policy) -> Run:
     """Record a new run, and take up what earlier ones left. Their processes must be gone."""
     last_run = tx.run.id
-    runs.start(tx, started_at, process, policy)
+    runs.start(tx, started_at, process, access.with_grants(tx, policy))
     posts.doubt_unsent(tx)
     accounts.lift_holds(tx)  # a restart is how an operator says "try now"
     notes.put(tx, notes.PRESSURE, process.host, None)
-    admission.enforce(tx)
+    access.enforce(tx)
     # A worker's turn, and one that an agent has pulled, outlive the run.
     ours = [request for request in requests.in_phase(tx, Phase.WORKING) if request.worker is None]
     resume_or_close(tx, ours, died=lambda request: not runs.ended_cleanly(tx, request.run_id))
