@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from connector.ledger.engine.async_ledger import Wakeup
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.schema import agent_holds, posts, requests
-from connector.rules.post import PROGRESS, Outgoing
+from connector.rules.post import PROGRESS, Kind, Outgoing
 from connector.rules.request import Phase, Request, State
 
 
@@ -31,7 +31,7 @@ class Batch(Generic[T]):
 
 
 class WorkList(Generic[T]):
-    """The rows that match `where` and whose `due_at` has come, lowest `order` first."""
+    """The rows that match `where` and whose `due_at` has come: `first` ones, then by `order`."""
 
     def __init__(
         self,
@@ -39,9 +39,11 @@ class WorkList(Generic[T]):
         due_at: sa.Column[datetime],
         *where: sa.ColumnElement[bool],
         order: sa.Column[Any],
+        first: sa.ColumnElement[bool] | None = None,
     ) -> None:
         self._kind, self._due_at, self._table = kind, due_at, due_at.table
-        self._rows = sa.select(self._table).where(*where).order_by(order, self._table.c.id)
+        keys = (order,) if first is None else (first.desc(), order)
+        self._rows = sa.select(self._table).where(*where).order_by(*keys, self._table.c.id)
 
     def next(self, tx: Tx, busy: Collection[int], room: int, chat: str | None = None) -> Batch[T]:
         """Up to `room` items that are due and not `busy`."""
@@ -110,11 +112,13 @@ progress = WorkList(
     _p.due_at,
     _p.due_at.is_not(None),
     _p.kind.in_(PROGRESS),
-    ~sa.exists().where(
+    (_p.kind == Kind.STUB)  # only ever an edit, so it cannot land out of order
+    | ~sa.exists().where(
         _earlier.thread_id == _p.thread_id,
         _earlier.id < _p.id,
         _earlier.due_at.is_not(None),
         ~_earlier.parked,
     ),
     order=_p.due_at,
+    first=_p.kind == Kind.STUB,
 )

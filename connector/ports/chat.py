@@ -211,7 +211,7 @@ class ResolvesChannels(Protocol):
 
 @runtime_checkable
 class Edits(Protocol):
-    edit_interval: float  # the least seconds between two updates of progress, across the chat
+    edit_interval: float  # the least seconds between two updates of a draft, across the chat
 
     async def edit(self, post: Post, message_id: str) -> None: ...
 

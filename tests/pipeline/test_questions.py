@@ -191,6 +191,20 @@ async def test_under_a_rate_limit_a_question_goes_before_progress(pipeline):
     await pipeline.wait(900)
 
 
+async def test_an_outcome_is_shown_at_once_however_slow_the_drafts_are(pipeline_on_both):
+    pipeline = pipeline_on_both
+    await pipeline.start()
+    await pipeline.say("slow", thread="t")
+    pipeline.chat.edit_interval = 60
+    for draft in ("Reading", "Still reading"):
+        pipeline.agent.calls[0].turn.show(draft)
+        await pipeline.wait(2)
+    await ask(pipeline)
+    await pipeline.say("yes", thread="t")
+    draft, question = pipeline.chat.texts()
+    assert draft.startswith("Reading") and question.endswith("Approved by Ana.")
+
+
 async def test_after_a_restart_the_old_question_says_so_and_one_new_one_is_asked(pipeline_on_both):
     pipeline = pipeline_on_both
     await pipeline.start()

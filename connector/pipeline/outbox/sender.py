@@ -1,5 +1,6 @@
 """Sends the outbox's posts: each once, and a thread's in order. `rules.post` picks each step."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NoReturn
@@ -31,7 +32,6 @@ from connector.ports import (
 from connector.rules import gate
 from connector.rules.ids import PostId
 from connector.rules.post import (
-    PROGRESS,
     Kind,
     Outgoing,
     Step,
@@ -87,6 +87,7 @@ class Outbox:
         self._splitter = Splitter(ledger, chat, secrets)
         self._throttled_until = 0.0
         self._next_progress = 0.0
+        self._next_draft = 0.0
 
     async def run(self) -> NoReturn:
         with self._ledger.wakeup(Topic.OUTBOX) as wakeup:
@@ -109,15 +110,17 @@ class Outbox:
     async def _next(self, busy: frozenset[int], room: int) -> Batch[Delivery]:
         if wait := self.throttled_for():
             return Batch([], wait)
-        progress_in = max(0.0, self._next_progress - self._clock.monotonic())
-        return await self._ledger.read(_next_batch, self._name, busy, room, progress_in)
+        # A stub is one edit, such as a question's outcome, so it need not keep a draft's pace.
+        now, draft_at = self._clock.monotonic(), max(self._next_progress, self._next_draft)
+        waits = {Kind.STUB: self._next_progress - now, Kind.DRAFT: draft_at - now}
+        return await self._ledger.read(_next_batch, self._name, busy, room, waits)
 
     async def _deliver(self, delivery: Delivery) -> None:
         post = delivery.post
         if post.kind is Kind.FILE:  # too large to have come with the work list
             delivery = replace(delivery, file=await self._splitter.file(post))
-        if post.kind in PROGRESS and isinstance(self._chat, Edits):
-            self._next_progress = self._clock.monotonic() + self._chat.edit_interval
+        if post.kind is Kind.DRAFT and isinstance(self._chat, Edits):
+            self._next_draft = self._clock.monotonic() + self._chat.edit_interval
         try:
             parts = await self._splitter.parts(post, delivery.request)
             for index in range(post.delivered, len(parts)):
@@ -164,15 +167,15 @@ class Outbox:
 
 
 def _next_batch(
-    tx: Tx, chat: str, busy: frozenset[int], room: int, progress_in: float
+    tx: Tx, chat: str, busy: frozenset[int], room: int, waits: Mapping[Kind, float]
 ) -> Batch[Delivery]:
     """The posts to send now. Progress goes only while nothing else does, to spare rate limits."""
     replies = worklists.replies.next(tx, busy, room, chat)
     progress = worklists.progress.next(tx, busy, 1, chat)
     if progress.items and (replies.items or busy):
         progress = Batch([], more=True)
-    elif progress.items and progress_in:
-        progress = Batch([], progress_in)
+    elif progress.items and (wait := waits[progress.items[0].kind]) > 0:
+        progress = Batch([], min(wait, progress.wait or wait))
     return Batch(
         [_prepare(tx, post) for post in replies.items + progress.items],
         min(filter(None, (replies.wait, progress.wait)), default=None),

@@ -250,3 +250,12 @@ def test_a_private_file_is_closed_under_any_of_its_names(guard):
     names = ("Config.toml", "other.toml", "plain.toml")
     granted = [lenient.decide(ToolCall("read", paths=(name,))).granted for name in names]
     assert granted == [False, False, True]
+
+
+def test_an_earlier_turns_files_may_be_read_unasked_and_not_changed(tmp_path):
+    state = tmp_path / "state"
+    guard = Guard(tmp_path / "work", state / "files/3", [state], earlier=[state / "files/1"])
+    ours, anothers = (str(state / f"files/{number}/in/shot.png") for number in (1, 2))
+    assert guard.decide(ToolCall("read", paths=(ours,))) == Decision(True)
+    assert isinstance(guard.decide(ToolCall("edit", paths=(ours,))), Question)
+    assert not guard.decide(ToolCall("read", paths=(anothers,))).granted
