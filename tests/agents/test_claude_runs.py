@@ -164,20 +164,20 @@ async def test_overlapping_turns_of_a_long_conversation_come_whole_and_in_order(
 
 
 async def test_only_the_asker_approves_and_always_covers_only_its_rule(team):
-    commands = ["git init one", "git init two", "git init three && touch four"]
+    commands = ["git init one", "git init one", "git init one && touch four"]
     await team.start()
     saying = await team.say(script(*map(bash, commands), "Done."))
     question = await told(saying, "YOUR-REPLY")
-    assert "git init one" in question and "Bash(git init *)" in question
+    assert "git init one" in question and "`always` allows this command" in question
 
-    assert "not yours to answer" in await team.answer("yes", by="ben")
+    assert "Only ana can answer" in await team.answer("yes", by="ben")
     assert not list(team.workdir.iterdir())
     team.post("always")
     assert commands[2] in await told(saying, "YOUR-REPLY")
     team.post("no")
 
     assert await printed(saying) == "Done."
-    assert {path.name for path in team.workdir.iterdir()} == {"one", "two"}
+    assert {path.name for path in team.workdir.iterdir()} == {"one"}
 
 
 async def test_stop_ends_the_tool_and_the_conversation_goes_on(team, orphans):
