@@ -18,6 +18,7 @@ from tests.chaos.hosts import CannotStart
 from tests.chaos.judge import VIOLATIONS
 from tests.chaos.run import USUAL_CHATS, WORLDS, Plan, run
 from tests.support import postgres, sandbox, synapse
+from tests.support.gitea import server as gitea
 
 _EXAMPLES = 5
 
@@ -92,6 +93,8 @@ def _options():
         parser.error("--kills must be at least 1")
     if "matrix" in options.chats and not synapse.PYTHON.exists():
         parser.error("Synapse is not installed in .tools/synapse; `make chaos` installs it")
+    if "gitea" in options.chats and not gitea.PROGRAM.exists():
+        parser.error(gitea.ABSENT)
     if options.cluster and not postgres.programs():
         parser.error(postgres.ABSENT)
     if options.sandbox and (missing := sandbox.missing_programs()):

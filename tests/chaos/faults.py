@@ -24,6 +24,7 @@ _MOMENTS = {
 _WAIT_FOR_MOMENT = 3.0
 _WAIT_FOR_TARGET = 3.0
 _UPSETS_PER_KILL = 0.25
+_REAL_CHATS = {"matrix", "gitea"}  # the others are stand-ins
 
 
 @dataclass
@@ -87,7 +88,9 @@ class Faults:
         upsets = {}
         if "matrix" in self._worlds:
             kills[self._kill_homeserver] = 3
-        if self._worlds.keys() - {"matrix"}:
+        if "gitea" in self._worlds:
+            kills[self._kill_forge] = 3
+        if self._worlds.keys() - _REAL_CHATS:
             upsets |= {self._take_away: 2, self._lose_response: 5}
         if self._database:
             kills[self._kill_connector] = kills[self._kill_group] = 10
@@ -161,6 +164,9 @@ class Faults:
     async def _kill_homeserver(self, luck):
         await self._kill_server("homeserver", self._worlds["matrix"].server, "matrix")
 
+    async def _kill_forge(self, luck):
+        await self._kill_server("forge", self._worlds["gitea"].server, "gitea")
+
     async def _kill_database(self, luck):
         await self._kill_server("database", self._database, "database")
 
@@ -195,7 +201,7 @@ class Faults:
             self._database.resume()
 
     def _stand_in(self, luck):
-        stand_ins = [world for name, world in self._worlds.items() if name != "matrix"]
+        stand_ins = [world for name, world in self._worlds.items() if name not in _REAL_CHATS]
         return stand_ins[int(luck * len(stand_ins))]
 
     async def _take_away(self, luck):

@@ -19,7 +19,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         *(f"connector.{name}" for name in ("cli.run", "ledger.sqlite", "ledger.postgres")),
-        *(f"connector.chats.{name}.chat" for name in ("matrix", "slack", "basecamp")),
+        *(f"connector.chats.{name}.chat" for name in ("matrix", "slack", "basecamp", "gitea")),
         *(f"connector.{name}" for name in ("cli.cluster", "agents.command", "system.janitor")),
         *("alembic.migration", "alembic.operations", "sqlalchemy.dialects.sqlite", "httpcore"),
         *("anyio._backends._asyncio", "markdown_it", "markdownify", "pydantic.type_adapter"),

@@ -20,6 +20,7 @@ def operator_for(folder, worlds, agents, **settings):
     # Loading the system's certificates for each client is slow, and loopback needs none.
     operator.env |= agents.env | {"SSL_CERT_DIR": str(operator.home)}
     quicker = {"matrix": {"edit_interval": 0.2}, "slack": {"horizon": "2m"}}
+    quicker["gitea"] = {"edit_interval": 0.2, "poll": 0.5}
     operator.configure(
         allow=[f"{world.name}:{world.people['ana']}" for world in worlds],
         chat={world.name: world.settings | quicker.get(world.name, {}) for world in worlds},

@@ -19,6 +19,7 @@ from tests.chaos.sandboxed import SandboxedAgents
 from tests.support import postgres
 from tests.support.basecamp import basecamp_world
 from tests.support.discord import discord_world
+from tests.support.gitea.world import gitea_world
 from tests.support.matrix import matrix_world
 from tests.support.process import eventually
 from tests.support.slack import slack_world
@@ -28,6 +29,7 @@ WORLDS = {
     "slack": slack_world,
     "basecamp": lambda: basecamp_world(lag=0.5, poll=1),
     "discord": discord_world,
+    "gitea": gitea_world,
 }
 USUAL_CHATS = ("matrix", "slack", "basecamp")
 _MENTIONS_PER_SECOND = 3

@@ -66,8 +66,7 @@ class ForgeChat(ABC):
         if before.thread is None or limit < 1:
             return []
         repo = await self._repositories.get(before.channel)
-        pull = await self._pulls.of_thread(repo, before.thread)
-        return await history.read(self._open_reader(repo), before, limit, pull)
+        return await history.read(self._open_reader(repo), self._pulls, before, limit)
 
     def split(self, markdown: str) -> list[str]:
         return outgoing.split(markdown)

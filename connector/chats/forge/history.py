@@ -6,6 +6,7 @@ from datetime import datetime
 
 from connector.chats.forge import incoming
 from connector.chats.forge.payloads import DiffComment, Issue, User
+from connector.chats.forge.pulls import Pulls
 from connector.chats.forge.reader import Reader
 from connector.chats.forge.writing import Kind, Writing, hunk_id, order_of, to_message
 from connector.ports import Address, Message, PullRequest
@@ -15,12 +16,11 @@ REWORDED = "[Left out: someone edited this after the request was made.]"
 _LONGEST_HUNK = 40  # lines, of which the last is the one commented on
 
 
-async def read(
-    reader: Reader, before: Address, limit: int, pull: PullRequest | None
-) -> list[Message]:
+async def read(reader: Reader, pulls: Pulls, before: Address, limit: int) -> list[Message]:
     """List the opening, the discussion up to a request, and the lines that this is about."""
     me, channel = await reader.api.me(), reader.repo.channel
     issue, under = await reader.discussion(int(before.thread or 0))
+    pull = await pulls.of_issue(reader.repo, issue)
     asked_at = datetime.fromisoformat(before.ref["at"])
     position = order_of(before.message_id, asked_at)
     request = next((each for each in under if each.id == before.message_id), None)

@@ -19,9 +19,13 @@ class Pulls(ABC):
         if not thread.isdecimal():  # a scheduled prompt's
             return None
         # Asking for the pull request at once would not tell an issue from a missing permission.
-        if not parse(Issue, await self.api.get(f"{repo.path}/issues/{thread}")).pull_request:
+        issue = parse(Issue, await self.api.get(f"{repo.path}/issues/{thread}"))
+        return await self.of_issue(repo, issue)
+
+    async def of_issue(self, repo: Repo, issue: Issue) -> PullRequest | None:
+        if not issue.pull_request:
             return None
-        return self._described(repo, await self.api.get(f"{repo.path}/pulls/{thread}"))
+        return self._described(repo, await self.api.get(f"{repo.path}/pulls/{issue.number}"))
 
     async def find(self, repo: Repo, branch: str) -> PullRequest | None:
         for state in ("open", "closed"):
