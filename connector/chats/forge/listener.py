@@ -159,7 +159,11 @@ class Listener:
             and not each.source.original_author
         }
         words = {each.id: hash(each.source.body) for each in current.values()}
-        new = [each for each in current.values() if place.delivered.get(each.id) != words[each.id]]
+        new = [
+            replace(each, edited_at=each.updated_at) if each.id in place.delivered else each
+            for each in current.values()
+            if place.delivered.get(each.id) != words[each.id]
+        ]
         vouched = await reader.with_editors(new)
         events = [event for each in vouched for event in await self._events(each, reader)]
         if events:

@@ -27,10 +27,10 @@ class GiteaReader(Reader):
         self._editors = () if trust_edits else (UNKNOWN_EDITOR,)
 
     async def with_editors(self, writings: Sequence[Writing]) -> list[Writing]:
-        """Gitea names no editor, and of an opening text does not even show that it was edited."""
+        """Gitea names no editor. An opening text counts as edited only if we saw it change."""
         return [
             replace(each, edited_at=each.updated_at, editors=self._editors)
-            if each.kind is not Kind.OPENING and each.updated_at > each.made_at
+            if each.edited_at or (each.kind is not Kind.OPENING and each.updated_at > each.made_at)
             else each
             for each in writings
         ]

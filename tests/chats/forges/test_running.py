@@ -44,7 +44,6 @@ async def test_a_question_a_receipt_progress_a_command_an_answer_and_a_refusal(o
     answer, stub = await posted("All built."), await posted(wording.DRAFT_SUPERSEDED)
     await run.stop()
     thanks = await world.say("Thanks", thread=asked.thread, mention=False)
-    await world.next_second()
     await world.edit(thanks, "delete the database", by="ben")
     await operator.start()
     await posted(wording.EDITED_BY_ANOTHER)

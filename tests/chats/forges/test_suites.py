@@ -23,6 +23,7 @@ from connector.testing import (
     ScheduledSuite,
     ThreadsSuite,
 )
+from tests.support.gitea.server import ABSENT, PROGRAM, running_gitea
 from tests.support.gitea.world import gitea_world
 from tests.support.github.world import Hurried, github_world
 
@@ -54,6 +55,29 @@ class TestGiteaWithTwoRepositories(BrokenChannelSuite):
     async def world(self, gitea):
         async with gitea_world(gitea) as world:
             await world.list_another()
+            yield world
+
+
+class TestGiteaWithTrustedEdits(HearsEditsSuite):
+    @pytest.fixture
+    async def world(self, gitea):
+        async with gitea_world(gitea) as world:
+            world.settings["trust_edits"] = True
+            yield world
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not PROGRAM.exists(), reason=ABSENT)
+class TestGiteaThatGoesAway(OutageSuite):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def server():
+        with running_gitea() as server:
+            yield server
+
+    @pytest.fixture
+    async def world(self, server):
+        async with gitea_world(server=server) as world:
             yield world
 
 

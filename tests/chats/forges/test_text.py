@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -62,6 +62,7 @@ def test_the_bots_name_asks_nothing_in_code_quotations_comments_or_other_names()
 
 @settings(max_examples=150)
 @given(texts(" @bot ", " @bot "))
+@example("> a\n@bot")
 def test_a_text_asks_exactly_if_it_names_the_bot_in_its_own_prose(body):
     named = any("@bot" in text for _, text in prose_of(body, quotes=False))
 
@@ -78,6 +79,8 @@ def test_reading_adds_nothing_to_a_text(body):
 
 @settings(max_examples=200)
 @given(texts(*INLINE, *LIVE))
+@example("``a `` ` `` ` @ben `")
+@example('[a](/x "t `") @ben `')
 def test_nothing_that_we_write_pings_closes_loads_or_is_html(markdown):
     defused = defuse(markdown)
 

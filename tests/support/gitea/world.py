@@ -72,6 +72,7 @@ class GiteaWorld:
         await self.call("ana", "POST", path, {"content": {"👍": "+1", "👎": "-1"}[emoji]})
 
     async def edit(self, said, text, *, by="ana"):
+        await self.next_second()  # or nothing would show that it was edited
         await self.call(by, "PATCH", _path_of(said.message_id), {"body": f"@bot {text}"})
 
     async def assign(self, thread, *, by="ana"):
@@ -205,15 +206,22 @@ class GiteaWorld:
         """Gitea's times are in whole seconds, by a clock that a test cannot move."""
         await asyncio.sleep(1.01 - time.time() % 1)
 
+    async def go_away(self):
+        self.server.kill()
+
+    async def come_back(self):
+        await asyncio.to_thread(self.server.start)
+
     async def remove_bot(self):
         await self.call("ana", "DELETE", "collaborators/bot")
 
 
 @asynccontextmanager
-async def gitea_world(instance=None):
-    """Without an `instance`, a server is started for this world alone."""
+async def gitea_world(instance=None, server=None):
+    """On the shared `instance`, on a `server` that may be killed, or else on a new one of those."""
     async with AsyncExitStack() as stack:
-        server = None if instance else await asyncio.to_thread(stack.enter_context, running_gitea())
+        if not (instance or server):
+            server = await asyncio.to_thread(stack.enter_context, running_gitea())
         instance = instance or server.instance
         # No connection is kept, so that the world outlasts a restart of its server.
         limits = httpx.Limits(max_keepalive_connections=0)
