@@ -15,6 +15,7 @@ from connector.rules.secrets import Secrets
 log = structlog.get_logger()
 
 hidden = Secrets()  # a reload adds to these
+channel_names: dict[str, str] = {}  # by "chat:channel", as the run learns them
 
 
 def configure(*, as_json: bool, verbose: bool, secrets: Secrets) -> None:

@@ -1,7 +1,7 @@
 """`connector run`."""
 
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 from typing import Any, NoReturn
@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import structlog
 
 from connector.app import adapters, console, lifetime, preflight, standby, timers
+from connector.app.channel_list import ChannelList
 from connector.app.channel_names import ChannelNames
 from connector.app.leader import Leader
 from connector.app.live import Agents, Live
@@ -84,7 +85,13 @@ async def _serve(
         ledger.fence(this_run)
         await ledger.write(schedules.adopt, timers.schedules_in(settings))
 
-        service = Service(ledger, chats, live.secrets, state_dir, names.before_intake)
+        channel_list = ChannelList(ledger, chats)
+
+        async def before_intake(chat: str, channels: Collection[str]) -> None:
+            channel_list.meet(chat, channels)
+            await names.before_intake(chat, channels)
+
+        service = Service(ledger, chats, live.secrets, state_dir, before_intake)
         shutdown = Shutdown(ledger, stop, state_dir, runner.slots.close if runner else None)
         handlers: dict[str, Handler] = {
             **shutdown.handlers,
@@ -109,6 +116,7 @@ async def _serve(
                 lambda now: now.console, lambda now: console.run(ledger, service, sources, now)
             ),
             *_timers(ledger, live, leader, service),
+            channel_list.run(),
             announce(),
         )
         await ledger.write(runs.end_cleanly, this_run.id)

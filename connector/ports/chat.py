@@ -210,6 +210,16 @@ class ResolvesChannels(Protocol):
 
 
 @runtime_checkable
+class ListsChannels(Protocol):
+    async def list_channels(self) -> Mapping[str, str]:
+        """Map the id of each channel that the bot is in to the name that people see, or to "".
+
+        The names are only shown, by `init` and to the operator. It is asked in the background: at
+        the start, hourly, and when a channel is new.
+        """
+
+
+@runtime_checkable
 class Edits(Protocol):
     edit_interval: float  # the least seconds between two updates of a draft, across the chat
 

@@ -22,6 +22,7 @@ from connector.ports import (
     Edits,
     File,
     Inspects,
+    ListsChannels,
     Reacts,
     Refused,
     Signal,
@@ -367,3 +368,13 @@ class InspectsSuite(Suite):
         assert [finding for finding in await chat.check() if not finding.ok] == []
         now = await chat.server_time()
         assert now is None or abs(now - Clock().now()) < timedelta(minutes=5)
+
+
+class ListsChannelsSuite(Suite):
+    async def test_the_bots_channel_is_listed_with_a_name(self, harness: ChatHarness) -> None:
+        assert isinstance(harness.chat, ListsChannels)
+        message = await harness.ask()
+
+        name = (await harness.chat.list_channels())[message.channel]
+
+        assert name not in ("", message.channel)

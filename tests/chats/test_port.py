@@ -11,6 +11,7 @@ from connector.testing import (
     EditsSuite,
     FilesSuite,
     InspectsSuite,
+    ListsChannelsSuite,
     ReactsSuite,
     RemoteChatSuite,
     ThreadsSuite,
@@ -38,7 +39,7 @@ class BuiltIn(ChatSuite, ThreadsSuite, EditsSuite):
         assert harness.feed.gaps == []
 
 
-class Remote(BuiltIn, RemoteChatSuite, ReactsSuite, FilesSuite, InspectsSuite):
+class Remote(BuiltIn, RemoteChatSuite, ReactsSuite, FilesSuite, InspectsSuite, ListsChannelsSuite):
     async def test_doctor_can_compare_clocks(self, harness):
         assert await harness.chat.server_time() is not None
 

@@ -83,6 +83,9 @@ class BasecampChat:
     async def replied_to(self, reply: Address, message_id: str) -> Message | None:
         return await self._reader.replied_to(reply, message_id)
 
+    async def list_channels(self) -> Mapping[str, str]:
+        return {project.id: project.name for project in await projects.joined(self._api)}
+
     async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
         return await projects.resolve(self._api, names)
 

@@ -10,8 +10,12 @@ from connector.chats.basecamp.payloads import Named
 log = structlog.get_logger()
 
 
+async def joined(api: Api) -> list[Named]:
+    return [Named.read(row) for row in await api.call(lambda a: a.projects.list())]
+
+
 async def resolve(api: Api, names: Sequence[str]) -> dict[str, list[str]]:
-    projects = [Named.read(row) for row in await api.call(lambda a: a.projects.list())]
+    projects = await joined(api)
     found = {}
     for name in names:
         ids = [each.id for each in projects if each.id == name] or [

@@ -86,12 +86,11 @@ class DiscordChat:
         message = f"/channels/{source_of(to)}/messages/{to.message_id}"
         await self._api.call("PUT", f"{message}/reactions/{quote(_EMOJI[signal])}/@me")
 
+    async def list_channels(self) -> Mapping[str, str]:
+        return {str(each.channel.id): each.label for each in await self._channels() if each.granted}
+
     async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
-        channels: list[Access] = []
-        for guild in await self._directory.guilds():
-            with suppress(Refused):
-                channels += await self._directory.channels(guild)
-        found = {}
+        channels, found = await self._channels(), {}
         for name in names:
             matches = [each.channel for each in served(channels, [name])]
             if not matches and name.isdecimal():  # a direct chat is in no server's list
@@ -130,6 +129,13 @@ class DiscordChat:
 
     async def aclose(self) -> None:
         await self._api.aclose()
+
+    async def _channels(self) -> list[Access]:
+        channels: list[Access] = []
+        for guild in await self._directory.guilds():
+            with suppress(Refused):
+                channels += await self._directory.channels(guild)
+        return channels
 
 
 def _as_person(user: User) -> Person:

@@ -90,6 +90,14 @@ class ForgeChat(ABC):
         """Of a forge's few reactions none means waiting, so every signal is 👀."""
         await self._poster.react(await self._repositories.get(to.channel), to)
 
+    async def list_channels(self) -> Mapping[str, str]:
+        found = {}
+        for name in self._api.settings.repositories:
+            with suppress(Refused):
+                repo = await self._repositories.get(name)
+                found[repo.channel] = repo.full_name
+        return found
+
     async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
         found = {}
         for name in names:

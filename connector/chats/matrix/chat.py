@@ -33,6 +33,10 @@ class MatrixChat(Inspection):
     async def replied_to(self, reply: Address, message_id: str) -> Message | None:
         return await self._history.message(reply.channel, message_id)
 
+    async def list_channels(self) -> Mapping[str, str]:
+        rooms = await self._client.channels.joined()
+        return {room: await self._client.rooms.title(room) for room in rooms}
+
     async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
         return await self._client.channels.resolve(names)
 

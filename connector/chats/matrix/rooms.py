@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 from connector.chats.matrix.events import ENCRYPTION, MEMBER, Event, Json, dig, storable
@@ -88,6 +89,15 @@ class Rooms:
             return await self._names.get((room, user), load) or user
         except Unavailable:
             return user
+
+    async def title(self, room: str) -> str:
+        """Name the room as a client does: by its name, its address, or who else is in it."""
+        for kind, key in (("m.room.name", "name"), ("m.room.canonical_alias", "alias")):
+            with suppress(Rejected):
+                if title := dig(await self._server.get(_state(room, kind, "")), str, key):
+                    return title
+        me, members = await self._server.me(), await self.members_if_known(room)
+        return ", ".join(sorted(name or user for user, name in members.items() if user != me)[:3])
 
     async def is_encrypted(self, room: str) -> bool:
         return await self.encryption(room) is not None

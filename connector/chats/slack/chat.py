@@ -80,6 +80,10 @@ class SlackChat:
                     newest_first.append(posted)
         return await self._to_messages(newest_first[::-1])
 
+    async def list_channels(self) -> Mapping[str, str]:
+        joined = await joined_channels(self._api, self._api.call)
+        return {channel: name and f"#{name}" for channel, name in joined.items()}
+
     async def resolve_channels(self, names: Sequence[str]) -> Mapping[str, Sequence[str]]:
         joined = await joined_channels(self._api, self._api.call)
         return {name: [channel] for name, channel in resolve(names, joined).items()}

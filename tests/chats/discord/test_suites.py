@@ -13,6 +13,7 @@ class TestDiscord(
     testing.ReactsSuite,
     testing.FilesSuite,
     testing.InspectsSuite,
+    testing.ListsChannelsSuite,
     testing.HearsEditsSuite,
     testing.HearsReactionsSuite,
     testing.ButtonsSuite,

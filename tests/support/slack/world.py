@@ -15,7 +15,7 @@ class SlackWorld:
     def __init__(self, server):
         self.server = server
         self.workspace = server.workspace
-        self.channel = self.workspace.add_channel()
+        self.channel = self.workspace.add_channel(name="general")
         self.settings = {
             "bot_token": server.bot_token,
             "app_token": server.app_token,
