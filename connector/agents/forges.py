@@ -55,6 +55,13 @@ class Forges:
             raise Declined(branch_wording.FORGE_UNREACHABLE, why)
         return None
 
+    async def pull_request_from(self, hosted: Hosted, branch: str) -> PullRequest | None:
+        """Find a branch's pull request, open or not. Raises `Declined`."""
+        try:
+            return await self.retrying(hosted.forge.find_pull_request, hosted.repository, branch)
+        except ChatError as error:
+            raise Declined(branch_wording.FORGE_UNREACHABLE, str(error)) from None
+
     async def retrying(self, call: Callable[..., Awaitable[T]], *args: object) -> T:
         """Try a call that is safe to repeat until the forge is available, or for `TRIES`."""
         retrying = AsyncRetrying(

@@ -127,7 +127,7 @@ async def test_push_never_forces_and_the_next_turn_can_merge(team):
     assert await team.ask("push") == words.would_need_force(BRANCH)
     assert team.remote_branches()[BRANCH] == "theirs"
 
-    assert words.diverged(BRANCH, theirs) in await team.ask(f"git merge -qm Merge {theirs}")
+    assert words.diverged(BRANCH, theirs) in await team.ask(f"git merge -qm Merge origin/{BRANCH}")
     assert theirs[:10] in team.agent.turns[-1].prompt
     await team.ask("push")
     assert team.remote_branches()[BRANCH] == "Merge"

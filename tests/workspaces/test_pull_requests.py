@@ -93,7 +93,8 @@ async def test_pr_opens_one_pull_request_however_often_it_is_said_or_cut_short(t
     assert team.thread.pull_request == "https://git.example.org/pulls/1"
 
     forge.pulls[PULL] = closed = replace(forge.pulls[PULL], open=False)
-    assert await team.ask("pr") == words.closed_pull_request(closed.url)
+    for name in ("pr", "push"):
+        assert await team.ask(name) == words.closed_pull_request(closed.url)
     [opened] = forge.opened
     assert (opened["base"], opened["title"]) == ("trunk", "Add one")
     credit, request, commits, answer = opened["description"].split("\n\n")

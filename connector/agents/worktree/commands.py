@@ -42,17 +42,12 @@ async def pr(tree: Tree, git: Git, forges: Forges, order: Order, base: str) -> R
     remote, pull = await _destination(tree, git, forges, order, base)
     if not (hosted := remote.hosted):
         raise Declined(words.NO_FORGE, f"no forge lists the repository at {remote.name!r}")
-    find = (hosted.forge.find_pull_request, hosted.repository, tree.record.remote_branch)
+    work = await _bring_home(tree, git)
+    if work.subjects:
+        await _push(tree, git, remote, work)
+    elif not pull:
+        return work.reply(words.NOTHING_TO_PUSH)
     try:
-        # The branch is the idempotency key: whatever pull request it has is the thread's.
-        pull = pull or await forges.retrying(*find)
-        if pull and not pull.open:
-            raise Declined(words.closed_pull_request(pull.url))
-        work = await _bring_home(tree, git)
-        if work.subjects:
-            await _push(tree, git, remote, work)
-        elif not pull:
-            return work.reply(words.NOTHING_TO_PUSH)
         pull = pull or await _open(tree, forges, hosted, order, work.subjects)
     except ChatError as error:
         raise Declined(words.not_opened(str(error)), str(error)) from None
@@ -76,13 +71,11 @@ class _Work:
 async def _destination(
     tree: Tree, git: Git, forges: Forges, order: Order, base: str
 ) -> tuple[Remote, PullRequest | None]:
-    """Find where the branch goes, and the pull request that the thread is on. Raises `Declined`."""
+    """Find where the branch goes, and its pull request if it has one. Raises `Declined`."""
     record = tree.record
     pull = await forges.pull_request_of(order.origin)
     if record.from_fork:
         raise Declined(words.NEVER_TO_A_FORK)
-    if pull and not pull.open:
-        raise Declined(words.closed_pull_request(pull.url))
     if record.remote not in (await git("remote")).split():
         raise Declined(words.no_remote(record.remote))
     try:
@@ -91,6 +84,11 @@ async def _destination(
         raise Declined(words.FORGE_UNREACHABLE, str(error)) from None
     if pull and not (remote.hosted and remote.hosted.is_home_of(order.origin)):
         raise Declined(words.OTHER_REPOSITORY, f"the remote {record.remote!r} pushes elsewhere")
+    # The branch is the idempotency key: whatever pull request it has is the thread's.
+    if remote.hosted and not pull:
+        pull = await forges.pull_request_from(remote.hosted, record.remote_branch)
+    if pull and not pull.open:
+        raise Declined(words.closed_pull_request(pull.url))
     protected = [record.base_branch, base]
     protected += [remote.hosted.repository.default_branch] if remote.hosted else []
     if record.remote_branch in protected:
@@ -144,7 +142,7 @@ async def _push(tree: Tree, git: Git, remote: Remote, work: _Work) -> str:
             said = words.not_pushed(name) if is_ahead else words.would_need_force(name)
             raise Declined(said, str(refusal)) from None
     await git("update-ref", tree.pin("theirs"), theirs)
-    await git.maybe("update-ref", f"refs/remotes/{remote.name}/{name}", theirs)
+    await git.maybe("update-ref", tree.record.tracking_ref, theirs)
     return words.pushed(remote.name, work.commit, work.status.change)
 
 

@@ -64,6 +64,8 @@ async def _advance(tree: Tree, inside: Git, git: Git, theirs: str) -> None:
     if ours == theirs or (ours and not starts_anew and await inside.contains(ours, theirs)):
         record.followed = theirs
         return
+    if not record.from_fork:  # the name by which an agent would merge it
+        await inside.maybe("update-ref", record.tracking_ref, theirs)
     if not (ours and (starts_anew or await inside.contains(theirs, ours))):
         record.remark(branch_wording.diverged(record.remote_branch, theirs))
         return

@@ -29,8 +29,7 @@ async def state_of(tree: Tree, git: Git) -> State:
         return State.LOCKED
     usual = ("refs/heads/main", "refs/heads/master", "--glob=refs/remotes/*/HEAD")
     main_lines = await _commits(git, record.base_ref, *usual)
-    tracking = f"refs/remotes/{record.remote}/{record.remote_branch}"
-    pushed = await _commits(git, tree.pin("theirs"), tracking)
+    pushed = await _commits(git, tree.pin("theirs"), record.tracking_ref)
     if not tree.present:
         kept = await making.kept_commit(tree, git)
         return await _state_of_commits(git, {kept or record.base}, record.base, main_lines, pushed)

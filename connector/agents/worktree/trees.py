@@ -58,6 +58,10 @@ class Record(BaseModel):
         folder = f"remotes/{self.remote}" if self.base_is_remote else "heads"
         return f"refs/{folder}/{self.base_branch or 'main'}"
 
+    @property
+    def tracking_ref(self) -> str:
+        return f"refs/remotes/{self.remote}/{self.remote_branch}"
+
     def remark(self, sentence: str) -> None:
         if sentence not in self.remarks:
             self.remarks.append(sentence)
