@@ -84,8 +84,8 @@ async def _destination(
         raise Declined(words.FORGE_UNREACHABLE, str(error)) from None
     if pull and not (remote.hosted and remote.hosted.is_home_of(order.origin)):
         raise Declined(words.OTHER_REPOSITORY, f"the remote {record.remote!r} pushes elsewhere")
-    # The branch is the idempotency key: whatever pull request it has is the thread's.
-    if remote.hosted and not pull:
+    # The branch is the idempotency key: once it is pushed, any pull request of it is the thread's.
+    if remote.hosted and not pull and await git.commit(tree.pin("theirs")):
         pull = await forges.pull_request_from(remote.hosted, record.remote_branch)
     if pull and not pull.open:
         raise Declined(words.closed_pull_request(pull.url))
