@@ -52,6 +52,15 @@ Json = sa.JSON(none_as_null=True)
 metadata = sa.MetaData()
 
 
+def given(name: str) -> sa.BindParameter[Any]:
+    """A value that is supplied when the statement runs.
+
+    Building a statement takes longer than running it, so those that every mention needs are built
+    once, with these. In an INSERT or UPDATE the name must not be one of the table's columns.
+    """
+    return sa.bindparam(name)
+
+
 def _id() -> sa.Column[int]:
     return sa.Column("id", sa.Integer, primary_key=True)
 

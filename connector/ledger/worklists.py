@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from connector.ledger.engine.async_ledger import Wakeup
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import agent_holds, posts, requests
+from connector.ledger.schema import agent_holds, given, posts, requests
 from connector.rules.post import PROGRESS, Kind, Outgoing
 from connector.rules.request import Phase, Request, State
 
@@ -44,15 +44,17 @@ class WorkList(Generic[T]):
         self._kind, self._due_at, self._table = kind, due_at, due_at.table
         keys = (order,) if first is None else (first.desc(), order)
         self._rows = sa.select(self._table).where(*where).order_by(*keys, self._table.c.id)
+        self._page = self._rows.limit(given("most"))
+        self._page_of_chat = self._page.where(self._table.c.chat == given("chat"))
 
     def next(self, tx: Tx, busy: Collection[int], room: int, chat: str | None = None) -> Batch[T]:
         """Up to `room` items that are due and not `busy`."""
-        rows = self._rows.where(self._table.c.chat == chat) if chat else self._rows
         most = room + len(busy) + 1
-        page = tx.all(self._kind, rows.limit(most))
+        page = tx.all(self._kind, self._page_of_chat if chat else self._page, most=most, chat=chat)
         due = [item for item in page if getattr(item, self._due_at.key) <= tx.now]
         later = [at for item in page if (at := getattr(item, self._due_at.key)) > tx.now]
         if later and len(page) == most:  # items that are not due yet may hide some that are
+            rows = self._rows.where(self._table.c.chat == chat) if chat else self._rows
             due = tx.all(self._kind, rows.where(self._due_at <= tx.now).limit(most))
             earliest = rows.with_only_columns(sa.func.min(self._due_at)).order_by(None)
             later = [tx.execute(earliest.where(self._due_at > tx.now)).scalar()]

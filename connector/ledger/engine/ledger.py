@@ -18,6 +18,8 @@ from connector.rules.policy import Run
 
 T = TypeVar("T")
 
+_ADD_EVENTS = sa.insert(schema.events)
+
 
 class Ledger:
     def __init__(self, database: Database, clock: Clock) -> None:
@@ -95,7 +97,7 @@ class Ledger:
                 for e in tx.events
             ]
             if history:
-                tx.connection.execute(sa.insert(schema.events), history)
+                tx.connection.execute(_ADD_EVENTS, history)
         if began_with and tx.run is not began_with:
             self.own_run = tx.run
         self.announce(tx)

@@ -103,10 +103,10 @@ class Sqlite:
         return connection
 
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
-        if not write:
-            connection.exec_driver_sql("BEGIN")
+        if not write or self._lock is not None:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             return
-        # SQLite's own wait slows to ten tries a second, which seldom find a gap in a busy run.
+        # SQLite's own wait slows to ten tries a second, which seldom find a gap in a busy leader.
         connection.exec_driver_sql("PRAGMA busy_timeout=1").close()
         try:
             tenacity.Retrying(

@@ -100,13 +100,13 @@ class Tx:
     ) -> sa.CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, values)
 
-    def all(self, kind: Callable[..., T], query: Query) -> list[T]:
+    def all(self, kind: Callable[..., T], query: Query, /, **values: Any) -> list[T]:
         """Build a `kind` from each row, whose columns are its keyword arguments."""
         keys = query.selected_columns.keys()
-        return [kind(**dict(zip(keys, row, strict=True))) for row in self.execute(query)]
+        return [kind(**dict(zip(keys, row, strict=True))) for row in self.execute(query, **values)]
 
-    def first(self, kind: Callable[..., T], query: Query) -> T | None:
-        return next(iter(self.all(kind, query)), None)
+    def first(self, kind: Callable[..., T], query: Query, /, **values: Any) -> T | None:
+        return next(iter(self.all(kind, query, **values)), None)
 
     def notify(self, *topics: Topic) -> None:
         """Wake whoever waits for these, once the transaction has committed."""

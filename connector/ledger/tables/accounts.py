@@ -6,12 +6,14 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import agent_holds, requests, spend
+from connector.ledger.schema import agent_holds, given, requests, spend
 from connector.rules.gate import Spent
 from connector.rules.ids import PersonId, ThreadId
 from connector.rules.outcome import HoldCause, Usage
 from connector.rules.request import Request
 from connector.rules.thread import Thread
+
+_HOLD = sa.select(agent_holds).where(agent_holds.c.account == given("account"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,7 @@ def name_for(tx: Tx, thread: Thread) -> str:
 
 
 def hold_on(tx: Tx, account: str) -> AgentHold | None:
-    return tx.first(AgentHold, sa.select(agent_holds).where(agent_holds.c.account == account))
+    return tx.first(AgentHold, _HOLD, account=account)
 
 
 def holds(tx: Tx) -> list[AgentHold]:

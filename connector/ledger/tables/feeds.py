@@ -7,7 +7,7 @@ from typing import TypedDict, Unpack
 import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import feeds, storable
+from connector.ledger.schema import feeds, given, storable
 from connector.ledger.tables import notes
 from connector.rules.ids import channel_id
 from connector.rules.message import Opaque
@@ -15,6 +15,7 @@ from connector.rules.units import iso
 
 _SKIPPED, _CHANNEL_ERRORS = "skipped", "channel errors"  # the owners of their notes
 _MOST_SKIPPED, _SKIPPED_SHOWN_FOR = 10, timedelta(days=7)
+_UPDATE = sa.update(feeds).where(feeds.c.chat == given("row"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ def get(tx: Tx, chat: str) -> FeedState:
 
 
 def update(tx: Tx, chat: str, /, **values: Unpack[Changes]) -> None:
-    if not tx.execute(sa.update(feeds).where(feeds.c.chat == chat), **values).rowcount:
+    if not tx.execute(_UPDATE, row=chat, **values).rowcount:
         tx.execute(sa.insert(feeds), chat=chat, **values)
 
 

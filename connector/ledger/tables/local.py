@@ -8,11 +8,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Topic, Tx
+from connector.ledger.schema import given
 from connector.ledger.schema import local_messages as messages
 
 CHAT = CHANNEL = "local"
 
 c = messages.c
+
+_INSERT = sa.insert(messages).returning(c.id)
+_EARLIER = sa.select(messages).where(c.thread == given("thread"), c.id < given("before"))
+_OPENER = _EARLIER.order_by(c.id).limit(1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +48,7 @@ def post(tx: Tx, thread: str, key: str, reply_to: int | None, text: str) -> Loca
 
 def _add(tx: Tx, **values: Any) -> LocalMessage:
     values["made_at"] = tx.now
-    return LocalMessage(
-        id=tx.execute(sa.insert(messages).returning(c.id), **values).scalar_one(), **values
-    )
+    return LocalMessage(id=tx.execute(_INSERT, **values).scalar_one(), **values)
 
 
 def edit(tx: Tx, message_id: int, text: str) -> None:
@@ -64,15 +67,12 @@ def after(tx: Tx, message_id: int, most: int) -> list[LocalMessage]:
 
 
 def opener(tx: Tx, thread: str, before: int) -> LocalMessage | None:
-    return tx.first(LocalMessage, _earlier(thread, before).order_by(c.id).limit(1))
+    return tx.first(LocalMessage, _OPENER, thread=thread, before=before)
 
 
 def history(tx: Tx, thread: str, before: int, most: int) -> list[LocalMessage]:
     """The latest messages, with the thread's first in place of the oldest of them."""
-    latest = tx.all(LocalMessage, _earlier(thread, before).order_by(c.id.desc()).limit(most))[::-1]
+    newest_first = _EARLIER.order_by(c.id.desc()).limit(most)
+    latest = tx.all(LocalMessage, newest_first, thread=thread, before=before)[::-1]
     first = opener(tx, thread, before)
     return [first, *latest[1:]] if first and latest else []
-
-
-def _earlier(thread: str, before: int) -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(messages).where(c.thread == thread, c.id < before)

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import notes
+from connector.ledger.schema import given, notes
 
 # Owners besides the chats, which go by their names.
 OPERATOR = "operator"
@@ -17,9 +17,11 @@ STANDBY_EVERY = 5.0  # seconds between a standby's signs of life
 
 c = notes.c
 
+_VALUE = sa.select(c.value).where(c.owner == given("owner"), c.key == given("key"))
+
 
 def get(tx: Tx, owner: str, key: str) -> Any:
-    return tx.execute(sa.select(c.value).where(c.owner == owner, c.key == key)).scalar()
+    return tx.execute(_VALUE, owner=owner, key=key).scalar()
 
 
 def put(tx: Tx, owner: str, key: str, value: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any, TypedDict, Unpack
 import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Topic, Tx
-from connector.ledger.schema import fair_rank, posts
+from connector.ledger.schema import fair_rank, given, posts
 from connector.ledger.tables import threads
 from connector.rules.ids import PostId, ThreadId
 from connector.rules.post import POST_TRANSITIONS, PROGRESS, SETTLING, Kind, Outgoing
@@ -21,6 +21,28 @@ from connector.rules.units import AT_ONCE
 
 c = posts.c
 _others = posts.alias("others").c
+
+_BY_ID = sa.select(posts).where(c.id == given("id"))
+_OF_REQUEST = sa.select(posts).where(c.request_id == given("request_id")).order_by(c.id)
+_UNSENT = (
+    sa.select(c.id, c.chat, c.sender, c.kind, c.rank)
+    .where(~c.parked, c.thread_id == given("thread_id"), c.due_at.is_not(None))
+    .order_by(c.id)
+)
+_RANK = fair_rank(
+    _others.rank,
+    sa.and_(_others.chat == given("among"), _others.rank.is_not(None)),
+    own=_others.sender == given("by"),
+)
+_IS_FIRST = ~sa.exists().where(
+    _others.thread_id == given("within"),
+    _others.due_at.is_not(None),
+    _others.rank.is_not(None),
+    ~_others.parked,
+)
+_INSERT = sa.insert(posts).returning(c.id, c.rank)
+_INSERT_AND_RANK = _INSERT.values(rank=sa.case((_IS_FIRST, _RANK)))
+_UPDATE = sa.update(posts).where(c.id == given("row"))
 
 
 class Changes(TypedDict, total=False):
@@ -46,11 +68,11 @@ class Changes(TypedDict, total=False):
 
 
 def get(tx: Tx, post_id: PostId) -> Outgoing:
-    return tx.all(Outgoing, sa.select(posts).where(c.id == post_id))[0]
+    return tx.all(Outgoing, _BY_ID, id=post_id)[0]
 
 
 def of_request(tx: Tx, request: Request) -> list[Outgoing]:
-    return tx.all(Outgoing, sa.select(posts).where(c.request_id == request.id).order_by(c.id))
+    return tx.all(Outgoing, _OF_REQUEST, request_id=request.id)
 
 
 def draft_of(tx: Tx, request: Request) -> Outgoing | None:
@@ -90,17 +112,13 @@ def add(
         "created_at": tx.now,
         "due_at": tx.now if kind in PROGRESS else AT_ONCE,  # progress goes oldest first
     }
-    insert = sa.insert(posts).returning(c.id, c.rank)
-    if kind not in PROGRESS:
-        is_first = ~sa.exists().where(
-            _others.thread_id == values["thread_id"],
-            _others.due_at.is_not(None),
-            _others.rank.is_not(None),
-            ~_others.parked,
-        )
-        insert = insert.values(rank=sa.case((is_first, _rank(request.chat, request.sender))))
+    if kind in PROGRESS:
+        added = tx.execute(_INSERT, **values)
+    else:
+        ranking = {"within": request.thread_id, "among": request.chat, "by": request.sender}
+        added = tx.execute(_INSERT_AND_RANK, **ranking, **values)
     tx.notify(Topic.OUTBOX)
-    return Outgoing(**tx.execute(insert, **values).one()._asdict(), **values)
+    return Outgoing(**added.one()._asdict(), **values)
 
 
 def update(tx: Tx, post: Outgoing, /, **changes: Unpack[Changes]) -> Outgoing:
@@ -108,7 +126,7 @@ def update(tx: Tx, post: Outgoing, /, **changes: Unpack[Changes]) -> Outgoing:
     changed = replace(post, **changes)
     if changed.state is not post.state and (post.state, changed.state) not in POST_TRANSITIONS:
         raise ValueError(f"post {post.id} cannot go from {post.state} to {changed.state}")
-    tx.execute(sa.update(posts).where(c.id == post.id), **changes)
+    tx.execute(_UPDATE, row=post.id, **changes)
     if changed.due_at:
         tx.notify(Topic.OUTBOX)
     return changed
@@ -148,8 +166,7 @@ def doubt_unsent(tx: Tx, chat: str | None = None) -> None:
 
 
 def _rank_first_unsent(tx: Tx, thread_id: ThreadId) -> None:
-    unsent = sa.select(c.id, c.chat, c.sender, c.kind, c.rank).where(~c.parked).order_by(c.id)
-    with tx.execute(unsent.where(c.thread_id == thread_id, c.due_at.is_not(None))) as rows:
+    with tx.execute(_UNSENT, thread_id=thread_id) as rows:
         for first in rows:
             tx.notify(Topic.OUTBOX)
             if first.kind not in PROGRESS:
@@ -157,10 +174,4 @@ def _rank_first_unsent(tx: Tx, thread_id: ThreadId) -> None:
         else:
             return
     if first.rank is None:
-        ranking = sa.update(posts).where(c.id == first.id)
-        tx.execute(ranking.values(rank=_rank(first.chat, first.sender)))
-
-
-def _rank(chat: str, sender: str) -> sa.ColumnElement[int]:
-    ranked = sa.and_(_others.chat == chat, _others.rank.is_not(None))
-    return fair_rank(_others.rank, ranked, own=_others.sender == sender)
+        tx.execute(_UPDATE.values(rank=_RANK), row=first.id, among=first.chat, by=first.sender)

@@ -7,8 +7,8 @@ from typing import Any, TypedDict, Unpack
 
 import sqlalchemy as sa
 
-from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import events, fair_rank, requests, threads
+from connector.ledger.engine.transaction import Query, Tx
+from connector.ledger.schema import events, fair_rank, given, requests, threads
 from connector.rules.ids import RequestId, RunId, ThreadId
 from connector.rules.message import Message
 from connector.rules.request import SCHEDULE, UNFINISHED, Phase, Reason, Request, State
@@ -16,6 +16,7 @@ from connector.rules.thread import Thread
 from connector.rules.units import AT_ONCE
 
 c = requests.c
+_others = requests.alias("others").c
 
 _WAITING = (State.ADMITTED, State.QUEUED)
 _MOST_WITH_FILES = 50  # each adds a folder to the agent's permissions, so older ones drop out
@@ -60,15 +61,44 @@ class Changes(TypedDict, total=False):
     unheard: bool
 
 
+_WITH_THREAD = (
+    sa.select(requests, threads)
+    .outerjoin(threads, threads.c.id == c.thread_id)
+    .where(c.id == given("id"))
+)
+_BY_MESSAGE = sa.select(requests).filter_by(
+    chat=given("chat"), channel=given("channel"), message_id=given("message_id")
+)
+_OF_THREAD = sa.select(requests).where(c.thread_id == given("thread_id"))
+_HEAD = _OF_THREAD.where(c.phase.is_not(None))
+_IN_THREAD = (
+    _OF_THREAD.where(c.state == given("state")).order_by(c.made_at, c.id).limit(given("most"))
+)
+_OWN_WAITING = c.sender == given("sender"), c.chat == given("chat"), c.state.in_(_WAITING)
+_COUNT_WAITING = sa.select(sa.func.count()).where(*_OWN_WAITING)
+_LATEST_WAITING = sa.select(requests).where(
+    c.id
+    == sa.select(sa.func.max(c.id))
+    .where(*_OWN_WAITING, c.channel == given("channel"), c.id < given("id"))
+    .where(c.made_at <= given("made_at"))
+    .correlate(None)
+    .scalar_subquery()
+)
+_INSERT = sa.insert(requests).returning(c.id)
+_UPDATE = sa.update(requests).where(c.id == given("row"))
+_UPDATE_AND_RANK = _UPDATE.values(
+    rank=fair_rank(_others.rank, _others.phase == given("among"), own=_others.sender == given("by"))
+).returning(c.rank)
+
+
 def find(tx: Tx, request_id: int) -> Request | None:
     """The request with that number, if there is one. Its thread is read with it."""
-    if request_id not in tx.requests and abs(request_id) < 2**31:
-        both = sa.select(requests, threads).outerjoin(threads, threads.c.id == c.thread_id)
-        if row := tx.execute(both.where(c.id == request_id)).first():
-            request = _remember(tx, Request(**dict(zip(c.keys(), row, strict=False))))
-            if request.thread_id:
-                columns = zip(threads.c.keys(), row[len(c) :], strict=True)
-                tx.threads[request.thread_id] = Thread(**dict(columns))
+    must_read = request_id not in tx.requests and abs(request_id) < 2**31
+    if must_read and (row := tx.execute(_WITH_THREAD, id=request_id).first()):
+        request = _remember(tx, Request(**dict(zip(c.keys(), row, strict=False))))
+        if request.thread_id:
+            columns = zip(threads.c.keys(), row[len(c) :], strict=True)
+            tx.threads[request.thread_id] = Thread(**dict(columns))
     return tx.requests.get(RequestId(request_id))
 
 
@@ -87,24 +117,23 @@ def still_running(tx: Tx, attempt: Request) -> Request | None:
 
 
 def by_message(tx: Tx, chat: str, channel: str, message_id: str) -> Request | None:
-    return _first(tx, c.chat == chat, c.channel == channel, c.message_id == message_id)
+    return _first(tx, _BY_MESSAGE, chat=chat, channel=channel, message_id=message_id)
 
 
 def by_subject(tx: Tx, chat: str, channel: str, subject: str) -> Request | None:
-    return _first(tx, c.chat == chat, c.channel == channel, c.subject == subject)
+    return _first(tx, sa.select(requests).filter_by(chat=chat, channel=channel, subject=subject))
 
 
 def head(tx: Tx, thread_id: ThreadId) -> Request | None:
     """The one request of the thread that runs, or is the next to."""
     if thread_id in tx.new_threads:  # all of its requests are in memory
         return next((r for r in tx.requests.values() if r.phase and r.thread_id == thread_id), None)
-    return _first(tx, c.thread_id == thread_id, c.phase.is_not(None))
+    return _first(tx, _HEAD, thread_id=thread_id)
 
 
-def in_thread(tx: Tx, thread_id: ThreadId, state: State, most: int | None = None) -> list[Request]:
+def in_thread(tx: Tx, thread_id: ThreadId, state: State, most: int = 2**31 - 1) -> list[Request]:
     """Those of the thread in that state, oldest first."""
-    rows = sa.select(requests).where(c.thread_id == thread_id, c.state == state)
-    return _all(tx, rows.order_by(c.made_at, c.id).limit(most))
+    return _all(tx, _IN_THREAD, thread_id=thread_id, state=state, most=most)
 
 
 def latest_in_thread(tx: Tx, thread_id: ThreadId) -> Request | None:
@@ -127,10 +156,8 @@ def first_by_a_person(tx: Tx, thread_id: ThreadId) -> Request | None:
 
 def previous_waiting(tx: Tx, request: Request) -> Request | None:
     """The latest of its sender's earlier requests in its channel that have not had their turn."""
-    own = c.sender == request.sender, c.chat == request.chat, c.state.in_(_WAITING)
-    earlier = c.channel == request.channel, c.id < request.id, c.made_at <= request.made_at
-    latest = sa.select(requests).where(*own, *earlier).order_by(c.id.desc()).limit(1)
-    return next(iter(_all(tx, latest)), None)
+    own = {"sender": request.sender, "chat": request.chat, "channel": request.channel}
+    return _first(tx, _LATEST_WAITING, **own, id=request.id, made_at=request.made_at)
 
 
 def pass_on_joined(tx: Tx, old: Request, new: Request) -> None:
@@ -187,8 +214,7 @@ def listed(tx: Tx, state: State | None = None) -> Iterator[Request]:
 
 def count_waiting(tx: Tx, request: Request) -> int:
     """How many of its sender's requests, this one too, have not had their turn."""
-    own = sa.select(sa.func.count()).where(c.sender == request.sender, c.chat == request.chat)
-    return tx.execute(own.where(c.state.in_(_WAITING))).scalar() or 0
+    return tx.execute(_COUNT_WAITING, sender=request.sender, chat=request.chat).scalar() or 0
 
 
 def add(
@@ -200,7 +226,7 @@ def add(
     values |= {"state": State.SEEN, "from_stranger": from_stranger, "behind": behind}
     if message.pointer:  # its subject counts as handled only once the message has been read
         values |= {"subject": None, "look_up_at": AT_ONCE}
-    request_id = tx.execute(sa.insert(requests).returning(c.id), **values).scalar_one()
+    request_id = tx.execute(_INSERT, **values).scalar_one()
     return _remember(tx, Request(id=request_id, **values))
 
 
@@ -229,10 +255,8 @@ def reposition(
         values["changed_at"] = tx.now
     if not (phase and changes.get("due_at")):
         return _write(tx, request_id, values)
-    others = requests.alias().c
-    rank = fair_rank(others.rank, others.phase == phase, own=others.sender == request.sender)
-    ranking = sa.update(requests).where(c.id == request_id).values(rank=rank).returning(c.rank)
-    values["rank"] = tx.execute(ranking, **values).scalar_one()
+    ranked = tx.execute(_UPDATE_AND_RANK, row=request_id, among=phase, by=request.sender, **values)
+    values["rank"] = ranked.scalar_one()
     return _remember(tx, replace(request, **values))
 
 
@@ -281,16 +305,16 @@ def _content(message: Message) -> dict[str, Any]:
 
 def _write(tx: Tx, request_id: RequestId, values: dict[str, Any]) -> Request:
     request = get(tx, request_id)
-    tx.execute(sa.update(requests).where(c.id == request_id), **values)
+    tx.execute(_UPDATE, row=request_id, **values)
     return _remember(tx, replace(request, **values))
 
 
-def _first(tx: Tx, *where: sa.ColumnElement[bool]) -> Request | None:
-    return next(iter(_all(tx, sa.select(requests).where(*where))), None)
+def _first(tx: Tx, query: Query, /, **values: Any) -> Request | None:
+    return next(iter(_all(tx, query, **values)), None)
 
 
-def _all(tx: Tx, query: sa.Select[*tuple[Any, ...]]) -> list[Request]:
-    return [_remember(tx, request) for request in tx.all(Request, query)]
+def _all(tx: Tx, query: Query, /, **values: Any) -> list[Request]:
+    return [_remember(tx, request) for request in tx.all(Request, query, **values)]
 
 
 def _remember(tx: Tx, request: Request) -> Request:

@@ -7,12 +7,18 @@ from typing import Any, TypedDict, Unpack
 import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.schema import thread_aliases, threads
+from connector.ledger.schema import given, thread_aliases, threads
 from connector.rules.ids import ThreadId
 from connector.rules.request import Request
 from connector.rules.thread import Thread
 
 c = threads.c
+
+_BY_KEY = sa.select(threads).filter_by(
+    chat=given("chat"), channel=given("channel"), key=given("key")
+)
+_INSERT = sa.insert(threads).returning(c.id)
+_UPDATE = sa.update(threads).where(c.id == given("row"))
 
 
 class Changes(TypedDict, total=False):
@@ -66,8 +72,7 @@ def as_seen_by(tx: Tx, request: Request) -> Thread:
 
 
 def find(tx: Tx, chat: str, channel: str, key: str) -> Thread | None:
-    named = sa.select(threads).where(c.chat == chat, c.channel == channel, c.key == key)
-    thread = tx.first(Thread, named)
+    thread = tx.first(Thread, _BY_KEY, chat=chat, channel=channel, key=key)
     return thread and tx.threads.setdefault(thread.id, thread)
 
 
@@ -93,7 +98,7 @@ def open_for(tx: Tx, request: Request) -> Thread:
         "asked_at": tx.now,
         "speaker": request.sender,
     }
-    thread_id = tx.execute(sa.insert(threads).returning(c.id), **values).scalar_one()
+    thread_id = tx.execute(_INSERT, **values).scalar_one()
     tx.new_threads.add(thread_id)
     return tx.threads.setdefault(thread_id, Thread(id=thread_id, **values))
 
@@ -102,7 +107,7 @@ def update(tx: Tx, thread_id: ThreadId, /, **changes: Unpack[Changes]) -> Thread
     """Write the changes, unless the thread is like that already."""
     thread = get(tx, thread_id)
     if (changed := replace(thread, **changes)) != thread:
-        tx.execute(sa.update(threads).where(c.id == thread_id), **changes)
+        tx.execute(_UPDATE, row=thread_id, **changes)
         tx.threads[thread_id] = changed
     return changed
 

@@ -64,6 +64,12 @@ def safe_name(name: str) -> str:
     return stem + path.suffix[:12] or "file"
 
 
+def nothing_left_in(folder: Path) -> bool:
+    with contextlib.suppress(OSError), os.scandir(folder / "out") as entries:
+        return next(entries, None) is None
+    return True
+
+
 def collect(folder: Path, chat: str, policy: Policy) -> Returned:
     """Read the plain files in `out`. No link in it, or to it, is followed."""
     returned = Returned()

@@ -191,14 +191,14 @@ def _ending_with(tx: Tx, head: Request, reason: Reason | None) -> list[Request]:
 
 def _told_in_catch_up(tx: Tx, request: Request, sentence: str) -> bool:
     """Did this run's catch-up, which can take many commits, just post the same notice here?"""
-    if request.retries or request.reason is Reason.STOPPED:
+    if request.retries or request.reason is Reason.STOPPED or request.made_at >= tx.run.started_at:
         return False
     latest = posts.latest(tx, threads.id_of(request))
     return (
         latest is not None
         and latest.kind is Kind.NOTICE
         and sentence in latest.text
-        and request.made_at < tx.run.started_at <= latest.created_at
+        and tx.run.started_at <= latest.created_at
     )
 
 
