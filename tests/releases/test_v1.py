@@ -198,23 +198,26 @@ def test_the_first_migration_never_changes():
     )
 
 
-def surface(thing):
-    """Its public members, each with the names of its parameters."""
+def surface(thing, released):
+    """Its public members, each with the names of its parameters, but for new optional keywords."""
 
-    def parameters(member):
-        return [*inspect.signature(member).parameters] if inspect.isfunction(member) else []
+    def parameters(name):
+        member = getattr(thing, name, None)
+        every = inspect.signature(member).parameters.values() if inspect.isfunction(member) else ()
+        optional = {p.name for p in every if p.kind is p.KEYWORD_ONLY and p.default is not p.empty}
+        return [p.name for p in every if p.name not in optional - {*released.get(name, ())}]
 
     if not inspect.isclass(thing):
         return {}
     declared = {name for base in thing.__mro__ for name in inspect.get_annotations(base)}
     own = {name for base in thing.__mro__ if "connector" in base.__module__ for name in vars(base)}
     names = sorted(name for name in declared | own if not name.startswith("_"))
-    return {name: parameters(getattr(thing, name, None)) for name in names}
+    return {name: parameters(name) for name in names}
 
 
 @pytest.mark.parametrize(("name", "members"), json.loads((V1 / "ports.json").read_text()).items())
 def test_each_name_in_ports_keeps_its_members(name, members):
-    assert covers(surface(getattr(ports, name)), members)
+    assert covers(surface(getattr(ports, name), members), members)
 
 
 async def test_nothing_migrates_it_under_a_live_run_and_doctor_never_does(stored, operator):
