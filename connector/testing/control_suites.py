@@ -17,7 +17,7 @@ class SteersSuite(ProgramSuite):
     async def test_the_model_sees_once_what_is_heard_and_never_what_is_taken_back(
         self, orphans: Orphans
     ) -> None:
-        turn = self.turn(self.run(orphans.command()))
+        turn = self.turn(self.run(f"{orphans.command()}; true"))
         working = asyncio.create_task(self.open().take_turn(turn))
         tool = await orphans.next()
         inbox = turn.inbox
