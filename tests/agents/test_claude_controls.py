@@ -70,7 +70,7 @@ async def test_models_are_listed_a_projects_command_runs_and_the_transcript_is_c
 
     compacted = await claude.take(errand(Control.COMPACT, transcript=ran.transcript))
     assert (compacted.text, compacted.transcript) == ("", ran.transcript)
-    assert compacted.usage.cost > 0
+    assert compacted.usage.cost > 0 and compacted.context is None
     await claude.ask("Go on", compacted.transcript)
     assert "summary" in sent(claude) and "Triage bug 7, quince." not in sent(claude)
 

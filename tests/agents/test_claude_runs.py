@@ -257,4 +257,5 @@ async def test_parallel_turns_pass_a_daily_cap_by_at_most_one_call_each(team, or
     await team.operator.states("over_limit", "running")
     tools[1].process.kill()
     await team.operator.states("over_limit", "over_limit")
-    assert (len(team.model.calls), spent()) == (4, pytest.approx(4 * one_call))
+    # The second turn's last call is cut off, or made, or never begun.
+    assert 3 <= round(spent() / one_call) <= len(team.model.calls) <= 4

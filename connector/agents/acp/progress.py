@@ -28,6 +28,7 @@ class Progress:
         self._turn = turn
         self._running: dict[str, str] = {}
         self._shown = 0
+        self._estimated = 0  # tokens of the running prompt
 
     @property
     def did_work(self) -> bool:
@@ -72,6 +73,11 @@ class Progress:
         if self.exceeded:
             self.changed.set()
 
+    def estimate(self, tokens: int) -> None:
+        """Count a call whose exact figures come at the prompt's end, in case it has none."""
+        self._estimated += tokens
+        self._turn.spent(self.usage + Usage(input_tokens=self._estimated))
+
     def retrying(self, fault: Fault) -> None:
         self.trouble = fault
         self.changed.set()
@@ -85,6 +91,7 @@ class Progress:
 
     def prompt_ended(self) -> None:
         self.draft.end_paragraph()
+        self._estimated = 0
         self._running.clear()  # a call that was refused may never be reported as over
 
     def _note_usage(self, update: schema.UsageUpdate) -> None:

@@ -48,6 +48,9 @@ class ClaudeDraft:
     def size(self) -> int:
         return self._finished_bytes + self._preview_bytes
 
+    def start_answer_afresh(self) -> None:
+        self._passages.clear()
+
     def add(self, message: Message) -> bool:
         """Take in a message. Returns whether there is something new to show."""
         if getattr(message, "parent_tool_use_id", None):

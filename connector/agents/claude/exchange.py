@@ -144,8 +144,8 @@ class ClaudeExchange:
             following.cancel()
         if not isinstance(outcome, Answer):
             return outcome
-        if command == "/compact" and not self._compacted:
-            return replace(outcome, text=NOT_COMPACTED)
+        if command == "/compact":  # its figures for the context are off until the next turn
+            return outcome if self._compacted else replace(outcome, text=NOT_COMPACTED)
         return replace(outcome, context=await self._context())
 
     async def _context(self) -> Context | None:

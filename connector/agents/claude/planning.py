@@ -81,6 +81,8 @@ class Planning:
         decision = await self._turn.ask(Question.about_plan(plan))
         if not decision.granted:
             return PermissionResultDeny(message=f"The plan was not approved. {decision.why}")
+        if not arguments.get("plan"):
+            draft.start_answer_afresh()  # the question has shown it
         if not was_planning:  # the model chose plan mode, and Claude Code knows what came before
             return PermissionResultAllow()
         leave = PermissionUpdate("setMode", mode=self._mode, destination="session")

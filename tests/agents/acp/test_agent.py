@@ -10,7 +10,7 @@ import pytest
 
 from connector.agents.acp import exchange, idle
 from connector.errors import UsageError
-from connector.ports import Todo
+from connector.ports import Context, Todo
 from connector.rules.outcome import (
     Failure,
     Held,
@@ -369,3 +369,17 @@ async def test_the_check_says_what_a_wrong_program_said(scripted):
 async def test_a_missing_program_comes_with_its_install_command(scripted):
     with pytest.raises(UsageError, match="npm install -g opencode-ai"):
         scripted.open(command=[], profile="opencode", env={"PATH": str(scripted.workdir)})
+
+
+async def test_codexs_tokens_are_reported_after_each_call_and_corrected_at_the_end(scripted):
+    def used(tokens):
+        return {"update": {"sessionUpdate": "usage_update", "used": tokens, "size": 900}}
+
+    agent, calls = scripted.open(profile="codex"), (used(100), used(100), used(150))
+    await agent.take_turn(killed := scripted.turn(steps(*calls, {"exit": 137})))
+    assert killed.usage == Usage(input_tokens=250)
+
+    exact = {"inputTokens": 200, "outputTokens": 50, "totalTokens": 250}
+    turn = scripted.turn(steps(*calls, {"result": {"stopReason": "end_turn", "usage": exact}}))
+    answer = await agent.take_turn(turn)
+    assert (turn.usage, answer.context) == (Usage(200, 50), Context(150, 900))

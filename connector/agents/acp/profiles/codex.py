@@ -100,6 +100,10 @@ class Codex(Profile):
                 # Not the model's words, which have an id. It reports a failed turn this way.
                 if progress.error:
                     progress.error = Fault(f"{text.strip()} {progress.error.message}".strip())
+            case schema.UsageUpdate(used=used):  # the tokens of its last call, sometimes repeated
+                if not progress.context or progress.context.used != used:
+                    progress.estimate(used)
+                return False
             case _:
                 return False
         return True
