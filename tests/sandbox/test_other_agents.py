@@ -53,9 +53,12 @@ async def test_opencode_works_without_its_http_side(bare, tmp_path):
         hosts = (model.url.removeprefix("http://"),)
         bench.launcher = sandboxed(bench.launcher, bench.home, hosts=hosts)
         turn = bench.turn(script(opencode.run("echo $ANTHROPIC_API_KEY > made"), "Done."))
-        answer = await bench.open().take_turn(turn)
+        working = asyncio.create_task(bench.open().take_turn(turn))
+        await (await turn.until(lambda: turn.inbox)).put("steered", "And add sloes.")
+        answer = await working
 
-    assert (answer.text, turn.questions) == ("Done.", [])
+    assert (turn.questions, turn.heard_keys) == ([], ["steered"])
+    assert answer.text.startswith("Done.") and "sloes" in model.calls[-1].said("user")
     assert answer.usage.cost > 0
     assert (bench.workdir / "made").read_text().startswith("fake_value_")
     call = model.calls[-1]
