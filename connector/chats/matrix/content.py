@@ -10,10 +10,11 @@ from connector.chats.matrix.events import MARKER, Json, storable
 from connector.ports import Address, Post, markup
 
 # An event may have 65,536 bytes. Encryption adds a third, and the envelope takes some.
-_MAX_CONTENT = 42_000
+_MAX_CONTENT = 44_000
+_MAX_ESTIMATE = 40_000  # less, since an estimate may fall short
 _FALLBACK = 500  # characters of an edit for clients that cannot show edits
 _LONGEST_NAME = 50
-# Characters. A text this short fits any event, and is converted sooner than a thread would start.
+# Characters. A text this short is converted sooner than a thread would start.
 SHORT = 400
 
 
@@ -49,13 +50,11 @@ def text(markdown: str, names: Mapping[str, str] | None = None, *, notify: bool 
         pills = ", ".join(_pill(user, name) for user, name in short.items())
         html = f"<p>{pills}: {html[3:]}" if html.startswith("<p>") else f"<p>{pills}:</p>{html}"
         body = f"{', '.join(short.values())}: {body}"
-    return {
-        # Other bots leave a notice alone, but default push rules silence even a mention in one.
-        "msgtype": "m.text" if notify else "m.notice",
-        "body": body,
-        "format": "org.matrix.custom.html",
-        "formatted_body": html,
-    }
+    # Other bots leave a notice alone, but default push rules silence even a mention in one.
+    plain = {"msgtype": "m.text" if notify else "m.notice", "body": body}
+    if _size(body, html) > _MAX_CONTENT:  # the words matter more than their formatting
+        return plain
+    return plain | {"format": "org.matrix.custom.html", "formatted_body": html}
 
 
 def message(post: Post, body: Json) -> Json:
@@ -79,12 +78,13 @@ def reaction(message_id: str, emoji: str) -> Json:
 
 
 def fits(markdown: str) -> bool:
-    """Whether the text fits one event, even as an edit, which is the larger form."""
-    if len(markdown) <= SHORT:
-        return True
-    if 2 * len(markdown) > _MAX_CONTENT:
-        return False
-    return len(json.dumps(_replacing("", text(markdown)))) <= _MAX_CONTENT
+    """Whether the text fits one event. Its HTML is estimated, since rendering it is slow."""
+    return _size(markdown, markdown) + markup.estimate_tags(markdown) <= _MAX_ESTIMATE
+
+
+def _size(body: str, html: str) -> int:
+    """Count the bytes of a text as an edit, which is its larger form."""
+    return len(json.dumps([body[:_FALLBACK], body, html]))
 
 
 def _labels(post: Post) -> Json:

@@ -92,6 +92,22 @@ def test_every_part_fits_an_event_even_when_encrypted(unit):
     assert "".join("".join(parts).split()) == unit.strip() * 30_000
 
 
+@pytest.mark.parametrize("unit", ["| a | b |\n|:-:|:-:|\n| 1 | 2 |\n\n", '- **a** "b" `c`\n'])
+def test_a_split_renders_nothing_and_its_parts_keep_their_formatting(unit, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(markup, "to_html", None)
+        parts = markup.split(unit * 1000, content.fits)
+
+    assert "formatted_body" in content.text(max(parts, key=len))
+
+
+def test_a_part_whose_html_is_larger_than_estimated_goes_as_plain_text():
+    links = f"<https://example.org/{'a' * 1000}> " * 18
+
+    assert content.fits(links)
+    assert content.text(links) == {"msgtype": "m.notice", "body": links}
+
+
 @pytest.mark.parametrize("name", ["dev", "#dev"])
 def test_a_channel_that_is_neither_an_id_nor_an_alias_is_an_error_rather_than_silence(name):
     with pytest.raises(ValidationError, match="dev' is not a room"):
