@@ -48,7 +48,7 @@ class Messages:
             addressed=addressed,
             from_bot=event.sender == me or mentions.is_from_bot(event.content),
             ours=event.sender == me,
-            opens_thread=thread == event.id and not event.replies_to,
+            opens_thread=thread == event.id,
             attachments=mentions.attachments_of(content),
             mentions=mentions.others_mentioned(content, me),
             to_other=to_other,

@@ -154,7 +154,7 @@ async def test_messages_sent_at_the_same_moment_are_all_in_the_history(world, bo
     assert [message.message_id for message in history] == earlier
 
 
-async def test_a_mention_in_a_reply_has_the_alert_it_replies_to_as_history(world, bot):
+async def test_a_reply_opens_a_thread_whose_history_has_the_alert_it_replies_to(world, bot):
     alert = await world.send({"msgtype": "m.notice", "body": "Disk full"}, by="ben")
     reply = world.content("Fix this") | {"m.relates_to": {"m.in_reply_to": {"event_id": alert}}}
     async with bot.listening():
@@ -162,7 +162,7 @@ async def test_a_mention_in_a_reply_has_the_alert_it_replies_to_as_history(world
 
     history = await bot.chat.history(address_of(asked), 50)
 
-    assert not asked.opens_thread
+    assert (asked.opens_thread, asked.reply_to) == (True, alert)
     assert [(message.text, message.from_bot) for message in history] == [("Disk full", True)]
 
 
