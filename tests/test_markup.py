@@ -242,10 +242,11 @@ def test_a_heading_too_large_to_repeat_is_not():
     assert "".join(parts).count("a") == 40
 
 
-def test_a_fence_too_long_to_repeat_is_repeated_bare():
-    parts = split("~~~" + "a" * 90 + "\n" + "code()\n" * 50, within(100))
+@pytest.mark.parametrize("length", [90, 150])
+def test_a_fence_too_long_to_repeat_is_repeated_bare(length):
+    parts = split("~~~" + "a" * length + "\n" + "code()\n" * 50, within(100))
     assert max(map(len, parts)) <= 100
-    assert "".join(parts).count("a") == 90
+    assert "".join(parts).count("a") == length
     assert all(part.startswith("~~~\ncode()") for part in parts[2:])
 
 

@@ -102,17 +102,21 @@ def is_from_bot(content: Json) -> bool:
 def attachments_of(content: Json) -> tuple[Attachment, ...]:
     if content.get("msgtype") not in _FILES:
         return ()
-    name = dig(content, str, "filename") or dig(content, str, "body")
-    if locked := dig(content, dict, "file"):
+
+    def text(*keys: str) -> str:
+        return storable(dig(content, str, *keys))
+
+    if dig(content, dict, "file"):
         keys = {
-            "key": dig(locked, str, "key", "k"),
-            "iv": dig(locked, str, "iv"),
-            "hash": dig(locked, str, "hashes", "sha256"),
+            "key": text("file", "key", "k"),
+            "iv": text("file", "iv"),
+            "hash": text("file", "hashes", "sha256"),
         }
-        ref: Json = {"url": dig(locked, str, "url"), "keys": keys}
+        ref: Json = {"url": text("file", "url"), "keys": keys}
     else:
-        ref = {"url": dig(content, str, "url")}
-    return (Attachment(storable(name), dig(content, int, "info", "size") or None, ref),)
+        ref = {"url": text("url")}
+    name = text("filename") or text("body")
+    return (Attachment(name, dig(content, int, "info", "size") or None, ref),)
 
 
 def html_of(content: Json) -> str:

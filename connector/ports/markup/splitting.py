@@ -49,7 +49,8 @@ class _Text:
             if len(block.opening) < MAX_PART // 2 and fits(block.opening * 2):
                 self._blocks.append(block)
             elif block.closing:  # a bare fence opens code as well
-                self._blocks.append(replace(block, opening=f"{block.closing}\n"))
+                fence, body_start = f"{block.closing}\n", block.start + len(block.closing)
+                self._blocks.append(replace(block, opening=fence, body_start=body_start))
 
     def cut(self, start: int, size: int) -> int:
         """Find the best place to end a part of about `size` characters."""

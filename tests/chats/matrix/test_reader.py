@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from connector.chats.matrix.client import Client
@@ -78,6 +78,7 @@ contents = some_of(
 
 @settings(max_examples=40)
 @given(contents)
+@example({"msgtype": "m.file", "body": "a", "file": {"url": "\ud83d", "iv": "\ud83d"}})
 def test_any_content_gives_what_can_be_stored(content):
     page = parse([event(content, kind) for kind in (MESSAGE, ENCRYPTED, REACTION, REDACTION)])
 
