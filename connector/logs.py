@@ -4,11 +4,13 @@ import contextlib
 import logging
 import os
 import sys
+from collections import UserString
 
 import structlog
 from structlog.typing import EventDict, Processor
 
 from connector.ledger.engine.transaction import Event
+from connector.rules.ids import channel_id
 from connector.rules.request import State
 from connector.rules.secrets import Secrets
 
@@ -26,8 +28,10 @@ def configure(*, as_json: bool, verbose: bool, secrets: Secrets) -> None:
             if isinstance(value, str):
                 value = hidden.blank(value)
                 # People's words must not start a line of their own, or drive the terminal.
-                plain = as_json or key == "exception" or value.isprintable()
-                event[key] = str(value) if plain else repr(value)[1:-1]
+                if as_json or key == "exception" or value.isprintable():
+                    event[key] = str(value)
+                else:  # the renderer escapes a value that is no `str`, but never the event itself
+                    event[key] = repr(value)[1:-1] if key == "event" else UserString(value)
         return event
 
     render: Processor = structlog.processors.JSONRenderer()
@@ -40,6 +44,7 @@ def configure(*, as_json: bool, verbose: bool, secrets: Secrets) -> None:
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper("%Y-%m-%dT%H:%M:%SZ"),
             structlog.processors.format_exc_info,
+            _name_the_channel,
             make_safe,
             render,
         ],
@@ -48,6 +53,12 @@ def configure(*, as_json: bool, verbose: bool, secrets: Secrets) -> None:
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_FromLibraries()], force=True)
+
+
+def _name_the_channel(_logger: object, _level: str, event: EventDict) -> EventDict:
+    if name := channel_names.get(f"{event.get('chat')}:{event.get('channel')}"):
+        event["channel_name"] = name
+    return event
 
 
 def wants_colour() -> bool:
@@ -64,6 +75,10 @@ def log_event(event: Event) -> None:
     facts: dict[str, object] = {"request": request.id}
     if event.what in (State.ADMITTED, State.CLOSED):
         facts["sender"] = request.person
+        if request.sender_name not in request.sender:
+            facts["sender_name"] = request.sender_name
+        if name := channel_names.get(channel_id(request.chat, request.channel)):
+            facts["channel_name"] = name
     if event.what == State.CLOSED:
         facts["reason"] = request.reason
     if detail := request.detail or event.detail.removeprefix(request.reason or ""):
@@ -82,5 +97,6 @@ class _StandardError:
 
 class _FromLibraries(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        cause = {"error": repr(record.exc_info[1])} if record.exc_info else {}
+        error = record.exc_info and record.exc_info[1]
+        cause = {"error": f"{type(error).__name__}: {error}"} if error else {}
         log.warning(record.getMessage(), library=record.name, **cause)

@@ -23,7 +23,13 @@ _COMMANDS = {
         "stop": "control",
         "say": "say",
     },
-    "Look": {"status": "inspect", "requests": "inspect", "why": "inspect", "console": "console"},
+    "Look": {
+        "status": "inspect",
+        "requests": "inspect",
+        "why": "why",
+        "spend": "spend",
+        "console": "console",
+    },
     "Steer": {
         "retry": "operate",
         "drop": "operate",

@@ -1,5 +1,7 @@
-"""`status`, `requests` and `why`."""
+"""`status` and `requests`."""
 
+from contextlib import suppress
+from functools import cache, partial
 from typing import Annotated
 
 import typer
@@ -7,7 +9,6 @@ import typer
 from connector.cli.common import (
     Config,
     Json,
-    RequestId,
     StateDir,
     open_ledger,
     remark,
@@ -17,11 +18,10 @@ from connector.cli.common import (
 )
 from connector.errors import NotRunning
 from connector.ledger.engine.database import NoLedger
-from connector.ledger.tables.requests import listed
-from connector.pipeline import admin
-from connector.reports import history
+from connector.reports import channels, history
+from connector.reports.listing import Filter, matching
 from connector.reports.status import Status, before_any_run, status_of
-from connector.rules.request import State
+from connector.rules.request import Request, State
 from connector.rules.units import iso
 
 
@@ -58,9 +58,11 @@ def _in_words(state: Status) -> str:
     for person, grant in state.grants.items():
         ignored = "; ignored, since this run has --allow" if state.ignores_grants else ""
         rows.append(("granted", f"{person}, by {grant.by} at {grant.at}{ignored}"))
-    rows.append(("requests", ", ".join(f"{n} {name}" for name, n in state.counts.items())))
+    counts = {str(name): count for name, count in state.counts.items()}
+    counts[State.RUNNING] -= state.interrupted
+    rows.append(("requests", _counted({"interrupted": state.interrupted} | counts) or "none yet"))
     if state.reasons:
-        rows.append(("closed", ", ".join(f"{n} {name}" for name, n in state.reasons.items())))
+        rows.append(("closed", _counted(state.reasons)))
     if state.oldest_unsent:
         rows.append(("outbox", f"{state.unsent} unsent, the oldest {iso(state.oldest_unsent)}"))
     if tokens := state.today.input_tokens + state.today.output_tokens:
@@ -69,48 +71,47 @@ def _in_words(state: Status) -> str:
     return "\n".join(f"{label:<10} {text}" for label, text in rows)
 
 
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if count)
+
+
 def requests(
     state: Annotated[
         State | None, typer.Option(help="Only those in this state.", case_sensitive=False)
     ] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, max=2**31, metavar="N", help="Only the newest N.")
+    ] = None,
+    person: Annotated[
+        str | None, typer.Option("--from", metavar="PERSON", help="Only theirs: an id or a name.")
+    ] = None,
+    channel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this channel's: a name or an id.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Commands and bare replies too, as with --json.")
+    ] = False,
     as_json: Json = False,
     config: Config = None,
     state_dir: StateDir = None,
 ) -> None:
     """List the requests, oldest first."""
-    request = None
-    try:
-        with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
-            for request in listed(tx, state):
-                if as_json:
-                    show_json(request.to_json())
-                    continue
-                text = " ".join(request.text[:60].split())
-                fate = request.reason or request.state
-                row = (
-                    f"{request.id:>5}  {iso(request.made_at)}  {fate:<18} {request.person}  {text}"
-                )
-                print(strip_controls(row))
-    except NoLedger:
-        pass
+    only_tasks, request = not (everything or as_json), None
+    wanted = Filter(state=state, person=person, channel=channel, last=last, only_tasks=only_tasks)
+    with suppress(NoLedger), open_ledger(config, state_dir) as ledger, ledger.read() as tx:
+        running, name_of = ledger.database.has_leader(), cache(partial(channels.name_of, tx))
+        for request in matching(tx, wanted):
+            if as_json:
+                show_json(request.to_json())
+            else:
+                interrupted = not running and history.is_interrupted(tx, request)
+                print(_row(request, name_of(request.chat, request.channel), interrupted))
     if request is None and not as_json:
-        remark("No requests.")
+        remark("No requests." + (" `--all` lists commands and bare replies." if only_tasks else ""))
 
 
-def why(request_id: RequestId, config: Config = None, state_dir: StateDir = None) -> None:
-    """Tell one request's history in plain words."""
-    with open_ledger(config, state_dir) as ledger, ledger.read() as tx:
-        request = admin.find(tx, request_id)
-        told = history.of(tx, request)
-    lines = [
-        f"Request {request.id}, from {request.sender_name} ({request.person})",
-        f"in channel {request.channel}, thread {request.thread} {request.url}".rstrip(),
-        *(f"> {line}" for line in request.text[:2000].splitlines()),
-        "",
-        *(f"{iso(moment)}  {sentence}" for moment, sentence in told.steps),
-        "",
-        told.now,
-    ]
-    if request.answer:
-        lines += ["", "The answer:", request.answer]
-    show("\n".join(lines))
+def _row(request: Request, channel: str, interrupted: bool) -> str:
+    fate = "interrupted" if interrupted else request.reason or request.state
+    text = " ".join(request.text[:60].split())
+    when = f"{request.id:>5}  {iso(request.made_at)}"
+    return strip_controls(f"{when}  {fate:<18} {request.person:<20}  {channel:<14}  {text}")

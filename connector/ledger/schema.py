@@ -7,10 +7,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from connector.rules.outcome import HoldCause
+from connector.rules.passing_over import PassedOver
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, State
 
-REVISION = "0007"
+REVISION = "0008"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -255,6 +256,20 @@ events = sa.Table(
     _required("at", Moment),
     _required("what", sa.Text),
     _required("detail", Words),
+)
+
+# Messages in our threads that became no request, for `why`. It holds none of their words.
+passed_over = sa.Table(
+    "passed_over",
+    metadata,
+    sa.Column("thread_id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("message_id", Words, primary_key=True),
+    _required("url", Words),
+    _required("sender", Words),
+    _required("seen_at", Moment),
+    _required("rule", one_of(PassedOver)),
+    sa.Index("passed_over_by_rule", "thread_id", "rule"),
+    sa.Index("passed_over_by_age", "seen_at"),
 )
 
 # The thread's context, fetched by the run for whichever process takes the turn.

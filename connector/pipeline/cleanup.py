@@ -9,7 +9,7 @@ import structlog
 from connector.errors import LedgerError
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.maintenance import retention
-from connector.ledger.tables import chunks
+from connector.ledger.tables import chunks, passed_over
 from connector.pipeline.turns.files import folder_for
 from connector.system.sandbox import homes
 
@@ -22,6 +22,8 @@ async def purge(ledger: AsyncLedger, kept_for: timedelta) -> None:
     before, total = ledger.clock.now() - kept_for, 0
     while count := await ledger.write(retention.purge, before, _BATCH):
         total += count
+    while await ledger.write(passed_over.purge, before, _BATCH):
+        pass
     try:
         await asyncio.to_thread(retention.scrub, ledger.blocking.database, rewrite=total > 0)
     except LedgerError as error:  # it needs room on the disk that answering does not

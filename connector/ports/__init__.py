@@ -41,7 +41,7 @@ from connector.ports.chat import (
 from connector.ports.finding import Finding
 from connector.ports.forge import Forge, GitLogin, PullRequest, Repository
 from connector.ports.heartbeat import HEARTBEAT, sleep_with_heartbeat
-from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Setup
+from connector.ports.plugin import AgentPlugin, ChatContext, ChatPlugin, IdShape, Link, Setup
 from connector.rules.answer import Passage, Todo, without_lead_ins
 from connector.rules.controls import Control, Errand
 from connector.rules.message import (
@@ -116,6 +116,7 @@ __all__ = [
     "LaunchFailed",
     "Launcher",
     "Limit",
+    "Link",
     "ListsChannels",
     "LooksUp",
     "MailsPosts",

@@ -32,6 +32,14 @@ class IdShape:
         return re.fullmatch(self.pattern, text) is not None
 
 
+@dataclass(frozen=True, slots=True)
+class Link:
+    """How to know the message that a link leads to: by its id, or by how its `url` ends."""
+
+    message_id: str | None = None
+    url_endings: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class ChatContext:
     """What the connector lends to a chat."""
@@ -80,6 +88,8 @@ class ChatPlugin(Generic[S]):
     channel_name: IdShape | None = None  # for a chat that `ResolvesChannels`
     bot: IdShape | None = None  # the `sender` of a bot, for `allow_bots`, if unlike a person's
     set_up: Callable[[Setup], None] | None = None  # by default, `init` asks for what is required
+    # Reads a link that someone has copied, for `why`. By default it must be the `Message.url`.
+    read_link: Callable[[str], Link | None] | None = None
     forge: bool = False  # its chat is a `Forge`, so whichever process runs turns opens it too
 
 

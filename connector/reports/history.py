@@ -1,14 +1,15 @@
 """One request's history in plain words, for `why` and the console."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.schema import spend
 from connector.ledger.tables import accounts, posts, questions, requests
+from connector.reports import channels, people
 from connector.rules import advice, asking
 from connector.rules.command import queued_command
-from connector.rules.ids import person_id
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, Request, State
 from connector.rules.units import iso
@@ -33,6 +34,8 @@ _STEPS = {
     "host refused": "The sandbox refused a host",
     "moved": "Its thread moved",
 }
+
+_REASON = re.compile(f"^({'|'.join(Reason)})")  # as a step's detail opens with it
 
 _RETRY = "`connector retry {id}` runs it again."
 CLOSED = {
@@ -74,14 +77,16 @@ class History:
     now: str  # where it stands, and what the operator can do
 
 
-def of(tx: Tx, request: Request) -> History:
+def of(tx: Tx, request: Request, *, running: bool = True) -> History:
+    """`running` says whether the connector is."""
     steps = [(request.made_at, f"Made in {request.chat}"), (request.seen_at, "Seen")]
     for step in requests.history(tx, request):
         said = _STEPS.get(step.what, step.what)
         if step.what == State.RUNNING and queued_command(request):
             said = "The command started"
-        steps.append((step.at, f"{said}: {step.detail}" if step.detail else said))
-    sentences = [_standing(tx, request)]
+        detail = _REASON.sub(lambda code: code[0].replace("_", " "), step.detail)
+        steps.append((step.at, f"{said}: {detail}" if detail else said))
+    sentences = [_standing(tx, request) if running else _standing_while_down(tx, request)]
     used = accounts.total(tx, spend.c.request_id == request.id)
     if used.input_tokens or used.output_tokens:
         tokens = f"{used.input_tokens:,} tokens in and {used.output_tokens:,} out"
@@ -94,10 +99,21 @@ def of(tx: Tx, request: Request) -> History:
 def waits_for(tx: Tx, request: Request) -> str:
     """Say who is to answer which question, for a request that is `asking`."""
     asked, senders = questions.latest(tx, request), asking.deciders(request, tx.policy)
-    ids = [person_id(request.chat, sender) for sender in senders]
-    names = requests.names(tx, request.chat, senders)
-    who = " or ".join(i if n in i else f"{n} ({i})" for n, i in zip(names, ids, strict=True))
+    who = " or ".join(people.label(tx, request.chat, sender) for sender in senders)
     return f"{who or 'an approver'} to answer {asked.question.title if asked else ''!r}"
+
+
+def is_interrupted(tx: Tx, request: Request) -> bool:
+    """With the connector down, has its turn been cut short? A worker or a taker may go on."""
+    return request.state is State.RUNNING and not (request.deadline or tx.dispatcher.workers(tx))
+
+
+def _standing_while_down(tx: Tx, request: Request) -> str:
+    if is_interrupted(tx, request):
+        return "It was interrupted, and waits for the connector to start again."
+    if request.state is State.QUEUED and request.phase is Phase.READY:
+        return "It waits for the connector, which is not running."
+    return _standing(tx, request)
 
 
 def _standing(tx: Tx, request: Request) -> str:
@@ -123,7 +139,7 @@ def _standing(tx: Tx, request: Request) -> str:
         case State.RUNNING if request.deadline:
             return f"The attached agent has taken it, and owes a `connector reply {request.id}`."
         case State.RUNNING:
-            return "The agent is working on it, or it will be resumed when the connector starts."
+            return "The agent is working on it."
         case State.ANSWERED:
             for post in posts.of_request(tx, request):
                 if post.kind is Kind.ANSWER and post.due_at:
@@ -134,4 +150,6 @@ def _standing(tx: Tx, request: Request) -> str:
             assert request.reason is not None
             facts = {"id": request.id, "chat": request.chat, "detail": request.detail}
             to_let_in = advice.to_let_in(request, request.detail, tx.policy)
+            if request.reason is Reason.CHANNEL_NOT_SERVED:
+                facts["detail"] = channels.label(tx, request.chat, request.channel)
             return CLOSED[request.reason].format(**facts, advice=to_let_in)

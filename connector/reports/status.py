@@ -13,7 +13,8 @@ from connector.ledger.tables.feeds import FeedState, Skipped
 from connector.ledger.tables.grants import Grant
 from connector.ledger.tables.requests import in_phase
 from connector.ledger.tables.runs import Process
-from connector.reports.history import waits_for
+from connector.reports import channels
+from connector.reports.history import is_interrupted, waits_for
 from connector.rules import wording
 from connector.rules.ids import PersonId
 from connector.rules.outcome import Usage
@@ -42,14 +43,27 @@ class Status:
     channel_errors: dict[str, dict[str, str]] = field(default_factory=dict)  # by chat and channel
     grants: dict[PersonId, Grant] = field(default_factory=dict)
     ignores_grants: bool = False
+    interrupted: int = 0  # of those counted as running
+    channel_names: dict[tuple[str, str], str] = field(default_factory=dict)  # of those above
 
     def unread(self, chat: str) -> list[str]:
         """What could not be read in the chat, each a sentence."""
-        errors = self.channel_errors.get(chat, {})
-        return [f"cannot read the channel {channel}: {why}" for channel, why in errors.items()] + [
-            f"skipped {each.message_id} in {each.channel} at {each.at}: {each.why}"
-            for each in self.skipped.get(chat, ())
+        return self.unread_channels(chat) + self.unread_messages(chat)
+
+    def unread_channels(self, chat: str) -> list[str]:
+        return [
+            f"cannot read the channel {self._name(chat, channel)}: {why}"
+            for channel, why in self.channel_errors.get(chat, {}).items()
         ]
+
+    def unread_messages(self, chat: str) -> list[str]:
+        return [
+            f"skipped {s.message_id} in {self._name(chat, s.channel)} at {s.at}: {s.why}"
+            for s in self.skipped.get(chat, ())
+        ]
+
+    def _name(self, chat: str, channel: str) -> str:
+        return self.channel_names.get((chat, channel), channel)
 
     def to_json(self) -> dict[str, Any]:
         def when(moment: datetime | None) -> str | None:
@@ -101,6 +115,9 @@ def status_of(tx: Tx, *, running: bool) -> Status:
         holding.append("It was told to stop or restart, and starts no new turn.")
     if error:
         holding.append(f"Replies are waiting to be posted: {error}")
+    skipped = {chat: feeds.skipped(tx, chat) for chat in tx.policy.served}
+    errors = {chat: feeds.channel_errors(tx, chat) for chat in tx.policy.served}
+    working = in_phase(tx, Phase.WORKING)
     return Status(
         running=running,
         process=runs.latest_process(tx),
@@ -116,14 +133,20 @@ def status_of(tx: Tx, *, running: bool) -> Status:
         today=accounts.total(tx, spend.c.at >= accounts.midnight(tx.now)),
         questions=[
             f"Request {request.id} waits for {waits_for(tx, request)}."
-            for request in in_phase(tx, Phase.WORKING)
+            for request in working
             if request.asking and running
         ],
         workers=tx.dispatcher.workers(tx) or [],
         grants=grants.every(tx),
         ignores_grants=running and tx.policy.ignores_grants,
-        skipped={chat: feeds.skipped(tx, chat) for chat in tx.policy.served},
-        channel_errors={chat: feeds.channel_errors(tx, chat) for chat in tx.policy.served},
+        skipped=skipped,
+        channel_errors=errors,
+        interrupted=0 if running else sum(is_interrupted(tx, each) for each in working),
+        channel_names={
+            (chat, channel): channels.name_of(tx, chat, channel)
+            for chat in tx.policy.served
+            for channel in (*errors[chat], *(each.channel for each in skipped[chat]))
+        },
     )
 
 

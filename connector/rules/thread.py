@@ -71,10 +71,13 @@ def continuity(thread: Thread, agent: str) -> Continuity:
     if thread.turns == 0:
         return Continuity(None, "the thread's first turn")
     if thread.transcript_id is None:
-        return Continuity(None, "no earlier turn saved one", lost=thread.seen_until is not None)
+        return Continuity(
+            None, "no earlier turn saved a transcript", lost=thread.seen_until is not None
+        )
     if thread.transcript_agent != agent:
         return Continuity(None, f"it belongs to the {thread.transcript_agent} agent", lost=True)
-    return Continuity(Transcript(thread.transcript_id, thread.transcript_mark), "it goes on")
+    transcript = Transcript(thread.transcript_id, thread.transcript_mark)
+    return Continuity(transcript, "the agent remembers the thread's earlier turns")
 
 
 def rally_after_request(thread: Thread, now: datetime) -> int:

@@ -72,9 +72,14 @@ def _activity(state: Status) -> list[Finding]:
     return [
         Finding("connector", True, running),
         *(
-            Finding(feed.chat, True, unread, "whoever wrote there may have to ask again")
+            Finding(feed.chat, True, unread, "whoever wrote it may have to ask again")
             for feed in state.chats
-            for unread in state.unread(feed.chat)
+            for unread in state.unread_messages(feed.chat)
+        ),
+        *(
+            Finding(feed.chat, True, unread, "let the bot read there, and it will catch up")
+            for feed in state.chats
+            for unread in state.unread_channels(feed.chat)
         ),
         *(Finding("waiting", True, why, "see `connector status`") for why in state.holding),
         *(

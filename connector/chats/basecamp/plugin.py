@@ -1,8 +1,9 @@
 import asyncio
+import re
 from dataclasses import asdict
 
 from connector.chats.basecamp.settings import BasecampSettings
-from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup
+from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Link, Setup
 
 _CREDENTIALS = ("token", "client_id", "client_secret", "refresh_token")
 
@@ -52,6 +53,14 @@ def _account(setup: Setup, known: str = "") -> int | str:
     return int(account) if account.isdecimal() else account
 
 
+def _read_link(text: str) -> Link | None:
+    """The last number is the recording's: a comment's after `#__recording_`, a line's after @."""
+    found = re.fullmatch(r"https?://[^?#]+[/@](\d+)/?(?:\?[^#]*)?(?:#__recording_(\d+))?", text)
+    if not found:
+        return None
+    return Link(url_endings=tuple(f"{before}{found[2] or found[1]}" for before in "/@_"))
+
+
 plugin = ChatPlugin(
     about="you approve the bot in the browser",
     settings=BasecampSettings,
@@ -60,4 +69,5 @@ plugin = ChatPlugin(
     channel=IdShape(r"\d+", "2085958499"),
     channel_name=IdShape(r".*\S.*", "The Leto Laptop"),
     set_up=_set_up,
+    read_link=_read_link,
 )

@@ -1,9 +1,19 @@
+import re
 import sys
 from importlib.util import find_spec
 
 from connector.chats.discord import snowflakes
 from connector.chats.discord.settings import DiscordSettings
-from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup, SignInRefused, UsageError
+from connector.ports import (
+    Chat,
+    ChatContext,
+    ChatPlugin,
+    IdShape,
+    Link,
+    Setup,
+    SignInRefused,
+    UsageError,
+)
 
 _LIBRARY = "discord.py>=2.7.1,<2.8"
 
@@ -50,6 +60,12 @@ def _set_up(setup: Setup) -> None:
         setup.retrying(invitation)
 
 
+def _read_link(text: str) -> Link | None:
+    """The host differs from client to client. "Copy Message ID" may put the channel's first."""
+    found = re.search(r"(?:/channels/(?:\d+|@me)/\d+/|^\d+-)(\d+)", text)
+    return Link(found[1]) if found else None
+
+
 plugin = ChatPlugin(
     about="you create a bot, and invite it with our link",
     settings=DiscordSettings,
@@ -58,4 +74,5 @@ plugin = ChatPlugin(
     channel=IdShape(snowflakes.PATTERN, "41771983423143937"),
     channel_name=IdShape(r"#.+", "#general"),
     set_up=_set_up,
+    read_link=_read_link,
 )

@@ -1,3 +1,4 @@
+from connector.chats.forge.links import read_link
 from connector.chats.forge.questions import ask_for_access
 from connector.chats.forge.settings import NUMBER, REPOSITORY_ID, REPOSITORY_NAME
 from connector.chats.gitea.settings import SCOPES, GiteaSettings
@@ -32,5 +33,6 @@ plugin = ChatPlugin(
     channel=REPOSITORY_ID,
     channel_name=REPOSITORY_NAME,
     set_up=_set_up,
+    read_link=read_link,
     forge=True,
 )

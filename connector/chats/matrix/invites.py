@@ -80,7 +80,12 @@ class Invites:
             if invite.due > self._clock.monotonic():
                 continue
             if not await self._feed.allows(invite.sender):
-                log.info("ignored an invitation", room=room, by=invite.sender, why="not_allowed")
+                log.info(
+                    "ignored an invitation",
+                    room=room,
+                    by=invite.sender,
+                    why="not an allowed person",
+                )
                 invite.due = math.inf
             elif await self._join(room, invite):
                 joined = True

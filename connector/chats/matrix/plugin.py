@@ -1,5 +1,8 @@
+import re
+from urllib.parse import unquote
+
 from connector.chats.matrix.settings import MatrixSettings
-from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup
+from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Link, Setup
 
 
 def _open(settings: MatrixSettings, context: ChatContext) -> Chat:
@@ -15,6 +18,12 @@ def _set_up(setup: Setup) -> None:
     Questions(setup).run()
 
 
+def _read_link(text: str) -> Link | None:
+    """Read a link to matrix.to or a web client, or a `matrix:` URI, which leaves out the $."""
+    found = re.search(r"#/.*/(?:\$|%24)([^/?]+)|^matrix:(?:r|roomid)/[^/]+/e/([^/?]+)", text)
+    return Link(f"${unquote(found[1] or found[2])}") if found else None
+
+
 plugin = ChatPlugin(
     about="the bot needs an account of its own",
     settings=MatrixSettings,
@@ -23,4 +32,5 @@ plugin = ChatPlugin(
     channel=IdShape(r"!\S+", "!abc:example.org"),
     channel_name=IdShape(r"#[^\s:]+:\S+", "#dev:example.org"),
     set_up=_set_up,
+    read_link=_read_link,
 )

@@ -1,7 +1,8 @@
+import re
 from importlib import resources
 
 from connector.chats.slack.settings import SlackSettings
-from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup, SignInRefused
+from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Link, Setup, SignInRefused
 
 
 def manifest() -> str:
@@ -46,6 +47,12 @@ def _in_capitals(text: str) -> str:
     return text.upper() if any(map(str.isdigit, text)) else text
 
 
+def _read_link(text: str) -> Link | None:
+    """A link holds the message's `ts` without its point."""
+    found = re.search(r"/archives/\w+/p(\d+)(\d{6})\b", text)
+    return Link(f"{found[1]}.{found[2]}") if found else None
+
+
 plugin = ChatPlugin(
     about="you create an app from our manifest",
     settings=SlackSettings,
@@ -55,4 +62,5 @@ plugin = ChatPlugin(
     channel_name=IdShape(r"#\S+", "#general"),
     bot=IdShape(r"B[A-Z0-9_]+", "B012AB3CD", _in_capitals),
     set_up=_set_up,
+    read_link=_read_link,
 )

@@ -205,9 +205,12 @@ def behind(tx: Tx, chat: str, thread: tuple[str, str] | None) -> list[Request]:
     return _all(tx, rows.where(c.channel == thread[0], c.thread == thread[1]) if thread else rows)
 
 
-def listed(tx: Tx, state: State | None = None) -> Iterator[Request]:
+def listed(
+    tx: Tx, state: State | None = None, *where: sa.ColumnElement[bool], newest_first: bool = False
+) -> Iterator[Request]:
     """The whole ledger in little memory, for reading only."""
-    rows = sa.select(requests).order_by(c.id).execution_options(yield_per=500)
+    rows = sa.select(requests).where(*where).order_by(c.id.desc() if newest_first else c.id)
+    rows = rows.execution_options(yield_per=500)
     for row in tx.execute(rows.where(c.state == state) if state else rows):
         yield Request(**dict(zip(c.keys(), row, strict=True)))
 

@@ -1,11 +1,12 @@
 """Which thread a message belongs to, and whether one that mentions nobody is meant for us."""
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.tables import posts, requests, threads
+from connector.ledger.tables import passed_over, posts, requests, threads
 from connector.pipeline.conversation import answers
 from connector.rules import wording
 from connector.rules.command import read_command
 from connector.rules.message import Message
+from connector.rules.passing_over import PassedOver
 from connector.rules.post import Kind
 from connector.rules.request import SCHEDULE, State
 from connector.rules.thread import Thread
@@ -15,7 +16,10 @@ def thread_of(tx: Tx, chat: str, message: Message) -> Thread | None:
     """Find the message's thread, and record who has spoken there."""
     thread = threads.find(tx, chat, message.channel, message.thread)
     thread = thread or _continued(tx, chat, message)
-    if thread is None or (not message.addressed and message.made_at < thread.opened_at):
+    if thread is None:
+        return None
+    if not message.addressed and message.made_at < thread.opened_at:
+        passed_over.add(tx, thread.id, message, PassedOver.BEFORE_US)
         return None
     is_first = thread.speaker is not None and thread.speaker.startswith(SCHEDULE)
     alone = (is_first or thread.speaker == message.sender) and not message.from_bot
@@ -36,20 +40,32 @@ def _continued(tx: Tx, chat: str, message: Message) -> Thread | None:
 
 def is_implied(tx: Tx, thread: Thread, message: Message) -> bool:
     """Is this a follow-up, an answer to our question, or a command about the work at hand?"""
-    allowed = tx.policy.allows(thread.chat, thread.channel, message.sender)
-    if message.from_bot or message.to_other or not allowed:
-        return False
-    if follows_up(tx, thread, message.sender):
-        return True
+    if rule := _rule_against(tx, thread, message):
+        passed_over.add(tx, thread.id, message, rule)
+    if rule is PassedOver.NOT_ALONE:
+        explain_passing_over(tx, thread, message.sender)
+    return rule is None
+
+
+def _rule_against(tx: Tx, thread: Thread, message: Message) -> PassedOver | None:
+    if message.from_bot:
+        return PassedOver.FROM_BOT
+    if not tx.policy.allows(thread.chat, thread.channel, message.sender):
+        return PassedOver.NOT_ALLOWED
+    if message.to_other:
+        return PassedOver.TO_OTHER
+    if follows_up(tx, thread, message.sender) or _is_about_the_work(tx, thread, message):
+        return None
+    return PassedOver.NOT_ALONE if thread.chat in tx.policy.follow_ups else PassedOver.NO_FOLLOW_UPS
+
+
+def _is_about_the_work(tx: Tx, thread: Thread, message: Message) -> bool:
     head = requests.head(tx, thread.id)
     if (invocation := read_command(message.text)) and invocation.command.needs_no_mention:
         work = head or next(iter(requests.in_thread(tx, thread.id, State.ADMITTED, most=1)), None)
         if work and work.made_at <= message.made_at:
             return True
-    if head and answers.is_awaited(tx, head, message):
-        return True
-    explain_passing_over(tx, thread, message.sender)
-    return False
+    return head is not None and answers.is_awaited(tx, head, message)
 
 
 def follows_up(tx: Tx, thread: Thread, sender: str) -> bool:
