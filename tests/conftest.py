@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.ledgers",
     "tests.support.postgres",
     "tests.support.process",
+    "tests.support.browser",
     "tests.support.sandbox",
     "tests.support.synapse",
     "tests.support.gitea.server",

@@ -26,7 +26,8 @@ class Access:
 def read(state_dir: Path) -> Access | None:
     try:
         found = Access(**json.loads((state_dir / _FILE).read_bytes()))
-        return found if re.fullmatch(r"[\w-]{32,}", found.token, re.ASCII) else None
+        has_port = found.port is None or (isinstance(found.port, int) and 0 < found.port < 2**16)
+        return found if has_port and re.fullmatch(r"[\w-]{32,}", found.token, re.ASCII) else None
     except (OSError, ValueError, TypeError):
         return None
 

@@ -90,4 +90,6 @@ def _cost(periods: Sequence[Period]) -> float:
 
 
 def _wait_in_words(seconds: float) -> str:
+    if not seconds:
+        return "None"
     return f"{seconds:.2g} s" if 0.001 < seconds < 10 else duration(timedelta(seconds=seconds))

@@ -6,9 +6,10 @@ import secrets
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-_OPEN = ("/healthz", "/metrics")
+_OPEN = ("/healthz", "/metrics", "/static/base.css", "/static/icon.svg")  # an error page needs two
 # Any port, since a tunnel may change it. No other name, which would allow DNS rebinding.
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::(\d+))?", re.IGNORECASE)
+_LOCKED = "Open the link that `connector console` prints. It holds the token that lets you in."
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -33,7 +34,7 @@ def only_with(token: str) -> Middleware:
         cookie = f"connector-{host[1] or 80}"  # browsers share cookies between ports
         given = request.query.get("token") or request.cookies.get(cookie, "")
         if not (given.isascii() and secrets.compare_digest(given, token)):
-            raise web.HTTPUnauthorized(text="Open the link that `connector console` prints.")
+            raise web.HTTPUnauthorized(text=_LOCKED)
         response = await handler(request)
         if "token" in request.query:
             response.set_cookie(cookie, token, httponly=True, samesite="Strict")

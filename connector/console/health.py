@@ -6,13 +6,15 @@ from datetime import timedelta
 from enum import StrEnum
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.tables import accounts
+from connector.ledger.tables import accounts, streak
+from connector.ledger.tables.streak import Streak
 from connector.pipeline.intake.feed import ChatFeed
 from connector.reports import status
 from connector.rules import wording
 from connector.rules.units import duration
 
 OUTBOX_STUCK_AFTER = timedelta(minutes=5)
+FAILURES_IN_A_ROW = 5
 
 
 class Reading(StrEnum):
@@ -37,6 +39,7 @@ class Health:
     chats: Mapping[str, Reading]
     outbox_age: timedelta
     problems: Mapping[str, str]  # a sentence for each part that is in trouble
+    streak: Streak | None  # if that is one of the problems
 
     def to_json(self) -> dict[str, object]:
         return {"ok": not self.problems, "chats": self.chats, "problems": [*self.problems.values()]}
@@ -61,4 +64,9 @@ def judge(tx: Tx, chats: Mapping[str, Reading]) -> Health:
         problems["outbox"] = f"A reply has waited {duration(outbox_age)} to be posted."
     if holds := accounts.holds(tx):
         problems["agent"] = f"Work is held: {wording.HELD_FOR[holds[0].cause]}."
-    return Health(chats, outbox_age, problems)
+    failed = streak.current(tx)
+    if failed and failed.unstarted:
+        problems["turns"] = "The agent cannot be started."
+    elif failed and failed.turns >= FAILURES_IN_A_ROW:
+        problems["turns"] = "The agent's turns keep failing."
+    return Health(chats, outbox_age, problems, failed if "turns" in problems else None)

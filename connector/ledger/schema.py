@@ -11,7 +11,7 @@ from connector.rules.passing_over import PassedOver
 from connector.rules.post import Kind
 from connector.rules.request import Phase, Reason, State
 
-REVISION = "0008"
+REVISION = "0009"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -233,6 +233,7 @@ requests = sa.Table(
     sa.Column("edited_at", Moment),
     sa.Column("reply_to", Words),
     sa.Column("handed_over", Json),
+    sa.Column("draft", Words),
     # This is the handled-id record: a mention that is here is never taken in again.
     sa.Index("requests_by_message", "chat", "channel", "message_id", unique=True),
     sa.Index("requests_by_state", "state", "reason"),

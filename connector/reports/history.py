@@ -32,6 +32,7 @@ _STEPS = {
     "fetch cut short": "Interrupted before its turn",
     "failed": "Failed",
     "host refused": "The sandbox refused a host",
+    "kept": "Kept despite its age",
     "moved": "Its thread moved",
 }
 

@@ -12,13 +12,15 @@ from connector.rules.request import State
 
 REACH = 25_000  # rows
 _MICROSECOND = timedelta(microseconds=1)
+# A command, or a "yes" to a question, is answered at once, and would make the wait look short.
+_HAD_A_TURN = sa.or_(requests.c.attempt > 0, requests.c.steered_into.is_not(None))
 
 
 @dataclass(slots=True)
 class Period:
     start: datetime
     requests: int = 0  # first seen in it
-    answered: int = 0  # of those
+    answered: int = 0  # of those, by an agent
     closed: int = 0
     waited: float = 0.0  # seconds from mention to answer, over all the answered
     cost: float = 0.0
@@ -41,7 +43,7 @@ def trend(tx: Tx, start: datetime, step: timedelta, count: int) -> Trend:
         return sa.select(number.label("period")).where(recent, *within).group_by("period")
 
     c = requests.c
-    answered = c.state == State.ANSWERED
+    answered = sa.and_(c.state == State.ANSWERED, _HAD_A_TURN)
     totals = by_period(c.seen_at).add_columns(
         sa.func.count(),
         sa.func.count().filter(answered),
@@ -67,6 +69,7 @@ def answer_times(tx: Tx, after: int) -> tuple[list[float], int]:
         .join_from(events, requests, requests.c.id == events.c.request_id)
         .where(events.c.id > max(after, last - REACH), events.c.id <= last)
         .where(events.c.what == State.ANSWERED, events.c.at >= tx.run.started_at)
+        .where(_HAD_A_TURN)
     )
     return [*map(_seconds, tx.execute(answers).scalars())], last
 

@@ -1,4 +1,4 @@
-"""The failures of an agent that its asker can mend.
+"""Tells an agent's failures apart: those that its asker can mend, and a failure to start.
 
 An agent's error may name a host, a path or an account. So none of it is quoted in a chat: it only
 picks one of these sentences.
@@ -24,6 +24,12 @@ _MENDABLE = {
         "the model declined this request. Please put it another way"
     ),
 }
+# A shell, such as the sandbox's, exits with 126 or 127 when it cannot run a program.
+_UNSTARTED = r"the agent (could not be started|exited with code 12[67]\b|did not open a session)"
+
+
+def did_not_start(detail: str) -> bool:
+    return re.match(_UNSTARTED, detail) is not None
 
 
 def mendable(detail: str) -> str | None:

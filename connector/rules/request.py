@@ -164,6 +164,7 @@ class Request:
     steered_into: RequestId | None = None  # the request in whose turn it is, or was to the end
     steered: bool = False  # others were steered into its turn
     unheard: bool = False  # it is in a turn whose model has yet to see its present words
+    draft: str | None = None  # of its running turn, if no post shows that
     answer: str | None = None
     purged: bool = False  # retention has removed its words
 

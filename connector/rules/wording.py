@@ -69,6 +69,7 @@ DRAFT_GIVEN_UP = "_I did not finish this._"
 POST_STUCK = "I have something to post here, but the chat keeps turning it away. I keep trying."
 DRAFT_WITHDRAWN = f"_{_CLOSED[Reason.WITHDRAWN]}_"
 
+_IN_TOOL = "_Working:_ "
 _DRAFT_LENGTH = 3000
 _OPENING_LENGTH = 1500
 _WORD = f"{string.ascii_letters}{string.digits}_-+/="
@@ -133,9 +134,15 @@ def draft(text: str, tool: str | None, todos: Sequence[Todo] = ()) -> str:
         shown = ("…\n```\n" if text.count("```", 0, cut) % 2 else "…") + shown.lstrip(_WORD)
     if text.count("```") % 2:
         shown += "\n```"
-    doing = f"_Working:_ {code(tool[:200])}" if tool else "_Working…_"
+    doing = f"{_IN_TOOL}{code(tool[:200])}" if tool else "_Working…_"
     listed = "\n".join(f"- {escaped(line)}" for line in checklist(todos))
     return "\n\n".join(filter(None, (shown.strip(), listed, doing)))
+
+
+def read_draft(markdown: str) -> tuple[str, str | None]:
+    """Take a draft apart again, into what it says and the tool that its last line names."""
+    text, _, doing = markdown.rpartition("\n\n")
+    return text, doing.removeprefix(_IN_TOOL) if doing.startswith(_IN_TOOL) else None
 
 
 def opening(answer: str) -> str:

@@ -21,7 +21,7 @@ from connector.rules.outcome import Usage
 from connector.rules.policy import Policy
 from connector.rules.request import Reason, State
 from connector.testing import FakeClock
-from tests.support.browser import open_page
+from tests.support.browser import open_page, running_chromium
 
 TOKEN = "t" * 43
 CHATS = ("basecamp", "matrix", "slack")
@@ -44,12 +44,23 @@ class Console:
 
 
 @contextlib.asynccontextmanager
+async def serving(ledger, feeds=()):
+    """Yields the address of a console for that ledger."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        task = asyncio.create_task(server.serve(listener, TOKEN, ledger, feeds))
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+
+@contextlib.asynccontextmanager
 async def open_console(where):
     clock = FakeClock()
     with (
         Ledger.open(where, clock) as ledger,
         contextlib.closing(AsyncLedger(ledger)) as threaded,
-        socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         with ledger.write() as tx:
             policy = Policy(served=dict.fromkeys(CHATS, ()), agent="claude")
@@ -57,14 +68,8 @@ async def open_console(where):
         feeds = {name: ChatFeed(threaded, name, None) for name in CHATS}
         for intake in feeds.values():
             await intake.deliver([], {})
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        serving = asyncio.create_task(server.serve(listener, TOKEN, threaded, [*feeds.values()]))
-        try:
-            async with aiohttp.ClientSession() as http:
-                yield Console(address, ledger, threaded, clock, feeds, http)
-        finally:
-            serving.cancel()
-            await asyncio.wait([serving])
+        async with serving(threaded, [*feeds.values()]) as address, aiohttp.ClientSession() as http:
+            yield Console(address, ledger, threaded, clock, feeds, http)
 
 
 def add(tx, text, fate=State.ANSWERED, *, chat="slack", name="Ana", wait=0, cost=0, **more):
@@ -81,7 +86,7 @@ def add(tx, text, fate=State.ANSWERED, *, chat="slack", name="Ana", wait=0, cost
         **more,
     )
     request = requests.add(tx, chat, message)
-    state, ending = fate, {"answer": answer} if fate is State.ANSWERED else {}
+    state, ending = fate, {"answer": answer, "attempt": 1} if fate is State.ANSWERED else {}
     if isinstance(fate, Reason):
         state, ending = State.CLOSED, {"reason": fate, "detail": request.person}
     request = requests.reposition(tx, request.id, state, None, ending)
@@ -132,10 +137,9 @@ async def fill(console):
 
 
 async def main():
-    with tempfile.TemporaryDirectory() as folder:
-        async with open_console(Path(folder, "ledger.db")) as console, open_page() as page:
+    with tempfile.TemporaryDirectory() as folder, running_chromium() as chromium:
+        async with open_console(Path(folder, "ledger.db")) as console, open_page(chromium) as page:
             await fill(console)
-            await page.emulate(1120, 810)
             await page.go(f"{console.address}/?token={TOKEN}")
             await page.screenshot("docs/console.png")
 

@@ -36,6 +36,12 @@ def test_search_and_filters_find_what_they_name(ledger):
         ({}, [4, 3, 2, 1]),
         ({"words": "Login"}, [2, 1]),
         ({"words": " page  login "}, [1]),
+        ({"words": '"login  page" fix'}, [1]),
+        ({"words": '"page login"'}, []),
+        ({"words": "\N{LEFT DOUBLE QUOTATION MARK}is 100"}, [2]),
+        ({"words": "#3"}, [3]),
+        ({"words": "#3", "state": State.QUEUED}, []),
+        ({"words": "#3", "chat": "matrix"}, []),
         ({"words": "okri"}, [2]),
         ({"words": "matrix:ana"}, [4]),
         ({"words": "https://chat.example/p17"}, [1]),
@@ -50,6 +56,9 @@ def test_search_and_filters_find_what_they_name(ledger):
         ({"reason": Reason.STOPPED}, [4]),
     ]:
         assert pages(ledger, **wanted) == [ids], wanted
+        if not wanted.keys() & {"state", "reason"}:
+            with ledger.read() as tx:
+                assert sum(search.count(tx, Search(**wanted)).values()) == len(ids), wanted
 
 
 def test_a_search_reads_only_its_reach_and_the_next_page_misses_nothing(ledger, monkeypatch):
@@ -60,6 +69,7 @@ def test_a_search_reads_only_its_reach_and_the_next_page_misses_nothing(ledger, 
             add(tx, "needle" if number in (1, 2, 6) else "hay", [*Reason][number % 3])
     assert pages(ledger, words="needle") == [[], [6], [2, 1]]
     assert pages(ledger, words="needle", state=State.CLOSED) == [[], [6], [2, 1]]
+    assert pages(ledger, words="#1") == [[1], [], []]
     assert pages(ledger) == [[10, 9], [8, 7], [6, 5], [4, 3], [2, 1]]
 
 

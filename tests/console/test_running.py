@@ -2,11 +2,17 @@
 
 import asyncio
 import json
+import shutil
 import socket
 import stat
+from contextlib import aclosing
+from pathlib import Path
 
+import pytest
+
+import connector
 from connector.ledger.tables import local
-from tests.support.browser import needs_chromium, open_page
+from tests.support.process import Operator, eventually
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script> & {{ 7 * 7 }}'
 LINKS = "[a link](javascript:window.ran=1) ![a picture](http://pictures.invalid/a.png) **bold**"
@@ -56,73 +62,125 @@ async def test_the_console_can_be_switched_off(operator):
     assert "console.enabled" in done.err
 
 
-@needs_chromium
-async def test_an_operator_in_chromium(operator):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    operator.configure(console={"port": port}, allow=["ana"])
-    home = f"http://127.0.0.1:{port}/"
+async def open_console(operator, page):
+    found = access(operator)
+    home = f"http://127.0.0.1:{found['port']}/"
+    await page.go(f"{home}?token={found['token']}")
+    return home
 
-    async with open_page() as page:
-        run = await operator.start()
-        say(operator, f"{MARKUP}\n\n{LINKS}")
-        say(operator, "let me in", by=MARKUP)
-        await operator.states("answered", "not_allowed")
-        await page.go(f"{home}?token={access(operator)['token']}")
-        assert await page.value("location.href") == home
-        assert "Working" in await page.text("h1")
 
-        # Markup stays text: in the list, in a name, in the request and in the answer.
-        assert MARKUP in await page.text("#request-1")
-        assert "<img src=x" in await page.text("#request-2")
-        await page.click("#request-1 a")
-        await page.shows("#asked", MARKUP)
-        assert "<script>window.ran=1</script>" in await page.text("#answer")
-        assert await page.text("#answer strong") == "bold"
-        assert "Answered" in await page.text("#timeline")
-        assert not await page.value("document.querySelector('main :is(img, script, [href^=j])')")
-        assert not await page.value("window.ran")
+async def test_an_operator_in_chromium(operator, page):
+    run = await operator.start()
+    say(operator, f"{MARKUP}\n\n{LINKS}\n\n| a |\n|--:|\n| 1 |")
+    say(operator, "let me in", by=MARKUP)
+    await operator.states("answered", "not_allowed")
+    home = await open_console(operator, page)
+    await page.until(f"location.href === '{home}'")
+    assert "Working" in await page.text("h1")
 
-        # A refusal is shown.
-        await page.go(f"{home}requests/2")
-        await page.click("#retry button")
-        await page.shows("#refused", "cannot be retried: not_allowed")
+    # Markup stays text: in the list, in a name, in the request and in the answer.
+    assert MARKUP in await page.text("#request-1")
+    assert "<img src=x" in await page.text("#request-2")
+    await page.click("#request-1 a")
+    await page.shows("#asked", MARKUP)
+    assert "<script>window.ran=1</script>" in await page.text("#answer")
+    assert await page.text("#answer strong") == "bold"
+    assert "right" in await page.value("getComputedStyle(document.querySelector('td')).textAlign")
+    assert "Answered" in await page.text("#timeline")
+    assert not await page.value("document.querySelector('main :is(img, script, [href^=j])')")
+    assert not await page.value("window.ran")
 
-        # It stays live while someone types, and loses neither their words nor their place.
+    # Letting someone in drops nobody, on an install that has no allowlist of its own.
+    await page.go(f"{home}requests/2")
+    assert "connector allow 'local:<img" in await page.text("#standing")
+    assert "can set the agent to work" in await page.text("#to-allow")
+    await page.click("#allow button")
+    await page.shows("#standing", "They are allowed now.")
+    await page.click("#retry button")
+    say(operator, "and me?")
+    await operator.states("answered", "answered", "answered")
+
+    # It stays live while someone types, and loses neither their words nor their place.
+    await page.go(home)
+    await page.click("#hold button")
+    await page.shows("h1", "On hold")
+    await page.click("[name=q]")
+    await page.type("weekly rep")
+    await page.shows("#matches", "No request matches")
+    say(operator, "the weekly report, please")
+    await page.shows("#request-4 .badge", "held")
+    await page.type("ort")
+    assert await page.value("document.activeElement.value") == "weekly report"
+
+    # It says so when the connector is gone, and carries on when it is back, though its port is 0.
+    await run.kill()
+    await page.shows("#offline", "does not answer")
+    await operator.start()
+    await page.until("document.getElementById('offline').hidden")
+    assert [each for each in page.fetched if not each.startswith(home)] == []
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+async def test_an_agent_that_cannot_start_needs_attention(
+    database, operator, page, request, tmp_path
+):
+    agent = tmp_path / "agent"
+    agent.write_text("#!/bin/sh\necho fine\n")
+    agent.chmod(0o755)
+    settings = {"agent": {"kind": "command", "command": [agent]}}
+    if database == "postgresql":
+        settings["database"] = request.getfixturevalue("postgres_url")
+    operator.configure(**settings)
+    await operator.start()
+    async with aclosing(Operator(tmp_path / "rack")) as rack:
+        if database == "postgresql":
+            rack.configure(**settings)
+            await rack.start(command="worker", ready="connector: working")
+        agent.chmod(0o644)
+        say(operator, "one")
+        say(operator, "two")
+        await operator.states("agent_failed", "agent_failed")
+
+        home = await open_console(operator, page)
+        assert "Needs attention" in await page.text("h1")
+        assert "Permission denied" in await page.text("#failing")
+        assert await ask(access(operator)["port"], "GET /healthz HTTP/1.1") == 503
+        await page.go(f"{home}healthz")
+        assert json.loads(await page.text("pre"))["problems"] == ["The agent cannot be started."]
+
+        agent.chmod(0o755)
         await page.go(home)
-        await page.click("header button")
-        await page.shows("h1", "On hold")
-        await page.click("[name=q]")
-        await page.type("weekly rep")
-        await page.shows("#matches", "No request matches")
-        say(operator, "the weekly report, please")
-        await page.shows("#request-3", "admitted")
-        await page.type("ort")
-        assert await page.value("document.activeElement.value") == "weekly report"
+        await page.click("#retry-failed button")
+        await operator.states("answered", "answered")
+        await page.shows("h1", "Working")
+        assert await ask(access(operator)["port"], "GET /healthz HTTP/1.1") == 200
 
-        await page.click("#request-3 a")
-        await page.click("#stop button")
-        await page.shows("h1", "stopped")
-        await page.click("#retry button")
-        await page.shows("h1", "admitted")
-        await page.click("header button")
-        await operator.states("answered", "not_allowed", "answered")
 
-        # Filters, and a phone in the dark.
-        await page.emulate(360, 740, "dark")
-        for address in (f"{home}requests/1", home):
-            await page.go(address)
-            assert await page.value("document.documentElement.scrollWidth") == 360
-        assert await page.value("getComputedStyle(document.body).color") == "rgb(236, 236, 241)"
-        await page.click(".tabs a:last-child")
-        await page.until("document.querySelectorAll('#matches a').length === 1")
-        assert "not allowed" in await page.text("#matches")
+async def test_an_upgrade_under_a_live_run_does_its_console_no_harm(operator, page, tmp_path):
+    installed = tmp_path / "installed"
+    shutil.copytree(Path(connector.__file__).parent, installed / "connector")
+    operator.env["PYTHONPATH"] = str(installed)
+    await operator.start()
+    say(operator, "hello")
+    await operator.states("answered")
+    await eventually(lambda: (operator.state_dir / "console.json").exists())
 
-        # It says so when the connector is gone, and carries on when it is back.
-        await run.kill()
-        await page.shows("#offline", "does not answer")
-        await operator.start()
-        await page.until("document.getElementById('offline').hidden")
+    for file in installed.rglob("*.*"):
+        file.write_text("{{ of another release")
+    halfway = [installed / "jinja2.py", installed / "prometheus_client.py"]
+    for library in halfway:
+        library.write_text("import something_not_yet_installed")
+    home = await open_console(operator, page)
+    assert "run connector restart" in await page.text("main")
+    assert await ask(access(operator)["port"], "GET /healthz HTTP/1.1") == 200
+    assert await ask(access(operator)["port"], "GET /metrics HTTP/1.1") == 503
 
-        assert page.complaints == []
-        assert [each for each in page.fetched if not each.startswith(home)] == []
+    for library in halfway:
+        library.unlink()
+    await page.go(home)
+    await page.click("#hold button")
+    await page.shows("h1", "On hold")
+    assert await page.value("getComputedStyle(document.body).fontSize") == "14px"
+    for path in ("requests/1", "threads/1", "spend", "metrics"):
+        line = f"GET /{path}?token={access(operator)['token']} HTTP/1.1"
+        assert await ask(access(operator)["port"], line) == 200

@@ -50,10 +50,11 @@ async def test_only_health_and_metrics_open_without_the_token(console):
     with console.ledger.write() as tx:
         add(tx, SECRET, Reason.STOPPED)
     own = {"Origin": console.address}
+    of_a_request = [f"/requests/1/{action}" for action in ("retry", "stop", "drop", "allow")]
     for wrong in ("", "?token=", f"?token={TOKEN[:-1]}", "?token=ü"):
-        for path in ("/", "/requests/1", "/static/live.js"):
+        for path in ("/", "/requests/1", "/threads/1", "/spend", "/static/live.js"):
             assert await status_of(console, "GET", path + wrong) == 401
-        for path in ("/hold", "/release", "/requests/1/retry", "/requests/1/stop"):
+        for path in ("/hold", "/release", "/release-all", "/retry/stopped", *of_a_request):
             assert await status_of(console, "POST", path + wrong, **own) == 401
     for path in ("/healthz", "/metrics", f"/?token={TOKEN}"):
         assert await status_of(console, "GET", path) == 200

@@ -1,6 +1,5 @@
 """Real Chromium, driven over its DevTools protocol."""
 
-import asyncio
 import base64
 import contextlib
 import itertools
@@ -8,6 +7,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -17,7 +17,6 @@ import pytest
 from tests.support.process import eventually
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 
 _FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--hide-scrollbars"),
@@ -71,15 +70,41 @@ class Page:
         await self.until(f"{_find(selector)}?.innerText.includes({json.dumps(text)})")
 
     async def click(self, selector):
-        """With the mouse, so whatever is hidden or covered cannot be clicked."""
-        await self.until(f"document.readyState === 'complete' && {_find(selector)}")
-        await self.value(f"{_find(selector)}.scrollIntoView({{block: 'center'}})")
-        box = await self.value(f"{_find(selector)}.getBoundingClientRect().toJSON()")
+        """With the mouse, so whatever is hidden or covered cannot be clicked. Returns where."""
+        at_rest = "document.readyState === 'complete' && !document.body.matches('.resting')"
+        await self.until(f"{at_rest} && {_find(selector)}")
+        if not await self.in_sight(selector):
+            await self.value(f"{_find(selector)}.scrollIntoView({{block: 'center'}})")
+        box = await self.box(selector)
         at = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        await self.click_at(at)
+        return at
+
+    async def click_at(self, at, count=1):
         for kind in ("mousePressed", "mouseReleased"):
             await self.call(
-                "Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **at
+                "Input.dispatchMouseEvent", type=kind, button="left", clickCount=count, **at
             )
+
+    async def box(self, selector):
+        return await self.value(f"{_find(selector)}.getBoundingClientRect().toJSON()")
+
+    async def in_sight(self, selector):
+        box = await self.box(selector)
+        width, height = await self.value("[innerWidth, innerHeight]")
+        return (
+            0 <= box["left"] < box["right"] <= width and 0 <= box["top"] < box["bottom"] <= height
+        )
+
+    async def has_focus(self, selector):
+        await self.until(f"document.activeElement === {_find(selector)}")
+
+    async def press_enter(self, on=None):
+        if on:
+            await self.value(f"{_find(on)}.focus()")
+        key = {"key": "Enter", "code": "Enter", "windowsVirtualKeyCode": 13}
+        await self.call("Input.dispatchKeyEvent", type="keyDown", text="\r", **key)
+        await self.call("Input.dispatchKeyEvent", type="keyUp", **key)
 
     async def type(self, text):
         await self.call("Input.insertText", text=text)
@@ -100,29 +125,55 @@ def _find(selector):
     return f"document.querySelector({json.dumps(selector)})"
 
 
-@contextlib.asynccontextmanager
-async def open_page():
+@contextlib.contextmanager
+def running_chromium():
+    """Yields the browser's profile folder, in which it announces its port."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        process = await asyncio.create_subprocess_exec(
-            *(CHROMIUM, *_FLAGS, f"--user-data-dir={profile}", "about:blank"),
-            stdout=asyncio.subprocess.DEVNULL,
-            stderr=asyncio.subprocess.DEVNULL,
+        process = subprocess.Popen(
+            [CHROMIUM, *_FLAGS, f"--user-data-dir={profile}", "about:blank"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
         try:
-            announced = Path(profile, "DevToolsActivePort")
-            port, *_ = await eventually(
-                lambda: announced.exists() and announced.read_text().split()
-            )
-            async with aiohttp.ClientSession() as http:
-                async with http.put(f"http://127.0.0.1:{port}/json/new") as response:
-                    address = (await response.json())["webSocketDebuggerUrl"]
-                async with http.ws_connect(address, max_msg_size=0) as socket:
-                    page = Page(socket)
-                    for domain in ("Runtime", "Network", "Log"):
-                        await page.call(f"{domain}.enable")
-                    yield page
+            yield Path(profile)
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
+            process.wait()
+
+
+@contextlib.asynccontextmanager
+async def open_page(profile):
+    announced = profile / "DevToolsActivePort"
+    port, *_ = await eventually(lambda: announced.exists() and announced.read_text().split())
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http:
+        async with http.put("/json/new") as response:
+            tab = await response.json()
+        try:
+            async with http.ws_connect(f"/devtools/page/{tab['id']}", max_msg_size=0) as socket:
+                page = Page(socket)
+                for domain in ("Runtime", "Network", "Log"):
+                    await page.call(f"{domain}.enable")
+                await page.emulate(1120, 810)
+                yield page
+        finally:
+            async with http.get(f"/json/close/{tab['id']}"):
+                pass
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    if not CHROMIUM:
+        pytest.skip("needs chromium on PATH")
+    with running_chromium() as profile:
+        yield profile
+
+
+@pytest.fixture
+async def page(chromium):
+    """A new tab. A script's error, or anything that the content policy blocks, fails the test."""
+    async with open_page(chromium) as opened:
+        yield opened
+        await opened.value("0")  # collects the events that are on their way
+        assert opened.complaints == []

@@ -7,7 +7,7 @@ that asks for a shared server only as it runs is skipped in the quick tier.
 import pytest
 
 SLOW_FIXTURES = {
-    *("synapse", "gitea", "postgres", "own_postgres"),  # servers
+    *("synapse", "gitea", "postgres", "own_postgres", "chromium"),  # servers
     *("claude", "real", "scripted", "srt"),  # agent programs
     *("operator", "orphans", "spawn", "repo"),  # other interpreters, and git
 }

@@ -10,6 +10,7 @@ from connector.ledger.schema import given, notes
 
 # Owners besides the chats, which go by their names.
 OPERATOR = "operator"
+AGENTS = "agents"
 PRESSURE = "pressure"  # by host: why it starts no more agents
 TOLD = "told"  # by person: a refused one has been told whom to ask
 

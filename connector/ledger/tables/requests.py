@@ -54,6 +54,7 @@ class Changes(TypedDict, total=False):
     retries: int
     run_id: RunId
     worker: str | None
+    draft: str | None
     answer: str
     text: str
     steered_into: RequestId | None
@@ -213,6 +214,12 @@ def listed(
     rows = rows.execution_options(yield_per=500)
     for row in tx.execute(rows.where(c.state == state) if state else rows):
         yield Request(**dict(zip(c.keys(), row, strict=True)))
+
+
+def closed_since(tx: Tx, reason: Reason, since: datetime) -> list[RequestId]:
+    """Those that were closed for that reason and still have their words, oldest first."""
+    closed = sa.select(c.id).where(c.state == State.CLOSED, c.reason == reason, ~c.purged)
+    return [*tx.execute(closed.where(c.changed_at >= since).order_by(c.id)).scalars()]
 
 
 def count_waiting(tx: Tx, request: Request) -> int:

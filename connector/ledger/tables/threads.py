@@ -62,6 +62,10 @@ def get(tx: Tx, thread_id: ThreadId) -> Thread:
     return tx.threads[thread_id]
 
 
+def by_number(tx: Tx, number: int) -> Thread | None:
+    return tx.first(Thread, sa.select(threads).where(c.id == number))
+
+
 def as_seen_by(tx: Tx, request: Request) -> Thread:
     """The request's thread, with the `owner` whose credentials its turn runs with.
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from connector.ledger.engine.transaction import Tx
-from connector.ledger.tables import accounts, briefs, posts, requests, threads
+from connector.ledger.tables import accounts, briefs, posts, requests, streak, threads
 from connector.ledger.tables.accounts import AgentHold
 from connector.pipeline.turns import files, queue, recovery, steering
 from connector.rules import gate, limits, prompt, resume, wording
@@ -73,6 +73,11 @@ class Attempt:
     @property
     def controls(self) -> Controls:
         return self.policy.controls_in(self.request.chat, self.request.channel)
+
+    @property
+    def edit_interval(self) -> float | None:
+        """Seconds between the drafts that its thread is shown. None if it is shown none."""
+        return None if self.request.scheduled else self.policy.edit_interval.get(self.request.chat)
 
     @property
     def errand(self) -> Errand | None:
@@ -185,7 +190,9 @@ def show(tx: Tx, attempt: Attempt, text: str) -> None:
     """Replace the request's draft."""
     if not requests.still_running(tx, attempt.request):
         return
-    if draft := posts.draft_of(tx, attempt.request):
+    if attempt.edit_interval is None:
+        requests.update(tx, attempt.request.id, draft=text)
+    elif draft := posts.draft_of(tx, attempt.request):
         posts.revise(tx, draft, Kind.DRAFT, text)
     else:
         posts.add(tx, attempt.request, Kind.DRAFT, text)
@@ -224,6 +231,7 @@ def finish(tx: Tx, attempt: Attempt, outcome: Outcome) -> bool:
             recovery.resume_or_close(tx, [request], died=lambda _: True)
         case _:
             queue.close(tx, request.id, _closing(tx, request, outcome, attempt.policy))
+    streak.extend(tx, requests.get(tx, request.id))
     return True
 
 

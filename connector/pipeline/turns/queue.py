@@ -36,6 +36,7 @@ _BELONGS_TO_ONE_STATE = Changes(
     deadline=None,
     react_at=None,
     unheard=False,
+    draft=None,
 )
 
 

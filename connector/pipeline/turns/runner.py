@@ -52,6 +52,7 @@ log = structlog.get_logger()
 
 _PRESSURE_POLL = 2.0  # seconds
 _FIRST_DRAFT_AFTER = 1.0  # seconds; a quicker answer needs no preview
+_UNPOSTED_EVERY = 5.0  # seconds between drafts that only the console shows
 
 
 @dataclass(frozen=True, slots=True)
@@ -284,21 +285,16 @@ class LiveTurn:
         while await self._ledger.read(requests.still_running, self._attempt.request):
             await changed.wait()
 
-    async def _publish_drafts(self) -> None:
-        request = self._attempt.request
-        interval = self._attempt.policy.edit_interval.get(request.chat)
-        if interval is not None and not request.scheduled:
-            await self._ledger.clock.sleep(_FIRST_DRAFT_AFTER)
-            await self._publish_every(interval)
-
-    async def _publish_every(self, interval: float) -> NoReturn:
+    async def _publish_drafts(self) -> NoReturn:
+        interval = self._attempt.edit_interval
+        await self._ledger.clock.sleep(_FIRST_DRAFT_AFTER)
         while True:
             await self._draft_changed.wait()
             async with self._one_question:  # nothing progresses while a person is asked
                 self._draft_changed.clear()
             draft = wording.draft(*self._draft, self._todos)
             await self._ledger.write(attempts.show, self._attempt, draft)
-            await self._ledger.clock.sleep(interval)
+            await self._ledger.clock.sleep(_UNPOSTED_EVERY if interval is None else interval)
 
     async def remember(self, transcript: Transcript) -> None:
         await self._ledger.write(attempts.remember, self._attempt, transcript)
