@@ -26,7 +26,7 @@ from nio.crypto import Olm, decrypt_attachment, encrypt_attachment
 from nio.store import SqliteStore
 
 from connector.chats.matrix.content import digest
-from connector.chats.matrix.events import ENCRYPTED, MESSAGE, Event, Json, dig
+from connector.chats.matrix.events import ENCRYPTED, MESSAGE, SHOWN, Event, Json, dig
 from connector.chats.matrix.homeserver import Homeserver, Login
 from connector.chats.matrix.transport import path
 from connector.ports import Clock, Refused, Unavailable
@@ -132,7 +132,7 @@ class Device:
             return event
         outside = {key: event.content[key] for key in ("m.relates_to",) if key in event.content}
         # Accept only messages: the server cannot have authorised an encrypted deletion.
-        kind = MESSAGE if dig(plain, str, "type") == MESSAGE else ""
+        kind = plain["type"] if dig(plain, str, "type") in SHOWN else ""
         return replace(event, type=kind, content=dig(plain, dict, "content") | outside)
 
     async def encrypt(self, room: str, members: frozenset[str], rules: Json, content: Json) -> Json:

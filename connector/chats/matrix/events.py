@@ -15,6 +15,9 @@ MEMBER = "m.room.member"
 ENCRYPTION = "m.room.encryption"
 REACTION = "m.reaction"
 TOMBSTONE = "m.room.tombstone"
+STICKER = "m.sticker"
+POLL = "org.matrix.msc3381.poll.start"
+SHOWN = (MESSAGE, STICKER, POLL)  # to people, in a room's timeline
 MALFORMED = "malformed"  # our own type, for an event whose envelope makes no sense
 
 CLOCK_SKEW = timedelta(minutes=15)  # the most that we allow for between our clock and a server's
@@ -89,6 +92,15 @@ class Event:
         """Whether this is a message, as opposed to an edit of one."""
         has_body = isinstance(self.content.get("body"), str)
         return self.type == MESSAGE and has_body and self.relation != "m.replace"
+
+    @property
+    def quotable(self) -> Json:
+        """Its content, if a history quotes it. A sticker or a poll is put into words."""
+        if self.type == STICKER and self.content:
+            return {"body": f"[A sticker: {dig(self.content, str, 'body')}]"}
+        if self.type == POLL and self.content:
+            return {"body": f"[A poll]\n{dig(self.content, str, 'org.matrix.msc1767.text')}"}
+        return self.content if self.is_message else {}
 
     def edits(self, original: "Event") -> bool:
         """Whether this is a valid edit of the other. Servers also pass on forged ones."""

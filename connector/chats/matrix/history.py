@@ -31,7 +31,7 @@ class History:
 
     async def message(self, room: str, event_id: str) -> Message | None:
         event = await self._messages.fetch(room, event_id)
-        return await self._as_it_stands(room, event) if event and event.is_message else None
+        return await self._as_it_stands(room, event) if event and event.quotable else None
 
     async def _opening(self, room: str, root_id: str, asking: str) -> list[Event]:
         """Fetch the thread's root and, where that is a reply, what it replies to."""
@@ -39,7 +39,7 @@ class History:
         root = await fetch(room, root_id)
         quoted = await fetch(room, root.replies_to) if root and root.replies_to else None
         return [
-            event for event in (quoted, root) if event and event.is_message and event.id != asking
+            event for event in (quoted, root) if event and event.quotable and event.id != asking
         ]
 
     async def _recent(self, before: Address, root: str | None, limit: int) -> list[Event]:
@@ -52,7 +52,7 @@ class History:
         async for event in self._timeline.backwards(room, root, before=last):
             if event.target("m.thread") == root:
                 event = await self._encryption.unlock(room, event)
-                recent += [event] if event.is_message else []
+                recent += [event] if event.quotable else []
             looked_at += 1
             if len(recent) >= limit or looked_at >= limit + _MOST_EVENTS:
                 break
@@ -62,5 +62,5 @@ class History:
         """Build the message with its latest edit, which the server sends along with it."""
         (bundled,) = parse([dig(event.raw, dict, "unsigned", "m.relations", "m.replace")])
         edit = await self._encryption.unlock(room, bundled)
-        content = edit.new_content if edit.edits(event) else event.content
+        content = edit.new_content if edit.edits(event) else event.quotable
         return await self._messages.build(room, event, content, addressed=False)

@@ -7,9 +7,9 @@ from connector.chats.matrix.events import (
     ENCRYPTED,
     ENCRYPTION,
     MEMBER,
-    MESSAGE,
     REACTION,
     REDACTION,
+    SHOWN,
     TOMBSTONE,
     Event,
     dig,
@@ -18,7 +18,7 @@ from connector.chats.matrix.events import (
 from connector.chats.matrix.homeserver import Homeserver
 from connector.chats.matrix.transport import Rejected, path
 
-TYPES = [MESSAGE, ENCRYPTED, REDACTION, REACTION, MEMBER, ENCRYPTION, TOMBSTONE]
+TYPES = [*SHOWN, ENCRYPTED, REDACTION, REACTION, MEMBER, ENCRYPTION, TOMBSTONE]
 PAGE = 60  # enough for most histories
 GAP_PAGE = 1000
 _FILTER = json.dumps({"types": TYPES})

@@ -144,6 +144,24 @@ async def test_corrections_count_in_a_catch_up_and_in_a_history(world, bot):
     assert [message.text for message in history] == ["Drop table B"]
 
 
+async def test_a_sticker_and_a_poll_are_quoted_but_ask_for_nothing(world, bot):
+    await bot.catch_up()
+    poll = {"org.matrix.msc1767.text": "Ship it?\n1. Yes\n2. No"}
+    root = await world.send(poll, kind="org.matrix.msc3381.poll.start")
+    under = {"m.relates_to": {"rel_type": "m.thread", "event_id": root}}
+    await world.send({"body": "a shrug", "url": "mxc://x/y"} | under, kind="m.sticker")
+    asked = await world.say("Which won?", thread=root)
+
+    await bot.catch_up()
+    history = await bot.chat.history(address_of(await bot.heard(asked.message_id)), 50)
+
+    assert [event.text for event in bot.feed.events] == ["Which won?"]
+    assert [each.text for each in history] == [
+        "[A poll]\nShip it?\n1. Yes\n2. No",
+        "[A sticker: a shrug]",
+    ]
+
+
 async def test_messages_sent_at_the_same_moment_are_all_in_the_history(world, bot):
     root = await world.say("Opening")
     async with bot.listening():
