@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import connector
-from bench import beside, claude, commands, discord, growth, limits, peers, teammate
+from bench import beside, claude, commands, discord, flood, growth, limits, peers, teammate
 from bench.report import HEADER, machine
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "claude": claude,
     "teammate": teammate,
     "growth": growth,
+    "flood": flood,
     "limits": limits,
     "discord": discord,
 }

@@ -28,7 +28,6 @@ async def measure(folder, quick):
         (catch_up, 1000),
         (waiting, 100),
         (long_ledger, 100_000),
-        (floods, 1000),
     ):
         sizes = (usual // scale, usual * 10 // scale)
         async for figure in load(folder / load.__name__, sizes):
@@ -165,19 +164,3 @@ async def console_times(connector):
             return time.perf_counter() - started
 
         return [median([await load(path) for _ in range(5)]) for path in PAGES.values()]
-
-
-async def floods(folder, sizes):
-    """A flood comes in a hundred bursts, spread over ten seconds at full size."""
-    for name, people in (("one person", TEAM[:1]), ("strangers", STRANGERS)):
-        for size in sizes:
-            async with Connector(folder / f"{name}-{size}", allow=ALLOW) as connector:
-                await connector.start()
-                quiet = median(await connector.latencies(20))
-                burst = mentions(people, size // min(100, sizes[0]))
-                async with connector.bystander() as waits:
-                    for _ in range(size // len(burst)):
-                        flood = asyncio.to_thread(connector.say, burst)
-                        await asyncio.gather(flood, asyncio.sleep(sizes[0] / 10_000))
-            measured = f"{ms(max(waits))} (median {ms(median(waits))}, {ms(quiet)} before)"
-            yield Figure(f"A bystander's longest wait: {size:,} from {name}", measured)

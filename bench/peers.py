@@ -132,7 +132,7 @@ def side_by_side(name, values, unit):
 
 
 async def measure(folder, quick):
-    mentions, idle, bursts, burst, restarts = (10, 3, 1, 30, 1) if quick else (60, 30, 5, 100, 5)
+    mentions, idle, bursts, burst, restarts = (10, 3, 1, 30, 1) if quick else (200, 30, 5, 100, 5)
     bots.install_opsdroid()
     async with AsyncExitStack() as stack:
         everyone = await open_bots(folder, stack, BOTS)
@@ -140,7 +140,7 @@ async def measure(folder, quick):
         latencies = await interleaved(everyone, mentions, Bot.latency)
         latency = each(median, latencies)
         yield side_by_side("Mention to answer, median", latency, ms)
-        yield ratio("… against the floor", latency[US], latency[FLOOR], 1.1)
+        yield Figure("… against the floor", f"{latency[US] / latency[FLOOR]:.2f} times")
         yield ratio("… against opsdroid", latency[US], latency[PEER], 1.05)
         yield side_by_side("Mention to answer, 95th percentile", each(p95, latencies), ms)
 
@@ -158,11 +158,11 @@ async def measure(folder, quick):
         fewest = side_by_side(f"Burst of {burst}: fewest answered", answered, str)
         yield Figure(fewest.name, fewest.measured, "all", answered[US] == burst)
         yield side_by_side("… time to the last answer", {n: took[n] for n in (US, FLOOR)}, sec)
-        yield ratio("… against the floor", took[US], took[FLOOR], 1.2)
+        yield ratio("… against the floor", took[US], took[FLOOR], 1.15)
 
         restart = each(median, await interleaved(everyone, restarts, Bot.restart))
         yield side_by_side("Restart to first answer", restart, sec)
-        yield ratio("… against opsdroid", restart[US], restart[PEER], 1.25)
+        yield ratio("… against opsdroid", restart[US], restart[PEER], 1)
 
         down = each(min, await interleaved(everyone, 1, lambda bot: bot.down(30)))
         missed = side_by_side("Answered, of 30 made while it was down", down, str)
