@@ -18,7 +18,7 @@ from connector.cli.common import (
 )
 from connector.errors import NotRunning
 from connector.ledger.engine.database import NoLedger
-from connector.reports import channels, history
+from connector.reports import channels, history, people
 from connector.reports.listing import Filter, matching
 from connector.reports.status import Status, before_any_run, status_of
 from connector.rules.request import Request, State
@@ -113,5 +113,6 @@ def requests(
 def _row(request: Request, channel: str, interrupted: bool) -> str:
     fate = "interrupted" if interrupted else request.reason or request.state
     text = " ".join(request.text[:60].split())
+    who = people.with_id(request.sender_name, request.person)
     when = f"{request.id:>5}  {iso(request.made_at)}"
-    return strip_controls(f"{when}  {fate:<18} {request.person:<20}  {channel:<14}  {text}")
+    return strip_controls(f"{when}  {fate:<18} {who:<24}  {channel:<14}  {text}")

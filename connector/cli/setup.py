@@ -85,6 +85,7 @@ def init(
     where = f" --config {shlex.quote(str(config))}" if config else ""
     show(strip_controls(f"Wrote {draft.file}, which allows {allowed}."))
     remark(f"Start with `connector run{where}`, or for good: `connector service install{where}`.")
+    remark(draft.first_step)
 
 
 def doctor(

@@ -50,10 +50,10 @@ def _find(tx: Tx, what: str) -> list[Request | Ignored | Skipped]:
 def _tell(tx: Tx, found: Request | Ignored | Skipped, running: bool) -> str:
     if isinstance(found, Skipped):
         return f"Message {found.message_id} could not be read, at {found.at}: {found.why}"
-    who = people.label(tx, found.chat, found.sender)
     where = f"in {channels.label(tx, found.chat, found.channel)}"
     where += f"\n{found.url}" if found.url else f", thread {found.thread}"
     if isinstance(found, Ignored):
+        who = people.label(tx, found.chat, found.sender)
         return (
             f"Message {found.message_id}, from {who}\n{where}\n\n"
             f"It was seen at {iso(found.seen_at)}, and became no request.\n"
@@ -61,7 +61,7 @@ def _tell(tx: Tx, found: Request | Ignored | Skipped, running: bool) -> str:
         )
     told = history.of(tx, found, running=running)
     lines = [
-        f"Request {found.id}, from {who}",
+        f"Request {found.id}, from {people.with_id(found.sender_name, found.person)}",
         where,
         *(f"> {line}" for line in found.text[:2000].splitlines()),
         "",

@@ -73,6 +73,7 @@ from connector.rules.outcome import (
 )
 from connector.rules.question import Choice, Decision, Option, Question
 from connector.rules.units import size as format_size
+from connector.system.extras import how_to_add_extra
 from connector.system.launcher import Launcher, LaunchFailed, Workspace, unexpected_exit
 from connector.system.processes import Child
 
@@ -157,6 +158,7 @@ __all__ = [
     "Workspace",
     "first_of",
     "format_size",
+    "how_to_add_extra",
     "sleep_with_heartbeat",
     "unexpected_exit",
     "without_lead_ins",

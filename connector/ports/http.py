@@ -1,7 +1,7 @@
 """The parts of HTTP that mean the same at every chat."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
@@ -24,6 +24,16 @@ USER_AGENT = f"connector/{__version__}"
 
 def skips_proxy(url: str) -> bool:
     return is_loopback(url) or bool(proxy_bypass(urlsplit(url).netloc))
+
+
+def with_scheme(address: str) -> str:
+    """Complete an address that someone typed. Only this machine is taken to speak plain HTTP."""
+    if "://" in address:
+        return address
+    with suppress(ValueError):  # the settings' own check says what is wrong with it
+        if is_loopback(f"//{address}"):
+            return f"http://{address}"
+    return f"https://{address}"
 
 
 def server_time(headers: Mapping[str, str]) -> datetime | None:

@@ -88,6 +88,8 @@ class ChatPlugin(Generic[S]):
     channel_name: IdShape | None = None  # for a chat that `ResolvesChannels`
     bot: IdShape | None = None  # the `sender` of a bot, for `allow_bots`, if unlike a person's
     set_up: Callable[[Setup], None] | None = None  # by default, `init` asks for what is required
+    # What `init` says to do in chat, at its end. {name} and {id} stand for the bot's.
+    first_step: str = "Mention the bot, and say: help"
     # Reads a link that someone has copied, for `why`. By default it must be the `Message.url`.
     read_link: Callable[[str], Link | None] | None = None
     forge: bool = False  # its chat is a `Forge`, so whichever process runs turns opens it too

@@ -24,7 +24,7 @@ BECAUSE = {
     PassedOver.FROM_BOT: "it came from a bot. Even one in `allow_bots` needs a mention.",
     PassedOver.NOT_ALLOWED: "its sender was not allowed there.",
     PassedOver.TO_OTHER: "it opens with a mention of someone else.",
-    PassedOver.NO_FOLLOW_UPS: f"follow-ups are off in this chat. {_NO_EXCEPTION}",
+    PassedOver.NO_FOLLOW_UPS: f"this chat takes no follow-ups. {_NO_EXCEPTION}",
     PassedOver.NOT_ALONE: f"its sender was not alone with the bot in the thread. {_NO_EXCEPTION}",
 }
 

@@ -23,7 +23,9 @@ def choose(name: str | None, command: str | None, interview: Interview) -> dict[
         if "profile" in table or not (field.is_required() or key in plugin.asks):
             continue
         if key == "command":
-            command = command or interview.ask("Its command", "--command")
+            command = command or interview.ask(
+                "Its command (such as my-agent --quiet)", "--command"
+            )
         else:
             variable = f"the variable CONNECTOR_AGENT__{key.upper()}"
             given = from_environment().get("agent", {}).get(key)

@@ -9,6 +9,7 @@ from connector import plugins
 from connector.app import channel_names
 from connector.clock import Clock
 from connector.config import loading
+from connector.config.policy import policy_of
 from connector.config.settings import Settings
 from connector.config.sources import Sources
 from connector.errors import ConnectorError, UsageError
@@ -40,6 +41,7 @@ async def examine(sources: Sources, clock: Clock) -> list[Finding]:
         ):
             findings += found
     findings += [Finding("configuration", True, each, "remove it") for each in settings.ignored()]
+    findings += _roles_without_effect(settings)
     agents = await _agents(sources, settings, clock)
     findings += [*agents, *await _service(sources, settings, clock, agents)]
     findings += [*_schedules(settings, clock), _memory(settings)]
@@ -65,6 +67,17 @@ def _configuration(sources: Sources) -> tuple[Settings | None, list[Finding]]:
     except UsageError as error:
         return settings, [finding, trial.failure("allow", error, "add people to `allow`")]
     return settings, [finding]
+
+
+def _roles_without_effect(settings: Settings) -> list[Finding]:
+    roles = {"admins": settings.admins, "approvers": settings.approvers}
+    fix = "add them to `allow`; a grant is not enough"
+    return [
+        Finding(role, True, f"{person} is not in `allow`, so does not count as one", fix)
+        for role, people in roles.items()
+        for person in people
+        if person not in policy_of(settings).allow
+    ]
 
 
 async def _chat(

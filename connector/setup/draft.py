@@ -8,6 +8,7 @@ from typing import Any
 
 from connector import plugins
 from connector.config.sources import Sources
+from connector.ports import Person
 from connector.setup.report import printable
 
 _ABOUT = {
@@ -31,6 +32,13 @@ class Draft:
     allow: dict[str, str] = field(default_factory=dict)  # "chat:id" to name
     agent: dict[str, Any] = field(default_factory=dict)
     sandbox: dict[str, Any] = field(default_factory=dict)
+    bot: Person = field(default=Person("the bot", "bot"))  # once it has signed in
+
+    @property
+    def first_step(self) -> str:
+        """What to do in chat, once the connector runs."""
+        template = plugins.chats.load(self.chat).first_step
+        return printable(template.format(name=self.bot.name, id=self.bot.id))
 
     @property
     def sources(self) -> Sources:
@@ -53,7 +61,10 @@ class Draft:
             "",
             f"[chat.{self.chat}]",
             *_table(self.chat_settings),
-            *_hints(self.chat_settings, channels="[]  # ids; empty serves all that the bot is in"),
+            *_hints(
+                self.chat_settings,
+                channels="[]  # names or ids; empty serves all that the bot is in",
+            ),
             "",
             "[agent]",
             *_table(self.agent),

@@ -44,11 +44,7 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     if sources.state_dir:
         top["state_dir"] = from_here(str(sources.state_dir))
     draft = Draft(file, top)
-    chat = flags.chat or interview.choose("Which chat", "--chat", _chat_menu(interview))
-    given = dict(_table(_table(variables, "chat"), chat))
-    known = plugins.chats.load(chat).settings.model_fields
-    given |= {key: value for key, value in flags.chat_settings.items() if key in known}
-    # Signing in comes last: a slip elsewhere must not cost a login that is given only once.
+    # The chat comes last: a slip elsewhere must not cost a login that is given only once.
     draft.agent = agent.choose(flags.agent, flags.command, interview)
     can_start = True
     if plugins.agents.load(draft.agent["kind"]).uses_workdir:
@@ -59,7 +55,10 @@ def init(sources: Sources, flags: Flags, interview: Interview, clock: Clock) -> 
     if can_start:
         checking = trial.check_agent(settings.agent_in(""), draft.sources, settings, clock)
         report.show(asyncio.run(checking), stderr=True)
-    draft.chat = chat
+    draft.chat = flags.chat or interview.choose("Which chat", "--chat", _chat_menu(interview))
+    given = dict(_table(_table(variables, "chat"), draft.chat))
+    known = plugins.chats.load(draft.chat).settings.model_fields
+    given |= {key: value for key, value in flags.chat_settings.items() if key in known}
     try:
         _chat(draft, given, flags.allow, interview, clock)
     except ChatError as error:
@@ -123,5 +122,7 @@ def _chat(
             raise UsageError("Say who may set the agent to work, with --allow NAME-OR-ID.")
         sign_in = SignIn(draft, given, interview, clock)
         sign_in.run()
-        allowed = people.pick(sign_in.find_people, named, interview)
+        search, shape = sign_in.find_people, plugins.chats.load(draft.chat).person
+        allowed = people.given(search, people.separate(",".join(named), draft.chat, shape))
+        allowed = allowed or people.ask(search, draft.chat, shape, interview)
     draft.allow = {f"{draft.chat}:{person.id}": person.name for person in allowed}

@@ -101,7 +101,8 @@ def offer(draft: Draft, wanted: bool | None, interview: Interview, clock: Clock)
 
 def _ask_for_hosts(interview: Interview) -> list[str]:
     while True:
-        typed = interview.ask("The hosts that it may reach, its model's among them", "", "")
+        question = "The hosts that it may reach, its model's among them (such as api.example.org)"
+        typed = interview.ask(question, "", "")
         try:
             return [with_port(host) for host in typed.replace(",", " ").split()]
         except ValueError as error:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 from pydantic import SecretStr
@@ -12,7 +12,7 @@ from connector.clock import Clock
 from connector.config import loading
 from connector.errors import ConnectorError, UsageError
 from connector.ledger.engine.ledger import Ledger
-from connector.ports import Chat, ChatError, Finding, Inspects, Person
+from connector.ports import Chat, ChatError, Finding, Inspects, ListsChannels, Person
 from connector.ports.settings import ChatSettings
 from connector.setup import report, trial
 from connector.setup.draft import Draft
@@ -21,6 +21,7 @@ from connector.setup.interview import Interview
 T = TypeVar("T")
 
 _HAVE_FLAGS = ("homeserver", "user", "account")  # any other setting is given in a variable
+_MOST_LISTED = 20  # channels
 
 
 class SignIn:
@@ -43,6 +44,7 @@ class SignIn:
             else:
                 self.retrying(self._ask_for_what_is_required)
         report.show(self.check(), stderr=True)
+        self._list_channels()
 
     def find_people(self, text: str) -> list[Person]:
         """Search by id or by name. In a chat that cannot be searched, any valid id is a person."""
@@ -75,7 +77,7 @@ class SignIn:
         return loading.load(self._draft.sources).chats[self._draft.chat]
 
     def sign_in(self) -> None:
-        bot: Person = self._call(lambda chat: chat.whoami())
+        bot = self._draft.bot = self._call(lambda chat: chat.whoami())
         self._interview.say(report.printable(f"Signed in as {bot.name} ({bot.id})."))
 
     def check(self) -> list[Finding]:
@@ -93,6 +95,14 @@ class SignIn:
                         continue
                 kind = UsageError if isinstance(error, UsageError) else ConnectorError
                 raise kind(f"{said.rstrip('.')}. Nothing was written.") from None
+
+    def _list_channels(self) -> None:
+        async def listed(chat: Chat) -> Mapping[str, str] | None:
+            return await chat.list_channels() if isinstance(chat, ListsChannels) else None
+
+        with suppress(ChatError):  # the checks have said what is wrong
+            if (channels := self._call(listed)) is not None:
+                self._interview.say(report.printable(_where_the_bot_is(channels)))
 
     def _ask_for_what_is_required(self) -> None:
         answers = {
@@ -113,3 +123,11 @@ class SignIn:
 
         with Ledger.open(locations.ledger, clock) if own.spends_login else nullcontext() as ledger:
             return asyncio.run(asked(ledger))
+
+
+def _where_the_bot_is(channels: Mapping[str, str]) -> str:
+    names = sorted(filter(None, channels.values()), key=str.casefold)[:_MOST_LISTED]
+    if not names:
+        return f"The bot is in no {'named ' if channels else ''}channel yet."
+    others = len(channels) - len(names)
+    return f"The bot is in: {'; '.join(names)}" + (f"; and {others} more" if others else "")

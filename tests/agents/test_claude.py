@@ -326,7 +326,7 @@ def test_an_unknown_permission_mode_names_the_choices(tmp_path):
 
 def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "claude_agent_sdk", None)
-    with pytest.raises(UsageError, match=r"chat-connector\[claude\]"):
+    with pytest.raises(UsageError, match=r"extra `claude`.* install .*claude"):
         open_agent(agent_settings(kind="claude"), make_launcher(tmp_path))
 
 

@@ -48,7 +48,7 @@ def recorded(steps):
 
 def test_why_names_the_rule_that_passed_over_a_message(steps, command):
     steps.mention(thread="t")
-    heard = {"follow-ups are off": overhear(steps)}
+    heard = {"takes no follow-ups": overhear(steps)}
     steps.start(follow_ups=frozenset({"team"}))
     heard |= {
         "before the thread's first request": overhear(steps, ago=60),
@@ -57,7 +57,7 @@ def test_why_names_the_rule_that_passed_over_a_message(steps, command):
         "not allowed": overhear(steps, by="eve"),
         "not alone": overhear(steps, by="ben"),
     }
-    steps.hear(heard["follow-ups are off"], steps.message(addressed=False))
+    steps.hear(heard["takes no follow-ups"], steps.message(addressed=False))
 
     for rule, message in heard.items():
         assert rule in command("why", message.message_id)
@@ -155,7 +155,7 @@ def test_requests_filters_and_leaves_commands_to_all_and_json(steps, command):
     for channel in ("dev", "#Dev", "team:general"):
         assert numbers("--channel", channel) == [1, 3]
     assert numbers("--channel", "nowhere") == numbers("--from", "nobody") == []
-    assert " #Dev " in command("requests", "--last", 1)
+    assert "ben (team:eve) #Dev three" in " ".join(command("requests", "--last", 1).split())
     lines = command("requests", "--json", "--from", "ana", "--last", 1).splitlines()
     assert [json.loads(line)["text"] for line in lines] == ["help"]
 

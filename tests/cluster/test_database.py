@@ -134,7 +134,7 @@ def test_a_wrong_password_or_database_says_which(postgres):
 def test_a_missing_extra_says_what_to_install(postgres, monkeypatch):
     monkeypatch.delitem(sys.modules, "connector.ledger.engine.postgres", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(UsageError, match=r"chat-connector\[cluster\]"):
+    with pytest.raises(UsageError, match=r"extra `cluster`.* install .*cluster"):
         Ledger.open(postgres.url(), Clock())
 
 

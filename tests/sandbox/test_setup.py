@@ -55,6 +55,12 @@ async def test_a_sandbox_that_hides_nothing_stops_run_and_worker(srt, operator, 
         assert "The sandbox does not hide" in refusal.err
 
 
+async def test_a_missing_program_of_ones_own_is_named(configured, tmp_path):
+    [found] = await sandbox.check(*configured(sandbox=sandbox_table(program=tmp_path / "my-srt")))
+    assert not found.ok
+    assert f"`sandbox.program` is {tmp_path}/my-srt" in found.detail
+
+
 async def test_doctor_gives_the_cause_and_the_fix_for_this_system(bare, configured, tmp_path):
     program = impostor(tmp_path, "echo 'bwrap: loopback: Failed RTM_NEWADDR' >&2; exit 1")
     [found] = await sandbox.check(*configured(sandbox=sandbox_table(program=program)))

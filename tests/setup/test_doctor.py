@@ -5,7 +5,9 @@ import pytest
 
 from connector.clock import Clock
 from connector.config.sources import Sources
-from connector.ledger.tables import local, workers
+from connector.ledger.engine.ledger import Ledger
+from connector.ledger.tables import feeds, local, runs, workers
+from connector.rules.policy import Policy
 from connector.setup.doctor import examine
 
 CHATS = ["matrix", "slack", "basecamp"]
@@ -150,3 +152,18 @@ async def test_a_damaged_ledger_fails_and_is_left_alone(operator, doctor, damage
     before = file.read_bytes()
     assert "backup" in (await doctor())["ledger"].fix
     assert file.read_bytes() == before
+
+
+async def test_an_admin_or_approver_who_is_not_allowed_is_noted(operator, doctor):
+    operator.configure(allow=["ana"], admins=["ana"], approvers=["ana", "ben"])
+    assert await doctor() == {}
+    assert "admins" not in doctor.all
+    assert doctor.all["approvers"].detail.startswith("local:ben is not in `allow`")
+
+
+async def test_an_unreadable_channel_is_said_to_catch_up(operator, doctor):
+    with Ledger.open(operator.state_dir / "ledger.db", Clock()) as ledger, ledger.write() as tx:
+        runs.start(tx, tx.now, runs.Process("here", 1), Policy(served={"local": []}))
+        feeds.set_channel_error(tx, "local", "local", "forbidden")
+    assert await doctor() == {}
+    assert "it will catch up" in doctor.all["local"].fix

@@ -15,6 +15,8 @@ from connector.clock import Clock
 from connector.config import loading
 from connector.config.sources import Sources
 from connector.errors import ConnectorError, UsageError
+from connector.ports import IdShape, Person
+from connector.setup import people
 from connector.setup.doctor import examine
 from connector.setup.init import Flags, init
 from connector.testing import MemoryNotes
@@ -53,13 +55,16 @@ def export(monkeypatch, chat, settings):
 async def test_matrix_logs_in_asks_again_and_finds_people_by_name(set_up, open_world, file):
     world = await open_world("matrix")
     await world.add_account("cy")  # in no room with the bot, so in no directory
-    cy = world.people["cy"]
+    ana, ben, cy = (world.people[name] for name in ("ana", "ben", "cy"))
     written, screen = await set_up(
-        *("matrix", "echo", world.server.url, world.bot.id, "wrong-password", "y"),
-        *("", "", world.bot.password),
-        *("zzz", world.people["ana"], "", cy[1:].partition(":")[0], "1", ""),
+        *("echo", "matrix", f"{world.server.url}/elsewhere", "y"),
+        *(world.server.url.removeprefix("http://"), world.bot.id, "wrong-password", "y"),
+        *("", world.bot.password),
+        *("zzz", f"{ana} matrix:{ben}, {cy[1:].partition(':')[0]},", "1", ""),
     )
-    assert written["allow"] == [f"matrix:{world.people['ana']}", f"matrix:{cy}"]
+    assert written["allow"] == [f"matrix:{each}" for each in (ana, ben, cy)]
+    assert screen.index("did not answer as a Matrix homeserver") < screen.index("password")
+    assert "The bot is in: " in screen
     assert "That did not work: cannot sign in" in screen
     assert "Nobody was found" in screen
     assert world.bot.password not in screen + file.read_text()
@@ -98,6 +103,7 @@ async def test_slack_checks_each_token_as_it_is_entered(set_up, open_world, monk
     assert written["allow"] == ["slack:U0BEN"]
     assert screen.count("That did not work") == 3
     assert "oauth_config" in screen
+    assert "The bot is in: #general" in screen
     assert bot not in screen
 
 
@@ -207,6 +213,7 @@ async def test_at_a_terminal_a_password_is_not_echoed(operator, open_world):
             process.kill()
         os.close(keyboard)
     assert f"Wrote {operator.config}" in screen
+    assert f"invite {world.bot.id} to a room" in screen.splitlines()[-1]
     assert world.bot.password not in screen
     assert "\x1b" not in screen
 
@@ -218,3 +225,8 @@ async def test_the_shell_completes_commands(operator):
         "COMP_CWORD": "2",
     }
     assert (await operator.command()).out.split() == ["uninstall"]
+
+
+def test_the_only_match_is_the_default_even_if_its_id_is_a_number_in_the_menu():
+    ana, shape = Person("2", "ana"), IdShape(r"\d+", "7")
+    assert people.ask(lambda text: [ana], "gitea", shape, Typist(["ana", "", ""])) == [ana]

@@ -26,6 +26,7 @@ from connector.ports import (
     UsageError,
     Workspace,
 )
+from connector.system.extras import how_to_add_extra
 from connector.system.sandbox.command import Command
 from connector.system.sandbox.policy import keys_in
 
@@ -60,7 +61,8 @@ class ClaudeAgent:
             status = await self._login_status()
         except (OSError, ValueError) as error:
             detail = f"{program} does not run: {str(error) or 'it did not answer in time'}"
-            return [Finding("agent", False, detail, launch.INSTALL)]
+            fix = f"correct `agent.command`, or for the bundled one {how_to_add_extra('claude')}"
+            return [Finding("agent", False, detail, fix)]
         if status.get("loggedIn"):
             login = Finding("agent login", True, f"signed in ({status.get('authMethod')})")
         else:

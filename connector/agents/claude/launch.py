@@ -17,9 +17,9 @@ from connector.agents.claude.plugin import ClaudeSettings
 from connector.agents.claude.transcripts import config_folder
 from connector.ports import Launcher, Turn, UsageError, Workspace
 from connector.system.environment import NETWORK
+from connector.system.extras import how_to_add_extra
 from connector.system.sandbox.policy import keys_in
 
-INSTALL = "Run `pip install 'chat-connector[claude]'`."
 PERMISSION_MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 
 # Not all of `CLAUDE_*`: if Claude Code started us, many of those belong to its conversation.
@@ -128,7 +128,9 @@ def settings_file(launcher: Launcher, thread_id: int) -> Path:
 def _program() -> str:
     sdk = find_spec("claude_agent_sdk")
     if sdk is None or sdk.origin is None:
-        raise UsageError(f"The claude agent needs the `claude` extra. {INSTALL}")
+        raise UsageError(
+            f"The claude agent needs the extra `claude`. To add it, {how_to_add_extra('claude')}"
+        )
     bundled = Path(sdk.origin).parent / "_bundled"
     if program := shutil.which("claude", path=bundled) or shutil.which("claude"):
         return program

@@ -49,7 +49,8 @@ def _approve_in_browser(setup: Setup) -> None:
 
 
 def _account(setup: Setup, known: str = "") -> int | str:
-    account = known or setup.ask("account", "Account (the first number in any Basecamp address)")
+    question = "Account (the first number in its addresses, as in 3.basecamp.com/1234567)"
+    account = known or setup.ask("account", question)
     return int(account) if account.isdecimal() else account
 
 
@@ -69,5 +70,6 @@ plugin = ChatPlugin(
     channel=IdShape(r"\d+", "2085958499"),
     channel_name=IdShape(r".*\S.*", "The Leto Laptop"),
     set_up=_set_up,
+    first_step="Add {name} to a project, and write in a comment or in its chat: @{name} help",
     read_link=_read_link,
 )

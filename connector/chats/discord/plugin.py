@@ -1,5 +1,4 @@
 import re
-import sys
 from importlib.util import find_spec
 
 from connector.chats.discord import snowflakes
@@ -13,16 +12,14 @@ from connector.ports import (
     Setup,
     SignInRefused,
     UsageError,
+    how_to_add_extra,
 )
-
-_LIBRARY = "discord.py>=2.7.1,<2.8"
 
 
 def _require_library() -> None:
     if find_spec("discord") is None:
         raise UsageError(
-            "Discord needs the extra `discord`, which is not installed. Install the connector "
-            f"again with that extra, or run: {sys.executable} -m pip install '{_LIBRARY}'"
+            f"Discord needs the extra `discord`. To add it, {how_to_add_extra('discord')}"
         )
 
 
@@ -74,5 +71,6 @@ plugin = ChatPlugin(
     channel=IdShape(snowflakes.PATTERN, "41771983423143937"),
     channel_name=IdShape(r"#.+", "#general"),
     set_up=_set_up,
+    first_step="In a channel that it can see, write: @{name} help",
     read_link=_read_link,
 )

@@ -1,5 +1,5 @@
 from connector.chats.forge.links import read_link
-from connector.chats.forge.questions import ask_for_access
+from connector.chats.forge.questions import FIRST_STEP, ask_for_access, ask_for_address
 from connector.chats.forge.settings import NUMBER, REPOSITORY_ID, REPOSITORY_NAME
 from connector.chats.gitea.settings import SCOPES, GiteaSettings
 from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup
@@ -12,14 +12,7 @@ def _open(settings: GiteaSettings, context: ChatContext) -> Chat:
 
 
 def _set_up(setup: Setup) -> None:
-    url = ""
-
-    def address() -> None:
-        nonlocal url
-        url = setup.ask("url", "The server's address (such as https://git.example.org)")
-        setup.propose(url=url, token="not-yet-asked", repositories=["not/yet-asked"])
-
-    setup.retrying(address)
+    url = ask_for_address(setup, "url", "The server's address (such as git.example.org)")
     where = f"under Settings, Applications, with {', '.join(SCOPES)}"
     ask_for_access(setup, f"A bot user's token ({where})", url=url)
 
@@ -33,6 +26,7 @@ plugin = ChatPlugin(
     channel=REPOSITORY_ID,
     channel_name=REPOSITORY_NAME,
     set_up=_set_up,
+    first_step=FIRST_STEP,
     read_link=read_link,
     forge=True,
 )

@@ -1,5 +1,5 @@
 from connector.chats.forge.links import read_link
-from connector.chats.forge.questions import ask_for_access
+from connector.chats.forge.questions import FIRST_STEP, ask_for_access, ask_for_address
 from connector.chats.forge.settings import NUMBER, REPOSITORY_ID, REPOSITORY_NAME
 from connector.chats.github.settings import GitHubSettings
 from connector.ports import Chat, ChatContext, ChatPlugin, IdShape, Setup
@@ -12,17 +12,15 @@ def _open(settings: GitHubSettings, context: ChatContext) -> Chat:
 
 
 def _set_up(setup: Setup) -> None:
-    address: dict[str, str] = {}
-
-    def server() -> None:
-        usual = GitHubSettings.model_fields["base_url"].default
-        question = "The API's address (an Enterprise server's ends in /api/v3)"
-        address["base_url"] = setup.ask("base_url", question, usual)
-        setup.propose(**address, token="not-yet-asked", repositories=["not/yet-asked"])
-
-    setup.retrying(server)
+    usual = GitHubSettings.model_fields["base_url"].default
+    question = "The API's address (on an Enterprise server, such as git.example.org/api/v3)"
+    base_url = ask_for_address(setup, "base_url", question, usual)
     kinds = "classic with `repo`, or fine-grained to write Issues, Pull requests and Contents"
-    ask_for_access(setup, f"A bot user's token ({kinds})", **address)
+    ask_for_access(
+        setup,
+        f"A bot user's token (under Settings, Developer settings: {kinds})",
+        base_url=base_url,
+    )
 
 
 plugin = ChatPlugin(
@@ -33,6 +31,7 @@ plugin = ChatPlugin(
     channel=REPOSITORY_ID,
     channel_name=REPOSITORY_NAME,
     set_up=_set_up,
+    first_step=FIRST_STEP,
     read_link=read_link,
     forge=True,
 )

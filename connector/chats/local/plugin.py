@@ -28,4 +28,5 @@ plugin = ChatPlugin(
     open=_open,
     person=IdShape(r".+", "ana"),
     channel=IdShape(r"local|", "local"),
+    first_step="Type a line there, or in another terminal run: connector say help",
 )

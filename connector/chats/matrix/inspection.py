@@ -7,7 +7,7 @@ from connector.chats.matrix import encryption
 from connector.chats.matrix.client import Client
 from connector.chats.matrix.events import dig
 from connector.chats.matrix.transport import Rejected, path
-from connector.ports import Finding, Person, Refused, Unavailable, http
+from connector.ports import Finding, Person, Refused, Unavailable, how_to_add_extra, http
 from connector.ports.settings import is_loopback
 
 
@@ -96,7 +96,7 @@ class Inspection:
         locked = [room for room in served if await self._rooms.is_encrypted(room)]
         if encryption.is_installed():
             return await self._check_identity(matters=bool(locked))
-        fix = "install the connector again with the extra `e2ee`; in a clone: pip install '.[e2ee]'"
+        fix = f"to add the extra `e2ee`, {how_to_add_extra('e2ee')}"
         if locked:
             return Finding("encryption", False, f"cannot read {', '.join(locked)}", fix)
         return Finding("encryption", True, "not installed; most direct chats will need it", fix)

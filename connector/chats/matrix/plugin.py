@@ -32,5 +32,6 @@ plugin = ChatPlugin(
     channel=IdShape(r"!\S+", "!abc:example.org"),
     channel_name=IdShape(r"#[^\s:]+:\S+", "#dev:example.org"),
     set_up=_set_up,
+    first_step="As an allowed person, invite {id} to a room, and write there: @{name} help",
     read_link=_read_link,
 )

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from connector.chats.matrix import encryption
 from connector.chats.matrix.homeserver import Homeserver, password_login
 from connector.chats.matrix.settings import MatrixSettings
-from connector.ports import Refused, Setup
+from connector.ports import Refused, Setup, http
 
 T = TypeVar("T")
 
@@ -30,30 +30,33 @@ class _NoNotes:
 class Questions:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        # A second try offers the first one's answers.
-        self._homeserver: str | None = None
-        self._user: str | None = None
-        self._password = self._token = ""
+        self._homeserver = self._password = ""
+        self._user: str | None = None  # a second try offers it again
+        self._token = "not-yet-asked"
 
     def run(self) -> None:
+        self._setup.retrying(self._find_homeserver)
         self._setup.retrying(self._sign_in)
         if encryption.is_installed():
             self._setup.retrying(self._open_identity)
 
+    def _find_homeserver(self) -> None:
+        question = "The homeserver's address (such as matrix.example.org)"
+        self._homeserver = http.with_scheme(self._setup.ask("homeserver", question))
+        self._call(lambda server: server.transport.call("GET", "versions"))
+
     def _sign_in(self) -> None:
-        setup = self._setup
-        address = setup.ask("homeserver", "Homeserver", self._homeserver)
-        self._homeserver = address if "://" in address else f"https://{address}"
-        self._token = "unknown"
-        settings = self._propose()  # checks the address before a password goes there
+        setup, self._token = self._setup, "not-yet-asked"
+        device = self._propose().device
         if "token" not in setup.given:
-            self._user = setup.ask("user", 'The bot\'s user, or "token" to paste one', self._user)
+            question = 'The bot\'s user (such as @agent:example.org), or "token" to paste one'
+            self._user = setup.ask("user", question, self._user)
         if "token" in setup.given or self._user == "token":
             self._token = setup.ask("token", "Access token", secret=True).strip()
         else:
             self._password = setup.ask("password", "Its password", secret=True)
             self._token = asyncio.run(
-                password_login(self._homeserver, str(self._user), self._password, settings.device)
+                password_login(self._homeserver, str(self._user), self._password, device)
             )
         for replaced_by_the_token in ("user", "password"):
             setup.given.pop(replaced_by_the_token, None)

@@ -133,7 +133,7 @@ class Transport:
         # A proxy's 403 or 404 page says nothing about the room or the token.
         return Unavailable(
             f"{self.url} did not answer as a Matrix homeserver (HTTP {response.status});"
-            " if this lasts, check `chat.matrix.homeserver`"
+            " if this lasts, check the address (`chat.matrix.homeserver`)"
         )
 
 

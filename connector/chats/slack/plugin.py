@@ -62,5 +62,6 @@ plugin = ChatPlugin(
     channel_name=IdShape(r"#\S+", "#general"),
     bot=IdShape(r"B[A-Z0-9_]+", "B012AB3CD", _in_capitals),
     set_up=_set_up,
+    first_step="In a channel, write `/invite @{name}`, and then: @{name} help",
     read_link=_read_link,
 )

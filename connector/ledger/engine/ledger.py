@@ -15,6 +15,7 @@ from connector.ledger.engine.database import LEASE, Database
 from connector.ledger.engine.transaction import Event, Topic, Tx
 from connector.ledger.maintenance import upgrade
 from connector.rules.policy import Run
+from connector.system.extras import how_to_add_extra
 
 T = TypeVar("T")
 
@@ -58,8 +59,8 @@ class Ledger:
                 from connector.ledger.engine.postgres import Postgres
             except ImportError as error:
                 raise UsageError(
-                    f"PostgreSQL needs the extra `cluster` ({error.name or 'libpq'} is missing): "
-                    "pip install 'chat-connector[cluster]'"
+                    f"PostgreSQL needs the extra `cluster` ({error.name or 'libpq'} is missing). "
+                    f"To add it, {how_to_add_extra('cluster')}"
                 ) from error
 
             database = Postgres(where, lease)

@@ -45,6 +45,7 @@ _LOOK = 'for file; do [ -n "$(head -c 1 "$file" 2>/dev/null)" ] && echo "$file";
 async def probe(launcher: Launcher, workdir: Path) -> None:
     """Try to read the hidden files through the real policy. Raises `UsageError`, with the fix."""
     sandbox = launcher.confinement(Workspace(workdir))
+    _check_own_program(sandbox)
     if commands := missing_installs(sandbox):
         run = ", then ".join(f"`{command}`" for command in commands)
         raise UsageError(f"The sandbox lacks programs that it needs. Run {run}")
@@ -88,6 +89,16 @@ def installed_version(sandbox: Sandbox) -> str | None:
         package = programs.find_srt(sandbox.program, Paths(sandbox)).parents[1]
         return str(json.loads((package / "package.json").read_bytes())["version"])
     return None
+
+
+def _check_own_program(sandbox: Sandbox) -> None:
+    """Installing `srt` would not bring a program that the operator has named in its place."""
+    search = programs.trusted_path(Paths(sandbox))
+    if sandbox.program != "srt" and not shutil.which(sandbox.program, path=search):
+        raise UsageError(
+            f"`sandbox.program` is {sandbox.program}, which is missing or not executable. "
+            f"Correct it, or remove it and run `{programs.INSTALL}`"
+        )
 
 
 def _check_layout(launcher: Launcher, sandbox: Sandbox) -> None:

@@ -30,8 +30,8 @@ async def test_init_prints_the_invitation_and_waits_until_the_bot_has_joined(
 
         def _read(self, question, default, secret):
             guild.has_bot |= "joined" in question
-            answers = {"Bot token": f" Bot {world.server.token}\r", "Someone's name or id": "@Ana"}
-            return answers.get(question, default)
+            answers = {"Bot token": f" Bot {world.server.token}\r", "Names or ids": "@Ana"}
+            return answers.get(question.partition(",")[0], default)
 
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("CONNECTOR_CHAT__DISCORD__BASE_URL", world.settings["base_url"])
@@ -103,5 +103,5 @@ def test_permissions_are_worked_out_in_discords_order(everyone, overwrites, sees
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "discord", None)
 
-    with pytest.raises(UsageError, match=r"extra `discord`.* -m pip install 'discord\.py>="):
+    with pytest.raises(UsageError, match=r"extra `discord`.* install .*discord"):
         plugin.open(plugin.settings(token="t"), None)

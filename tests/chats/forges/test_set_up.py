@@ -31,7 +31,8 @@ async def test_init_asks_again_after_each_mistake_and_allows_a_login_by_its_id(w
     token = world.settings["token"]
     typist = Typist(
         [
-            *("http://git.example.org", "", address),
+            *("http://git.example.org", "", f"{address}/acme/shop", ""),
+            address.removeprefix("http://"),
             *("wrong", "", f" {token} "),
             *("acme/none", "", f"{world.repository.upper()},"),
         ]
@@ -43,6 +44,9 @@ async def test_init_asks_again_after_each_mistake_and_allows_a_login_by_its_id(w
     written = tomllib.loads(file.read_text())
     assert written["allow"] == [f"{world.name}:{world.people['ana']}"]
     assert written["chat"][world.name]["token"] == token
+    wrong_place = "no forge answers" if world.name == "gitea" else "/api/v3\n"
+    assert typist.screen.index(wrong_place) < typist.screen.index("token (")
+    assert f"The bot is in: {world.repository}" in typist.screen
     for mistake in ("must start with https://", "does not accept the token", "misspelt"):
         assert mistake in typist.screen
     assert token not in typist.screen
