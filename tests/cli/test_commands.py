@@ -38,7 +38,7 @@ async def test_a_day_in_the_life(operator):
     (line,) = (await command("requests", "--json", "--state", "closed")).lines()
     assert list(line) == [*LINE.split(), "attempt", "answered_with"]
     assert (line["id"], line["sender"], line["reason"]) == (3, "eve", "not_allowed")
-    assert "lacks local:eve" in (await command("why", 3)).out
+    assert "connector allow local:eve" in (await command("why", 3)).out
     assert [(await command(*args)).code for args in (("retry", 3), ("why", 99))] == [1, 1]
 
     assert await run.stop(signal.SIGINT) == 0
