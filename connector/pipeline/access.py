@@ -11,6 +11,7 @@ from connector.rules.ids import PersonId
 from connector.rules.policy import Policy
 from connector.rules.post import Kind
 from connector.rules.request import SCHEDULE, Request, State
+from connector.rules.thread import Thread
 
 
 def with_grants(tx: Tx, policy: Policy) -> Policy:
@@ -63,7 +64,7 @@ def enforce(tx: Tx) -> None:
             queue.close(tx, request.id, closing)
 
 
-def tell_refused(tx: Tx, request: Request) -> None:
+def tell_refused(tx: Tx, request: Request, thread: Thread | None) -> None:
     """Tell a refused person whom to ask, once ever, if the operator wants that."""
     policy, chat = tx.policy, request.chat
     if not policy.tell_refused or request.from_bot or gate.too_early(request, tx.run):
@@ -73,7 +74,6 @@ def tell_refused(tx: Tx, request: Request) -> None:
     if not policy.serves(chat, request.channel) or notes.get(tx, notes.TOLD, request.person):
         return
     notes.put(tx, notes.TOLD, request.person, True)
-    thread = threads.find(tx, chat, request.channel, request.thread)
     thread = thread or threads.open_for(tx, request)
     can_help = not policy.ignores_grants and policy.is_open(chat, request.channel, request.sender)
     admins = requests.names(tx, chat, policy.admins_in(chat)) if can_help else []

@@ -89,6 +89,7 @@ def retry(tx: Tx, request: Request) -> Request:
 
     Of an answered one whose posts are failing, have those tried again now.
     """
+    request = retries.carrier(tx, request)
     failing = [post for post in failures.unsent(tx, request) if post.error]
     if failing and request.state is State.ANSWERED:
         for post in failing:

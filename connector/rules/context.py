@@ -64,7 +64,11 @@ def quotes(context: Context, handed_over: Collection[str]) -> list[Quote]:
 
 def _words(said: Message, handed_over: Collection[str]) -> str:
     lines = [said.text[:_LONGEST_QUOTE] + (" [cut]" if len(said.text) > _LONGEST_QUOTE else "")]
-    for attachment in said.attachments:
-        lacking = "" if fingerprint(attachment) in handed_over else ", which you were not given"
-        lines.append(f"[attached the file {attachment.name[:_LONGEST_NAME]}{lacking}]")
+    lines += [file_line(a.name, given=fingerprint(a) in handed_over) for a in said.attachments]
     return "\n".join(filter(None, lines))
+
+
+def file_line(name: str, *, given: bool) -> str:
+    """Tell the agent that a message came with a file."""
+    lacking = "" if given else ", which you were not given"
+    return f"[attached the file {name[:_LONGEST_NAME]}{lacking}]"

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from connector.rules.command import is_command, queued_command
+from connector.rules import controls_wording
+from connector.rules.command import errand_of, is_command, queued_command, read_any_command
+from connector.rules.controls import Control
 from connector.rules.ids import person_id
 from connector.rules.policy import Policy, Run
 from connector.rules.request import Closing, Reason, Request
@@ -68,8 +70,10 @@ def refusal(
     """The last check before an agent starts, the same for fresh, waiting and resumed work."""
     if closing := untrusted(request, policy) or too_old(request, policy, now):
         return closing
-    if thread.owner and {request.sender, *(request.authors or ())} != {thread.owner}:
+    if thread.owner and request.writers != {thread.owner}:
         return locked_to(owner_name or thread.owner)
+    if obstacle := command_obstacle(request, policy):  # the agent was changed while it waited
+        return Closing(Reason.DECLINED, obstacle)
     if queued_command(request):  # it needs neither credentials nor money
         return command_refusal(request, policy)
     if thread.owner and request.person not in policy.with_credentials:
@@ -88,9 +92,26 @@ def command_refusal(request: Request, policy: Policy) -> Closing | None:
         return None
     if policy.agent_for(request.chat, request.channel) in policy.pulling:
         return Closing(Reason.DECLINED, NO_BRANCH)
-    if command.publishes and policy.approvers and not policy.is_approver(request.person):
+    if command.publishes and policy.approvers and not by_approvers(request, policy):
         return Closing(Reason.DECLINED, f"Only an approver can say `{command.name}` here.")
     return None
+
+
+def command_obstacle(request: Request, policy: Policy) -> str | None:
+    """What to say if the request is a command that the project lacks, or the agent cannot do."""
+    controls = policy.controls_in(request.chat, request.channel)
+    invocation = None if request.scheduled else read_any_command(request.text, controls)
+    if invocation is None or (needs := invocation.command.needs) is None:
+        return None
+    if needs is Control.COMMANDS and errand_of(request, controls) is None:
+        return controls_wording.no_such_command(invocation.argument, controls.commands)
+    if needs is Control.PLAN and invocation.argument == "off":  # the agent may have been changed
+        return None
+    return None if needs in controls.can else controls_wording.CANNOT[needs]
+
+
+def by_approvers(request: Request, policy: Policy) -> bool:
+    return all(policy.is_approver(person_id(request.chat, each)) for each in request.writers)
 
 
 def too_old(request: Request, policy: Policy, now: datetime) -> Closing | None:

@@ -161,8 +161,8 @@ class Request:
     retries: int = 0
     run_id: RunId | None = None  # of the latest attempt
     worker: str | None = None  # None where the run itself runs the agent
-    steered_into: RequestId | None = None  # the request in whose turn it is, or was to the end
-    steered: bool = False  # others were steered into its turn
+    steered_into: RequestId | None = None  # the request in whose turn it is, or its files are
+    steered: bool = False  # others were steered into its turn, or gave it their files
     unheard: bool = False  # it is in a turn whose model has yet to see its present words
     draft: str | None = None  # of its running turn, if no post shows that
     answer: str | None = None
@@ -172,6 +172,11 @@ class Request:
     def person(self) -> PersonId:
         """The sender, as an allowlist names them."""
         return person_id(self.chat, self.sender)
+
+    @property
+    def writers(self) -> set[str]:
+        """All who had a hand in its words. It has only the rights that all of them have."""
+        return {self.sender, *(self.authors or ())}
 
     @property
     def address(self) -> Address:

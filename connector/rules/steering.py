@@ -21,22 +21,24 @@ def joining(
     head: Request, waiting: Sequence[Request], thread: Thread, policy: Policy
 ) -> Iterator[Request]:
     """Those of `waiting`, which is oldest first, that go into the head's turn."""
+    controls = policy.controls_in(head.chat, head.channel)
     for request in waiting:
+        if is_command(request.text, controls):
+            return  # a `push`, whoever gave it, must not publish what was asked for after it
         if request.id == head.id or request.sender != head.sender or request.own_turn:
             continue
-        if not _fits(head, request, thread, policy):
+        if not _fits(head, request, thread):
             return  # what its sender said after it must not overtake it
         yield request
 
 
-def _fits(head: Request, request: Request, thread: Thread, policy: Policy) -> bool:
+def _fits(head: Request, request: Request, thread: Thread) -> bool:
     """Would the request's own turn be like the head's: the same login, memory and trust?"""
     return (
         (request.owner, request.authors) == (head.owner, head.authors)
         and thread.predates_reset(request) == thread.predates_reset(head)
         and not (request.implied and thread.speaker != request.sender)
         and not (request.attachments or request.from_bot or request.behind)
-        and not is_command(request.text, policy.controls_in(request.chat, request.channel))
     )
 
 

@@ -10,7 +10,7 @@ from connector.ledger.tables import jobs
 
 _OF_LIVE_PROCESSES = (schema.workers, schema.receipts)
 _TABLES = [table for table in schema.metadata.sorted_tables if table not in _OF_LIVE_PROCESSES]
-_BATCH = 200  # rows; files go one at a time
+_BATCH = 200  # rows; files and their chunks go one at a time
 
 
 def copy(source: Ledger, target: Ledger) -> dict[str, int]:
@@ -41,7 +41,7 @@ def _has_rows(tx: Tx, table: sa.Table) -> bool:
 def _copy_rows(old: Tx, new: Tx, table: sa.Table) -> int:
     count = 0
     rows = old.execute(sa.select(table))
-    for batch in rows.partitions(1 if table is schema.files else _BATCH):
+    for batch in rows.partitions(1 if table in (schema.files, schema.chunks) else _BATCH):
         new.connection.execute(
             sa.insert(table), [dict(zip(table.c.keys(), r, strict=True)) for r in batch]
         )

@@ -142,11 +142,11 @@ def latest_in_thread(tx: Tx, thread_id: ThreadId) -> Request | None:
     return next(iter(_all(tx, rows.limit(1))), None)
 
 
-def steered_into(tx: Tx, head: Request) -> list[Request]:
-    """Those that are in the head's turn with it, oldest first."""
+def steered_into(tx: Tx, head: Request, state: State = State.QUEUED) -> list[Request]:
+    """Those that are in the head's turn with it, or that ended with it in `state`. Oldest first."""
     if not head.steered:
         return []
-    rows = sa.select(requests).where(c.thread_id == head.thread_id, c.state == State.QUEUED)
+    rows = sa.select(requests).filter_by(sender=head.sender, chat=head.chat, state=state)
     return _all(tx, rows.where(c.steered_into == head.id).order_by(c.made_at, c.id))
 
 
@@ -159,14 +159,6 @@ def previous_waiting(tx: Tx, request: Request) -> Request | None:
     """The latest of its sender's earlier requests in its channel that have not had their turn."""
     own = {"sender": request.sender, "chat": request.chat, "channel": request.channel}
     return _first(tx, _LATEST_WAITING, **own, id=request.id, made_at=request.made_at)
-
-
-def pass_on_joined(tx: Tx, old: Request, new: Request) -> None:
-    """Let the requests that were to share `old`'s answer share that of `new`."""
-    joined = c.sender == old.sender, c.chat == old.chat, c.steered_into == old.id
-    ids = tx.execute(sa.select(c.id).where(*joined, c.state == State.ANSWERED)).scalars().all()
-    for request_id in ids:
-        update(tx, request_id, steered_into=new.id)
 
 
 def with_files_before(tx: Tx, request: Request, thread: Thread) -> list[Request]:

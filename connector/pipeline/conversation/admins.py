@@ -34,7 +34,7 @@ def disallow(tx: Tx, request: Request, thread: Thread, words: str) -> str:
 
 
 def _for_each(tx: Tx, request: Request, words: str, change: Callable[[PersonId], str]) -> str:
-    if request.sender not in (admins := tx.policy.admins_in(request.chat)):
+    if not request.writers.issubset(admins := tx.policy.admins_in(request.chat)):
         return wording.only_an_admin(requests.names(tx, request.chat, admins))
     people = naming.meant(request, words, partial(_as_id, tx, request.chat))
     lines = []

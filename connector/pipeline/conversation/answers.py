@@ -9,11 +9,19 @@ from connector.ledger.tables import posts, questions, requests, threads
 from connector.ledger.tables.questions import Asked
 from connector.pipeline.conversation import approvals
 from connector.pipeline.turns import queue
-from connector.rules import asking
+from connector.rules import asking, context
 from connector.rules.command import is_command
+from connector.rules.ids import person_id
 from connector.rules.message import Message, Reaction
 from connector.rules.post import Kind, Outgoing
-from connector.rules.question import REFUSED, Decision, read_plain_reply, read_reaction, read_reply
+from connector.rules.question import (
+    REFUSED,
+    Decision,
+    Question,
+    read_plain_reply,
+    read_reaction,
+    read_reply,
+)
 from connector.rules.request import Phase, Request
 
 
@@ -29,10 +37,12 @@ def is_awaited(tx: Tx, head: Request, message: Message) -> bool:
 def take_reply(tx: Tx, reply: Request, head: Request) -> bool:
     """Take the request as a reply to the head's question. Returns False if it is none."""
     asked = questions.latest(tx, head) if head.attempt else None
-    if not asked or reply.from_bot or reply.retries or not _has_words(tx, head, reply.text):
+    if not asked or reply.from_bot or reply.retries or reply.wordless:
+        return False
+    if not _has_words(tx, head, reply.text):
         return False
     deciders = asking.deciders(head, tx.policy)
-    may_answer = {reply.sender, *(reply.authors or ())} <= {*deciders}
+    may_answer = reply.writers.issubset(deciders)
     if head.asking and may_answer and asked.posting:
         requests.update(tx, reply.id, deferred=True)
         return True
@@ -41,7 +51,7 @@ def take_reply(tx: Tx, reply: Request, head: Request) -> bool:
         return False
     is_open = head.asking and meant.id == asked.id
     if is_open and may_answer:
-        decision = _decision(tx, asked, reply)
+        decision = _decision(tx, head, asked.question, reply)
         approvals.decide(tx, head, asked, decision, reply.sender, reply.sender_name)
         # The edited question is all that the thread sees. This is what `connector say` prints.
         queue.answer_quietly(
@@ -69,16 +79,20 @@ def _question_meant(tx: Tx, head: Request, reply: Request) -> Asked | None:
     return (pointed_at or seen)[-1] if seen else None
 
 
-def _decision(tx: Tx, asked: Asked, reply: Request) -> Decision:
-    if threads.as_seen_by(tx, reply).owner in (None, reply.sender):
-        return read_reply(asked.question, reply.text)
-    # In a 1on1 only the owner's words reach the agent, even if someone else approves.
-    return read_plain_reply(asked.question, reply.text) or REFUSED
+def _decision(tx: Tx, head: Request, question: Question, reply: Request) -> Decision:
+    if plain := read_plain_reply(question, reply.text):
+        return plain
+    owner = threads.as_seen_by(tx, head).owner
+    if owner and reply.writers != {owner}:  # in a 1on1 only the owner's words reach the agent
+        return REFUSED
+    files = [context.file_line(each["name"], given=False) for each in reply.attachments or ()]
+    return read_reply(question, "\n".join([reply.text, *files]))
 
 
 def take_reaction(tx: Tx, chat: str, reaction: Reaction) -> None:
     """Let an emoji or a button answer the open question that it is on, if there is one."""
-    if reaction.from_bot or not tx.policy.allows(chat, reaction.channel, reaction.sender):
+    from_bot = reaction.from_bot or person_id(chat, reaction.sender) in tx.policy.bots
+    if from_bot or not tx.policy.allows(chat, reaction.channel, reaction.sender):
         return
     for head in requests.in_phase(tx, Phase.WORKING):
         here = (head.chat, head.channel) == (chat, reaction.channel)

@@ -26,7 +26,7 @@ def run_command(tx: Tx, request: Request, invocation: Invocation) -> None:
         queue.answer(
             tx, request.id, f"This thread is {_owner(tx, thread)}'s alone, so nothing changed."
         )
-    elif obstacle := controls.obstacle(tx, request, invocation):
+    elif obstacle := gate.command_obstacle(request, tx.policy):
         queue.answer(tx, request.id, obstacle)
     elif reply := HANDLERS[command.name](tx, request, thread, invocation.argument):
         queue.answer(tx, request.id, reply)
@@ -34,8 +34,9 @@ def run_command(tx: Tx, request: Request, invocation: Invocation) -> None:
 
 def _locked_against(tx: Tx, request: Request, thread: Thread) -> bool:
     """Is the thread someone else's? An owner who has left the allowlist does not count."""
-    owner = thread.owner or request.sender
-    return owner != request.sender and tx.policy.allows(thread.chat, thread.channel, owner)
+    if thread.owner is None or request.writers == {thread.owner}:
+        return False
+    return tx.policy.allows(thread.chat, thread.channel, thread.owner)
 
 
 def _owner(tx: Tx, thread: Thread) -> str:

@@ -6,7 +6,7 @@ Those that need the agent itself wait in the thread's queue, and `turns/errands`
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import accounts, requests, threads
 from connector.pipeline.turns import queue
-from connector.rules import controls, controls_wording
+from connector.rules import controls, controls_wording, gate
 from connector.rules.command import Invocation, errand_of, queued_command
 from connector.rules.controls import Control
 from connector.rules.request import Request, State
@@ -23,16 +23,6 @@ def must_wait(tx: Tx, request: Request, invocation: Invocation) -> bool:
         return False
     thread = threads.get(tx, threads.id_of(request))
     return errand.control is not Control.MODEL or _choices(tx, thread) is None
-
-
-def obstacle(tx: Tx, request: Request, invocation: Invocation) -> str | None:
-    """What to answer if there is no such command, or the agent cannot do it."""
-    needs, allowed = invocation.command.needs, tx.policy.controls_in(request.chat, request.channel)
-    if needs is Control.COMMANDS and errand_of(request, allowed) is None:
-        return controls_wording.no_such_command(invocation.argument, allowed.commands)
-    if needs is Control.PLAN and invocation.argument == "off":  # the agent may have been changed
-        return None
-    return controls_wording.CANNOT[needs] if needs and needs not in allowed.can else None
 
 
 def options_of(tx: Tx, thread: Thread) -> dict[str, str]:
@@ -75,9 +65,9 @@ def _leave_plan(tx: Tx, request: Request, thread: Thread) -> str:
     if not controls.is_planning(thread):
         return controls_wording.NOT_PLANNING
     head = requests.head(tx, thread.id)
-    if tx.policy.approvers and not tx.policy.is_approver(request.person):
+    if tx.policy.approvers and not gate.by_approvers(request, tx.policy):
         return controls_wording.ONLY_AN_APPROVER
-    if not tx.policy.approvers and head and head.sender != request.sender:
+    if not tx.policy.approvers and head and request.writers != {head.sender}:
         return controls_wording.only_the_asker(head.sender_name)
     end_planning(tx, thread)
     return controls_wording.planning_ended(later=_turn_under_way(tx, thread) is not None)

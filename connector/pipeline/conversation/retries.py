@@ -10,8 +10,19 @@ from connector.rules.request import Reason, Request, State
 from connector.rules.thread import Thread
 
 
+def carrier(tx: Tx, request: Request) -> Request:
+    """The request to retry for this one: itself, unless another has its files or its answer."""
+    carried = request.attachments or request.reason is Reason.UNDELIVERABLE
+    if request.state is State.CLOSED and request.steered_into and carried:
+        return requests.get(tx, request.steered_into)
+    return request
+
+
 def reopen(tx: Tx, request: Request, by: str) -> Request:
     """Send its answer again if the chat refused that. Otherwise admit it, to be routed anew."""
+    for each in requests.steered_into(tx, request, State.CLOSED):
+        if carrier(tx, each).id == request.id:
+            queue.move(tx, each.id, State.ANSWERED, f"with request {request.id}")
     afresh = requests.Changes(retries=request.retries + 1, age_from=tx.now)
     if request.reason is Reason.UNDELIVERABLE and request.answer:
         answered = queue.move(tx, request.id, State.ANSWERED, "to be sent again", **afresh)
@@ -48,4 +59,5 @@ def _can_retry(tx: Tx, request: Request) -> bool:
     invocation = read_command(request.text)
     is_retry = invocation is not None and invocation.command.name == "retry"
     gone = request.purged or request.reason is Reason.WITHDRAWN
-    return not (is_retry or gone or untrusted(request, tx.policy))
+    carried = carrier(tx, request).id != request.id
+    return not (is_retry or gone or carried or untrusted(request, tx.policy))

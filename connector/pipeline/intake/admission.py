@@ -45,7 +45,7 @@ def consider(
 def _admit(tx: Tx, request: Request, thread: Thread | None) -> None:
     if closing := gate.untrusted(request, tx.policy):
         queue.close(tx, request.id, closing)
-        access.tell_refused(tx, request)
+        access.tell_refused(tx, request, thread)
         return
     told_of_rally = thread is not None and thread.rally > tx.policy.max_rally
     thread = _count_rally(tx, thread) if thread else threads.open_for(tx, request)

@@ -2,10 +2,10 @@
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.tables import requests
-from connector.pipeline.conversation import commands
+from connector.pipeline.conversation import commands, controls
 from connector.pipeline.turns import queue, steering
 from connector.rules import gate, limits, wording
-from connector.rules.command import is_command, read_command
+from connector.rules.command import is_command, read_any_command
 from connector.rules.message import UNKNOWN_EDITOR, Edit
 from connector.rules.request import Closing, Reason, Request, State
 
@@ -36,13 +36,13 @@ def _can_change(request: Request, edit: Edit) -> bool:
 
 def _steer(tx: Tx, request: Request, edit: Edit) -> None:
     """Change work that has begun. Only its sender may, and not into or out of a command."""
-    controls = tx.policy.controls_in(request.chat, request.channel)
+    allowed = tx.policy.controls_in(request.chat, request.channel)
     if (
         edit.editor != request.sender
         or len(edit.text.encode(errors="replace")) > tx.policy.max_text
     ):
         tx.log(request, "edit ignored", "it is someone else's, or too long")
-    elif is_command(request.text, controls) or is_command(edit.text, controls):
+    elif is_command(request.text, allowed) or is_command(edit.text, allowed):
         tx.log(request, "edit ignored", "a command must be a message of its own")
     else:
         tx.log(request, "edited")
@@ -51,10 +51,12 @@ def _steer(tx: Tx, request: Request, edit: Edit) -> None:
 
 def _check_again(tx: Tx, request: Request) -> None:
     tx.log(request, "edited")
-    invocation = read_command(request.text)
+    invocation = read_any_command(
+        request.text, tx.policy.controls_in(request.chat, request.channel)
+    )
     if gate.tampered(request, request.authors or (), tx.policy):
         queue.close(tx, request.id, Closing(Reason.DECLINED, wording.EDITED_BY_ANOTHER))
     elif closing := gate.untrusted(request, tx.policy) or limits.over_limit(request, 0, tx.policy):
         queue.close(tx, request.id, closing)
-    elif invocation and not invocation.command.queued:
+    elif invocation and not controls.must_wait(tx, request, invocation):
         commands.run_command(tx, request, invocation)

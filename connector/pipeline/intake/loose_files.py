@@ -19,13 +19,15 @@ def join(tx: Tx, request: Request, waiting: int) -> Request:
     loose = requests.previous_waiting(tx, request)
     if loose is None or not _belongs_with(tx, loose, request):
         return request
-    attachments = [*(loose.attachments or ()), *(request.attachments or ())]
+    own = request.attachments or []
+    attachments = [*(each for each in loose.attachments or () if each not in own), *own]
     if len(attachments) > tx.policy.max_files:
         return request
     why = f"its files went with request {request.id}"
     queue.move(tx, loose.id, State.ANSWERED, why, answer="", steered_into=request.id)
-    requests.pass_on_joined(tx, loose, request)
-    return requests.update(tx, request.id, attachments=attachments)
+    for earlier in requests.steered_into(tx, loose, State.ANSWERED):
+        requests.update(tx, earlier.id, steered_into=request.id)
+    return requests.update(tx, request.id, attachments=attachments, steered=True)
 
 
 def _belongs_with(tx: Tx, loose: Request, request: Request) -> bool:

@@ -48,7 +48,7 @@ def move(
     if (before.state, state) not in TRANSITIONS:
         raise ValueError(f"request {request_id} cannot go from {before.state} to {state}")
     if state is State.ADMITTED:  # a retry starts afresh
-        changes |= Changes(steered_into=None, steered=False)
+        changes |= Changes(steered_into=None)
     if before.asking:
         stopped = changes.get("reason") is Reason.STOPPED
         approvals.withdraw(tx, before, asking.STOPPED if stopped else asking.NO_LONGER_NEEDED)
@@ -133,6 +133,8 @@ def _reposition(
     request = requests.reposition(tx, request.id, state, phase, changes)
     if is_due:
         tx.notify(Topic.BRIEFING if phase is Phase.BRIEFING else Topic.TURNS)
+    elif phase is Phase.CATCHING_UP:
+        tx.notify(Topic.CATCH_UP)
     if phase is Phase.READY:
         tx.dispatcher.dispatch(tx, request)
     return request
@@ -158,8 +160,9 @@ def close(tx: Tx, request_id: RequestId, closing: Closing) -> None:
     before = requests.get(tx, request_id)
     was = before.state
     why = ": ".join(filter(None, (closing.reason, closing.detail)))
-    for steered in _ending_with(tx, before, closing.reason):  # the one notice serves them too
-        move(tx, steered.id, State.CLOSED, why, reason=closing.reason, detail=closing.detail)
+    sharing = requests.steered_into(tx, before, State.ANSWERED)  # its answer was to be theirs
+    for each in (*sharing, *_ending_with(tx, before, closing.reason)):  # one notice serves all
+        move(tx, each.id, State.CLOSED, why, reason=closing.reason, detail=closing.detail)
     request = move(tx, request_id, State.CLOSED, why, reason=closing.reason, detail=closing.detail)
     if was is State.SEEN:
         return
@@ -168,6 +171,9 @@ def close(tx: Tx, request_id: RequestId, closing: Closing) -> None:
     thread_id, sentence = threads.id_of(request), wording.closed(closing)
     if closing.reason is Reason.WITHDRAWN:
         _retire_draft(tx, request, wording.DRAFT_WITHDRAWN)
+        for loose_file in sharing:  # only the words that it had joined are withdrawn
+            move(tx, loose_file.id, State.ADMITTED, "it gets a turn of its own", deferred=True)
+            tx.notify(Topic.HANDOFF)
     elif thread_id in tx.new_notices:  # one notice serves all that close together
         post_id, closings = tx.new_notices[thread_id]
         closings[request.id] = closing
