@@ -1,12 +1,14 @@
+from collections.abc import Callable
 from typing import NoReturn
 
+from connector.chats.local.overtaking import Overtaking
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
 from connector.ledger.tables import local
 from connector.ledger.tables.local import LocalMessage
 from connector.ports import Address, Feed, Message, Post, Sent
 
-_PAGE = 250
+_PAGE = 100
 _HEARTBEAT = 45.0  # seconds
 
 
@@ -19,15 +21,18 @@ class LocalChat:
 
     async def listen(self, feed: Feed) -> NoReturn:
         position = feed.checkpoint["after"] if feed.checkpoint else 0
+        overtaking = Overtaking()
         with self._ledger.wakeup(Topic.LOCAL_MENTIONS) as wakeup:
             while True:
-                page = await self._ledger.read(_page, position)
+                page = await self._ledger.read(_read, _page, position)
                 position = int(page[-1].message_id) if page else position
                 more = len(page) == _PAGE
                 mentions = [message for message in page if not message.ours]
                 await feed.deliver(mentions, {"after": position}, more=more)
                 if not more:
                     await wakeup.wait(_HEARTBEAT)
+                elif overtakers := await self._ledger.read(_read, overtaking.find, position):
+                    await feed.deliver(overtakers)
 
     async def history(self, before: Address, limit: int) -> list[Message]:
         thread, message_id = before.thread or "", int(before.message_id)
@@ -60,10 +65,14 @@ def _sent(post: LocalMessage) -> Sent:
     return Sent(str(post.id), post.made_at, None if post.reply_to else post.thread)
 
 
-def _page(tx: Tx, position: int) -> list[Message]:
+def _page(tx: Tx, position: int) -> list[LocalMessage]:
+    return local.after(tx, position, _PAGE)
+
+
+def _read(tx: Tx, choose: Callable[[Tx, int], list[LocalMessage]], position: int) -> list[Message]:
     return [
         _message(said, opens_thread=not said.key and not local.opener(tx, said.thread, said.id))
-        for said in local.after(tx, position, _PAGE)
+        for said in choose(tx, position)
     ]
 
 

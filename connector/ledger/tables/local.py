@@ -1,6 +1,7 @@
 """The local chat's messages."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -64,6 +65,20 @@ def after(tx: Tx, message_id: int, most: int) -> list[LocalMessage]:
     return tx.all(
         LocalMessage, sa.select(messages).where(c.id > message_id).order_by(c.id).limit(most)
     )
+
+
+def senders_after(tx: Tx, message_id: int) -> Iterable[tuple[int, str]]:
+    """The id and the sender of each later message that is not ours."""
+    later = sa.select(c.id, c.sender).where(c.id > message_id, c.key.is_(None))
+    return ((row.id, row.sender) for row in tx.execute(later.order_by(c.id)))
+
+
+def if_alone_in_thread(tx: Tx, message_id: int, position: int) -> LocalMessage | None:
+    """The message, unless anyone has said anything else in its thread after `position`."""
+    thread = sa.select(c.thread).where(c.id == message_id).scalar_subquery()
+    unread = sa.select(messages).where(c.thread == thread, c.id > position, c.key.is_(None))
+    message, *others = tx.all(LocalMessage, unread.limit(2))
+    return None if others else message
 
 
 def opener(tx: Tx, thread: str, before: int) -> LocalMessage | None:

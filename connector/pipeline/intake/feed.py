@@ -27,7 +27,8 @@ log = structlog.get_logger()
 # Awaited with a chat and some of its channels, before their events are stored.
 BeforeIntake = Callable[[str, Collection[str]], Awaitable[None]]
 
-_BATCH = 100  # events in a commit: more would read a flood sooner, but hold up the other stages
+_BATCH = 50  # events in a commit: more would read a flood sooner, but hold up the other stages
+_LONG = 100  # events in a delivery, beyond which its progress is logged
 _CHAT_FAULT = retry_if_exception_type(ChatError)
 _STALLED_AFTER = 180.0  # seconds; a healthy feed sends a heartbeat at least once a minute
 
@@ -175,7 +176,7 @@ class ChatFeed:
             reached = checkpoint if end == len(events) else None
             await self._record([*events[start:end]], reached, behind)
             self.heartbeat()
-            if len(events) > _BATCH:
+            if len(events) > _LONG and (end % _LONG == 0 or end == len(events)):
                 log.info("catching up", chat=self.name, read=end, of=len(events))
         if not more and (was_at_present or checkpoint is not None):
             self._at_present.set()
