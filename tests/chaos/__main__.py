@@ -26,9 +26,7 @@ _EXAMPLES = 5
 def main():
     options = _options()
     folder = Path(tempfile.mkdtemp(prefix="connector-chaos-"))
-    plan = Plan(
-        folder, options.seed, options.kills, options.chats, options.cluster, options.sandbox
-    )
+    plan = Plan(folder, **vars(options))
     began = time.monotonic()
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     logging.basicConfig(filename=folder / "stand-ins.log")  # they remark on each cut connection
@@ -64,13 +62,21 @@ def summary(result):
         return row(name, counts.total(), [f"{n:4}  {what}" for what, n in counts.most_common()])
 
     verdict, admitted = result.verdict, sum(each.admitted for each in result.mentions)
+    kills = [fault for fault in result.faults if fault.is_kill]
+    replies = Counter("by reaction" if each.is_reaction else "in words" for each in result.replies)
     rows = [
-        tally("kills", Counter(fault.name for fault in result.faults if fault.is_kill)),
-        tally("other upsets", Counter(fault.name for fault in result.faults if not fault.is_kill)),
+        row("seconds", round(result.seconds)),
+        tally("kills", Counter(fault.name for fault in kills)),
+        tally("other faults", Counter(fault.name for fault in result.faults if not fault.is_kill)),
         row("turns cut short", result.turns_hit),
+        row("kills while an agent had a question", sum(bool(k.open_questions) for k in kills)),
+        row("questions", len(verdict.questions)),
+        tally("replies to them", replies),
+        tally("reactions unheard, and said again in words", result.unheard_reactions),
         row("messages that must get nothing", len(result.mentions) - admitted),
         row("mentions by someone allowed", admitted),
-        row("answers", verdict.answers),
+        row("answered", verdict.answers, [f"{verdict.shared:4}  steered, and share an answer"]),
+        row("only shown as the reply to a question", verdict.taken_as_replies),
         tally("notices", verdict.notices),
         "",
     ]
@@ -88,6 +94,8 @@ def _options():
     add("--chats", "--chat", type=_chats, default=USUAL_CHATS, help=f"from {', '.join(WORLDS)}")
     add("--cluster", action="store_true", help="three workers and a standby, on PostgreSQL")
     add("--sandbox", action="store_true", help="each turn in the sandbox; Linux only")
+    add("--steering", action="store_true", help="an agent that is steered, and asks questions")
+    add("--only-kills", action="store_true", help="no other faults")
     options = parser.parse_args()
     if options.kills < 1:
         parser.error("--kills must be at least 1")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import secrets
+import sys
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import psutil
 from tests.chaos.forked import is_alive
 
 PROGRAM = Path(__file__).with_name("agent.sh")
+ACP_PROGRAM = Path(__file__).with_name("acp_agent.py")
 _MARK = "CHAOS_RUN"
 
 
@@ -45,14 +47,20 @@ class Agent:
 class Agents:
     """`env` holds a random mark. Whatever inherits it was started by this run, and nothing else."""
 
-    def __init__(self, folder, moments=None):
+    def __init__(self, folder, moments=None, *, steerable=False):
+        self.steerable = steerable
         self.started = []
+        self.asked = []  # a job for each question
+        self.approved = []
         self.beside = []  # (job, the job of an agent that was still there)
         self._pipe = folder / "reports/pipe"
         self._moments = moments or Moments()
         self._lingering = []
         self.env = {_MARK: secrets.token_hex(16), "CHAOS_REPORTS": str(self._pipe)}
         self.settings = {"kind": "command", "command": ["sh", PROGRAM], "env": self.env}
+        if steerable:
+            command = [os.path.realpath(sys.executable), "-I", "-S", ACP_PROGRAM]
+            self.settings |= {"kind": "acp", "profile": "codex", "command": command}
         self.tables = {}  # what they need of the configuration, besides `[agent]`
 
     def __enter__(self):
@@ -72,6 +80,10 @@ class Agents:
 
     def at_work(self):
         return [each for each in self._lingering if each.process and is_alive(each.process)]
+
+    def asking(self):
+        """The jobs at work that have asked a question."""
+        return {each.job for each in self.at_work()}.intersection(self.asked)
 
     def processes(self):
         """Agents, their tools and their janitors. A forked connector does not show its mark."""
@@ -99,4 +111,8 @@ class Agents:
                     self.beside += [(job, each.job) for each in self._lingering]
                 self._lingering.append(agent)
                 self.started.append(job)
+            elif what == "asking":
+                self.asked.append(job)
+            elif what == "approved":
+                self.approved.append(job)
             self._moments.announce(what)

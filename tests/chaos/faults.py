@@ -3,15 +3,16 @@
 import asyncio
 import signal
 import time
-from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from random import Random
 
 import psutil
 
 from tests.chaos.hosts import LEADS, STANDS_BY, WORKS
+from tests.chaos.upsets import Upsets
 from tests.support.process import eventually
-from tests.support.slack.server import LOST
 
 # For each moment: its weight, and the most seconds by which a fault follows it.
 _MOMENTS = {
@@ -21,10 +22,10 @@ _MOMENTS = {
     "finished": (30, 0.08),  # the commit of the answer, its send, and the record of that
     "drafting": (10, 0.4),
 }
+_MOMENTS_OF_QUESTIONS = {"asking": (10, 0.5), "replied": (10, 0.1)}
 _WAIT_FOR_MOMENT = 3.0
 _WAIT_FOR_TARGET = 3.0
-_UPSETS_PER_KILL = 0.25
-_REAL_CHATS = {"matrix", "gitea"}  # the others are stand-ins
+_UPSETS_PER_KILL = 0.8
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Fault:
     ended: float = float("inf")
     job: str | None = None  # of the agent that it hit
     hits_turns: bool = False  # any that were running
+    open_questions: int = 0  # when it began
 
     def hit(self, job, began, ended):
         return (self.hits_turns or self.job == job) and self.began <= ended and began <= self.ended
@@ -48,13 +50,14 @@ class Fault:
 class Faults:
     """A fault whose target does not turn up in time is not injected, and not counted."""
 
-    def __init__(self, hosts, agents, worlds, database, tasks):
+    def __init__(self, scene, people, tasks):
         self.injected = []
-        self.server_up = defaultdict(asyncio.Lock)  # by chat, and "database"
-        self._hosts = hosts
-        self._agents = agents
-        self._worlds = worlds
-        self._database = database
+        self._server_up = scene.server_up
+        self._hosts = scene.hosts
+        self._agents = scene.agents
+        self._worlds = scene.worlds
+        self._database = scene.database
+        self._upsets = Upsets(scene, people, partial(self._record, is_kill=False))
         self._tasks = tasks
         self._lasting = []
 
@@ -62,15 +65,16 @@ class Faults:
     def kills(self):
         return sum(fault.is_kill for fault in self.injected)
 
-    async def inject(self, dice, moments):
-        """One kill, and now and then an upset before it."""
+    async def inject(self, dice, moments, *, only_kills):
+        """One kill, and most times an upset before it."""
         kills, upsets = self._choices()
-        if upsets and dice.random() < _UPSETS_PER_KILL:
+        if not only_kills and dice.random() < _UPSETS_PER_KILL:
             [upset] = dice.choices([*upsets], upsets.values())
-            self._in_background(upset(dice.random()))
+            self._in_background(_if_in_time(upset(Random(dice.random()))))
         [kill] = dice.choices([*kills], kills.values())
-        [moment] = dice.choices([*_MOMENTS], [weight for weight, _ in _MOMENTS.values()])
-        delay, luck = dice.uniform(0, _MOMENTS[moment][1]), dice.random()
+        aims = _MOMENTS | (_MOMENTS_OF_QUESTIONS if self._agents.steerable else {})
+        [moment] = dice.choices([*aims], [weight for weight, _ in aims.values()])
+        delay, luck = dice.uniform(0, aims[moment][1]), dice.random()
         with suppress(TimeoutError):
             if kill != self._kill_starting:
                 await self._host(LEADS, luck)
@@ -83,19 +87,17 @@ class Faults:
         await asyncio.gather(*self._lasting)
 
     def _choices(self):
-        """Kills and upsets, by weight. Each is given a number from 0 to 1 for its details."""
+        """Kills and upsets, by weight. A kill is given a number from 0 to 1 for its details."""
         kills = {self._kill_connector: 30, self._kill_group: 15, self._kill_agent: 30}
-        upsets = {}
+        upsets = self._upsets.by_weight()
         if "matrix" in self._worlds:
             kills[self._kill_homeserver] = 3
         if "gitea" in self._worlds:
             kills[self._kill_forge] = 3
-        if self._worlds.keys() - _REAL_CHATS:
-            upsets |= {self._take_away: 2, self._lose_response: 5}
         if self._database:
             kills[self._kill_connector] = kills[self._kill_group] = 10
             kills |= {self._kill_worker: 25, self._kill_standby: 5, self._kill_database: 3}
-            upsets |= {self._pause_host: 5, self._pause_database: 1}
+            upsets |= {self._pause_host: 4, self._pause_database: 1}
         else:
             kills |= {self._kill_with_janitors: 15, self._kill_starting: 7}
         return kills, upsets
@@ -106,6 +108,7 @@ class Faults:
     @asynccontextmanager
     async def _record(self, name, *, is_kill=True, **facts):
         fault = Fault(name, is_kill, time.time(), **facts)
+        fault.open_questions = len(self._agents.asking())
         self.injected.append(fault)
         yield
         fault.ended = time.time()
@@ -174,7 +177,7 @@ class Faults:
         killed = asyncio.Event()
 
         async def restart():
-            async with self.server_up[lock], self._record(name, hits_turns=lock == "database"):
+            async with self._server_up[lock], self._record(name, hits_turns=lock == "database"):
                 server.kill()
                 killed.set()
                 await asyncio.to_thread(server.start)
@@ -182,43 +185,24 @@ class Faults:
         self._in_background(restart())
         await killed.wait()
 
-    async def _pause_host(self, luck):
-        with suppress(TimeoutError):
-            host = await self._one_of(lambda: [h for h in self._hosts if h.role], luck)
-            name = {LEADS: "connector", STANDS_BY: "standby", WORKS: "worker"}.get(host.role, "")
-            host.hands_off = True
-            async with self._record(f"{name} paused", is_kill=False, hits_turns=name == "worker"):
-                host.life.signal(signal.SIGSTOP)
-                await asyncio.sleep(luck * 100 % 1 * 7)  # some outlast the lease and `lost_after`
-                host.life.signal(signal.SIGCONT)
-            host.hands_off = False
+    async def _pause_host(self, dice):
+        host = await self._one_of(lambda: [h for h in self._hosts if h.role], dice.random())
+        name = {LEADS: "connector", STANDS_BY: "standby", WORKS: "worker"}.get(host.role, "")
+        host.hands_off = True
+        async with self._record(f"{name} paused", is_kill=False, hits_turns=name == "worker"):
+            host.life.signal(signal.SIGSTOP)
+            await asyncio.sleep(dice.uniform(0, 7))  # some outlast the lease and `lost_after`
+            host.life.signal(signal.SIGCONT)
+        host.hands_off = False
 
-    async def _pause_database(self, luck):
+    async def _pause_database(self, dice):
         recorded = self._record("database paused", is_kill=False, hits_turns=True)
-        async with self.server_up["database"], recorded:
+        async with self._server_up["database"], recorded:
             self._database.pause()
-            await asyncio.sleep(luck * 5)
+            await asyncio.sleep(dice.uniform(0, 5))
             self._database.resume()
 
-    def _stand_in(self, luck):
-        stand_ins = [world for name, world in self._worlds.items() if name not in _REAL_CHATS]
-        return stand_ins[int(luck * len(stand_ins))]
 
-    async def _take_away(self, luck):
-        world = self._stand_in(luck)
-        recorded = self._record(f"{world.name} away", is_kill=False)
-        async with self.server_up[f"{world.name} away"], recorded:  # people talk on meanwhile
-            await world.go_away()
-            await asyncio.sleep(luck * 100 % 1 * 3)
-            await world.come_back()
-
-    async def _lose_response(self, luck):
-        """The chat stores our next post, and cuts the connection before it says so."""
-        world = self._stand_in(luck)
-        async with self._record(f"{world.name} response lost", is_kill=False):
-            if world.name == "slack":
-                world.server.fail("chat.postMessage", LOST)
-            elif world.name == "discord":
-                world.server.lose_next_post()
-            else:
-                world.server.lose_response("POST .*/comments")
+async def _if_in_time(upset):
+    with suppress(TimeoutError):
+        await upset

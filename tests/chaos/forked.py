@@ -15,17 +15,18 @@ import psutil
 
 from tests.support.process import eventually
 
+PRELOADED = [  # the fork server passes over a name that it cannot import, so a test tries each
+    *(f"connector.{name}" for name in ("cli.run", "cli.cluster", "app.run", "app.worker")),
+    *(f"connector.ledger.engine.{name}" for name in ("sqlite", "postgres")),
+    *(f"connector.chats.{name}.chat" for name in ("matrix", "slack", "basecamp", "gitea")),
+    *(f"connector.{name}" for name in ("chats.discord.chat", "cluster.worker", "system.janitor")),
+    *(f"connector.{name}" for name in ("agents.command", "agents.acp.agent", "app.sandbox")),
+    *("alembic.migration", "alembic.operations", "sqlalchemy.dialects.sqlite", "httpcore"),
+    *("anyio._backends._asyncio", "markdown_it", "markdownify", "pydantic.type_adapter"),
+    __name__,
+]
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        *(f"connector.{name}" for name in ("cli.run", "ledger.sqlite", "ledger.postgres")),
-        *(f"connector.chats.{name}.chat" for name in ("matrix", "slack", "basecamp", "gitea")),
-        *(f"connector.{name}" for name in ("cli.cluster", "agents.command", "system.janitor")),
-        *("alembic.migration", "alembic.operations", "sqlalchemy.dialects.sqlite", "httpcore"),
-        *("anyio._backends._asyncio", "markdown_it", "markdownify", "pydantic.type_adapter"),
-        __name__,
-    ]
-)
+_FORKS.set_forkserver_preload(PRELOADED)
 
 
 def is_alive(process):

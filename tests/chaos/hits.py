@@ -7,6 +7,8 @@ from connector.pipeline.turns.recovery import FETCH_CUT_SHORT
 from connector.rules.request import State
 from tests.chaos.hosts import ATTEMPTS
 
+_TURNING_POINTS = {*State, FETCH_CUT_SHORT}
+
 
 @dataclass
 class Hits:
@@ -18,14 +20,15 @@ class Hits:
 
     @classmethod
     def of(cls, job, history, faults):
+        """`history` has the true time of each step, and what it was."""
         hits = cls()
-        for step, following in itertools.pairwise(history):
-            span = step.at.timestamp(), following.at.timestamp()
-            if step.what == State.RUNNING and following.what != State.ANSWERED:
-                hits.turns += any(fault.hit(job, *span) for fault in faults)
+        turning_points = [(at, what) for at, what in history if what in _TURNING_POINTS]
+        for (began, step), (ended, following) in itertools.pairwise(turning_points):
+            if step == State.RUNNING and following != State.ANSWERED:
+                hits.turns += any(fault.hit(job, began, ended) for fault in faults)
                 hits.last_was_fetch = False
-            elif following.what == FETCH_CUT_SHORT:
-                hits.fetches += any(fault.hit_fetch(*span) for fault in faults)
+            elif following == FETCH_CUT_SHORT:
+                hits.fetches += any(fault.hit_fetch(began, ended) for fault in faults)
                 hits.last_was_fetch = True
         return hits
 
@@ -33,3 +36,12 @@ class Hits:
     def justify_giving_up(self):
         """The connector gives up one death sooner on a fetch than on a turn."""
         return self.turns + self.fetches >= ATTEMPTS - self.last_was_fetch
+
+
+def in_true_time(history, clocks, since):
+    """Each step was at the first moment after the last at which some clock showed its time."""
+    for step in history:
+        reading = step.at.timestamp()
+        moments = [moment for clock in clocks for moment in clock.true_times(reading)]
+        since = min((moment for moment in moments if moment > since - 1), default=since)
+        yield since, step.what

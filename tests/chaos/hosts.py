@@ -2,11 +2,13 @@
 
 import asyncio
 import signal
+from functools import partial
 
+from tests.chaos import clocks
 from tests.chaos.forked import Forked
 from tests.support.process import Operator
 
-ATTEMPTS = 3
+ATTEMPTS = 5
 LEADS, STANDS_BY, WORKS = "connector: running", "connector: standing by", "connector: working"
 _HOPELESS = 100  # exits in a row; more than any outage of the database explains
 
@@ -15,16 +17,17 @@ class CannotStart(Exception):
     pass
 
 
-def operator_for(folder, worlds, agents, **settings):
+def operator_for(folder, worlds, agents, proxies=None, **settings):
     operator = Operator(folder)
     # Loading the system's certificates for each client is slow, and loopback needs none.
     operator.env |= agents.env | {"SSL_CERT_DIR": str(operator.home)}
     quicker = {"matrix": {"edit_interval": 0.2}, "slack": {"horizon": "2m"}}
     quicker["gitea"] = {"edit_interval": 0.2, "poll": 0.5}
+    reached = {world.name: world for world in worlds} | (proxies or {})
     operator.configure(
         allow=[f"{world.name}:{world.people['ana']}" for world in worlds],
-        chat={world.name: world.settings | quicker.get(world.name, {}) for world in worlds},
-        resume={"attempts": ATTEMPTS},
+        chat={name: each.settings | quicker.get(name, {}) for name, each in reached.items()},
+        resume={"attempts": ATTEMPTS, "limit": 100},
         **{"agent": agents.settings} | agents.tables | settings,
     )
     return operator
@@ -34,14 +37,17 @@ class Host:
     def __init__(self, name, operator, *command):
         self.name = name
         self.operator = operator
-        self.log = operator.config.with_name("log")
+        self.logs = []  # one for each life
+        self.clock = clocks.HostClock(operator.config.with_name("clock"))
         self.hands_off = False  # a fault is under way
         self.own_exits = []  # the last words of each life that the run did not end
         self._command = command
         self._start()
 
     def _start(self):
-        self.life = Forked(self.operator, *self._command, log=self.log)
+        self.logs.append(self.operator.config.with_name(f"{len(self.logs):04}.log"))
+        prepare = partial(clocks.follow, self.clock.file)
+        self.life = Forked(self.operator, *self._command, log=self.logs[-1], prepare=prepare)
         self._ended_by_us = False
 
     @property

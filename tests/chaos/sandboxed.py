@@ -1,20 +1,24 @@
 """The same agents in the sandbox, whose pids mean nothing outside it. Linux only."""
 
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tests.chaos.agents import PROGRAM, Agents
+from tests.chaos.agents import ACP_PROGRAM, PROGRAM, Agents
 from tests.support.sandbox import sandbox_table
 
 
 class SandboxedAgents(Agents):
-    def __init__(self, folder, moments=None):
-        super().__init__(folder, moments)
+    def __init__(self, folder, moments=None, *, steerable=False):
+        super().__init__(folder, moments, steerable=steerable)
         self._folder = folder
         (workdir := folder / "work").mkdir()
         self.settings["workdir"] = workdir
-        self.tables["sandbox"] = sandbox_table(read=[PROGRAM], write=[self._pipe.parent])
+        if steerable:  # in the sandbox, it would otherwise be asked nothing
+            self.settings["permission_mode"] = "ask"
+        programs = [PROGRAM, ACP_PROGRAM, sys.base_prefix]
+        self.tables["sandbox"] = sandbox_table(read=programs, write=[self._pipe.parent])
 
     def _is_ours(self, process):
         """`srt` and its helpers lack the mark, but have the home of one of our hosts."""

@@ -9,6 +9,7 @@ from connector.chats.matrix.chat import MatrixChat
 from connector.chats.slack.chat import SlackChat
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.pipeline.turns import runner
+from tests.chaos.judge import DRAFT
 
 PREFIX = "step: "
 
@@ -49,9 +50,9 @@ def _with_commit_steps(write, step):
 
 
 def _commit_name(tx, change, args):
-    """The state that it brings the request to, or else its function. None for an empty poll."""
-    if tx.events:
-        return tx.events[-1].what
+    """What it does to the request, or else its function. None for an empty poll."""
+    if happened := [event.what for event in tx.events]:
+        return next((what for what in ("steered", "granted") if what in happened), happened[-1])
     name = f"{change.__module__.rpartition('.')[2]}.{change.__name__.lstrip('_')}"
     if name == "sender.record_sent":
         return f"{args[0].kind} posted"
@@ -62,7 +63,8 @@ def _with_call_steps(call, step):
     async def wrapped(chat, subject, *args):
         name = call.__name__
         if name != "react":
-            name += " draft" if "Working…" in subject.text else " answer"
+            is_draft, is_question = DRAFT.search(subject.text), "Run this" in subject.text
+            name += " draft" if is_draft else " question" if is_question else " answer"
         step(f"before {name}")
         result = await call(chat, subject, *args)
         step(f"after {name}")

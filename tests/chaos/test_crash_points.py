@@ -1,10 +1,12 @@
 """A crash at each step between reading a mention and recording its reply."""
 
+import asyncio
 import re
 import signal
 import sqlite3
 from contextlib import aclosing, asynccontextmanager, closing, suppress
 from functools import partial
+from random import Random
 
 import pytest
 
@@ -12,7 +14,7 @@ from tests.chaos import steps
 from tests.chaos.agents import Agents, Moments
 from tests.chaos.forked import Forked
 from tests.chaos.hosts import LEADS, operator_for
-from tests.chaos.judge import judge
+from tests.chaos.judge import judge, judge_questions
 from tests.chaos.people import People
 from tests.chaos.run import WORLDS
 from tests.support.matrix import matrix_world
@@ -27,6 +29,7 @@ def around(*names):
 
 QUICK = around(
     "commit queued",
+    "commit briefing.begin",
     "commit briefing.store",
     "commit running",
     "commit answered",
@@ -42,13 +45,26 @@ STREAMED = around(
     "edit draft",
     "edit answer",
 )
+STEERED = around(
+    "commit attempts.remember", "commit threads.update", "commit steered", "commit heard"
+)
+ASKED = around(
+    "commit asked",
+    "send question",
+    "commit question posted",
+    "commit granted",
+    "edit question",
+    "commit stub posted",
+)
+STARTING = around("commit catch_up.release")  # only for a mention that comes during the start
 # The agent of a streamed turn waits at each gate, which opens after these steps.
 GATES = {
     "gate1": ["after commit draft posted", "after commit reactions.done"],
     "gate2": ["after edit draft"],
 }
-DONE_AND_OWED = """
-SELECT count(*), (SELECT count(due_at) FROM posts) FROM requests WHERE state = 'answered'
+OWED = """
+SELECT count(*) + (SELECT count(due_at) FROM posts) FROM requests
+WHERE state NOT IN ('answered', 'closed')
 """
 
 
@@ -81,7 +97,7 @@ class Scene:
         await self._ask()
         await self._assert_one_answer_each("no crash")
         taken = re.findall(f"{steps.PREFIX}(.*)", self._connector.log)
-        return set(taken[taken.index(QUICK[0]) :])
+        return set(taken[taken.index("before commit queued") :])
 
     async def crash_at(self, step):
         """Returns how many times the agent ran."""
@@ -110,26 +126,60 @@ class Scene:
     async def _assert_one_answer_each(self, step):
         asked = sum(mention.admitted for mention in self._people.mentions)
         file = self._operator.state_dir / "ledger.db"
+        people, agents = self._people, self._agents
+
+        async def look():
+            posts = {self._world.name: await self._world.posts()}
+            return judge(people.mentions, posts, replies=people.replies)
+
+        async def is_settled():
+            return ledger.execute(OWED).fetchone() == (0,) and (await look()).answers == asked
+
         with closing(sqlite3.connect(file)) as ledger, suppress(TimeoutError):
-            await eventually(lambda: ledger.execute(DONE_AND_OWED).fetchone() == (asked, 0))
-        verdict = judge(self._people.mentions, {self._world.name: await self._world.posts()})
+            await eventually(is_settled)
+        verdict = await look()
+        judge_questions(verdict, people.mentions, people.replies, agents.asked, agents.approved)
         assert verdict.is_clean, (step, verdict)
         assert verdict.answers == asked, step
         assert self._agents.beside == [], step
         await eventually(lambda: not self._agents.processes())
 
 
+class SteeredScene(Scene):
+    async def _ask(self):
+        """The agent works until it has been told of a second job."""
+        earlier_turns = len(self._agents.started)
+        first = await self._people.say(self._world, "gated")
+        await eventually(lambda: len(self._agents.started) > earlier_turns)
+        await self._people.say(self._world, "quick", thread=first.thread)
+
+
+class AskingScene(Scene):
+    async def _ask(self):
+        await self._people.say(self._world, "asking")
+
+    @asynccontextmanager
+    async def replying(self, how):
+        replies = self._people.keep_answering(self._world, Random(1), asyncio.Lock(), {how: 1})
+        task = asyncio.create_task(replies)
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+
 @asynccontextmanager
-async def scene_in(folder, opening, *, streamed):
+async def scene_in(folder, opening, kind=Scene, *, streamed=False):
     async with opening as world:
-        with Agents(folder) as agents:
-            async with aclosing(Scene(folder, world, agents, streamed)) as scene:
+        with Agents(folder, steerable=kind is not Scene) as agents:
+            async with aclosing(kind(folder, world, agents, streamed)) as scene:
                 await scene.start()
                 yield scene
 
 
 async def test_a_crash_at_each_step_of_a_quick_turn(tmp_path, synapse):
-    async with scene_in(tmp_path, matrix_world(synapse), streamed=False) as scene:
+    async with scene_in(tmp_path, matrix_world(synapse)) as scene:
         for step in QUICK:
             turns = await scene.crash_at(step)
             assert turns == (2 if step == "before commit answered" else 1), step
@@ -143,6 +193,26 @@ async def test_a_crash_at_each_further_step_of_a_streamed_turn(tmp_path, synapse
             await scene.crash_at(step)
 
         assert await scene.rehearse() <= {*QUICK, *STREAMED}
+
+
+async def test_a_crash_at_each_further_step_of_a_steered_turn(tmp_path):
+    async with scene_in(tmp_path, WORLDS["slack"](), SteeredScene) as scene:
+        assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *STARTING}
+
+        for step in STEERED:
+            await scene.crash_at(step)
+
+
+async def test_a_crash_at_each_step_of_a_question(tmp_path, synapse):
+    async with scene_in(tmp_path, matrix_world(synapse), AskingScene) as scene:
+        async with scene.replying("yes"):
+            assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *ASKED}
+
+            for step in ASKED:
+                await scene.crash_at(step)
+        async with scene.replying("👍"):
+            for step in around("commit granted"):
+                await scene.crash_at(step)
 
 
 @pytest.mark.parametrize("chat", ["slack", "basecamp"])

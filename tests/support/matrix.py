@@ -155,8 +155,17 @@ class MatrixWorld:
             query["from"] = page["end"]
 
     async def posts(self, room=None):
+        return await self._posts_among(await self.events(room))
+
+    async def latest_posts(self):
+        only_ours = json.dumps({"senders": [self.bot.id], "types": ["m.room.message"]})
+        path = f"rooms/{self.channel}/messages"
+        page = await self.call("ana", "GET", path, dir="b", limit=30, filter=only_ours)
+        return await self._posts_among(reversed(page["chunk"]))
+
+    async def _posts_among(self, events):
         originals, latest = [], {}
-        for event in await self.events(room):
+        for event in events:
             if event["sender"] != self.bot.id or "body" not in event["content"]:
                 continue
             if relation_of(event).get("rel_type") == "m.replace":

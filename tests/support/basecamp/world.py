@@ -84,15 +84,18 @@ class BasecampWorld:
     async def delete(self, post):
         self._recording(post.message_id).status = "trashed"
 
-    async def posts(self, bucket=None):
+    async def posts(self, bucket=None, *, among_last=0):
         return [
             self._as_read(recording)
-            for recording in self.account.recordings.values()
+            for recording in [*self.account.recordings.values()][-among_last:]
             if recording.creator is self.bot
             and recording.bucket is (bucket or self.project)
             and recording.is_reply
             and recording.status == "active"
         ]
+
+    async def latest_posts(self):
+        return await self.posts(among_last=40)
 
     async def reactions(self, said):
         return [b["content"] for b in self._written(said).boosts if b["booster"] is self.bot]

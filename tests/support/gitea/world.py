@@ -159,6 +159,16 @@ class GiteaWorld:
             if each["user"]["login"] == "bot"
         ]
 
+    async def latest_posts(self):
+        """The comments of the last seconds, without their files."""
+        since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - 10))
+        comments = await self.call("ana", "GET", "issues/comments", params={"since": since})
+        return [
+            as_seen(each["issue_url"].rpartition("/")[2], f"comment:{each['id']}", each["body"], {})
+            for each in comments
+            if each["user"]["login"] == "bot"
+        ]
+
     async def _pages(self, path, **query):
         rows = []
         for page in itertools.count(1):
