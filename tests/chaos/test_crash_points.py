@@ -150,7 +150,7 @@ class SteeredScene(Scene):
         """The agent works until it has been told of a second job."""
         earlier_turns = len(self._agents.started)
         first = await self._people.say(self._world, "gated")
-        await eventually(lambda: len(self._agents.started) > earlier_turns)
+        await eventually(lambda: self._connector.code or self._agents.started[earlier_turns:])
         await self._people.say(self._world, "quick", thread=first.thread)
 
 
