@@ -241,3 +241,15 @@ def test_a_reload_holds_back_a_chats_sign_in_and_takes_its_other_keys():
 
     assert held_back == ["chat.local", "chat.matrix.token"]
     assert taken.chats == settings(matrix=changed | {"token": "old-token"}).chats
+
+
+def test_an_acp_agent_does_not_offer_to_plan_in_the_sandbox(written):
+    text = """
+        agent = { kind = "acp", profile = "codex" }
+        channels."local:boxed" = { sandbox = { enabled = true } }
+        channels."local:claude" = { kind = "claude", sandbox = { enabled = true } }
+    """
+    policy = policy_of(load(written(text)))
+    channels = ("open", "boxed", "claude")
+    plans = ["plan" in policy.controls_in("local", each).can for each in channels]
+    assert plans == [True, False, True]

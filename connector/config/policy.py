@@ -76,7 +76,10 @@ def _allow_from(sources: Sources) -> str:
 def _controls(settings: Settings, channel: str) -> dict[str, Any]:
     agent = settings.agent_in(channel)
     written = settings.agent.written() | settings.agent_tables[channel].written()
-    can = set(plugins.agents.load(agent.kind).controls(agent))
+    plugin = plugins.agents.load(agent.kind)
+    can = set(plugin.controls(agent))
+    if settings.sandbox_in(channel).enabled:
+        can -= set(plugin.not_in_sandbox)
     if not written.get("steering", True):
         can.discard(Control.STEER)
     return {

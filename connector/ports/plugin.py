@@ -104,6 +104,7 @@ class AgentPlugin(Generic[A]):
     open: Callable[[A, Launcher], Agent] | None = None  # starts nothing; imports what is heavy
     pulls_work: bool = False  # it takes requests by itself, so it is never opened
     controls: Callable[[A], Collection[Control]] = lambda _: ()  # what it can do, so configured
+    not_in_sandbox: Collection[Control] = ()  # those of them that it cannot do there
 
     uses_workdir: bool = True  # `init` asks for a working folder, and about worktrees
     asks: tuple[str, ...] = ()  # the keys that `init` asks for, besides the required ones

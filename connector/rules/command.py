@@ -1,12 +1,14 @@
 """The commands that people can give in chat: how each is written, and what `help` says of it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from connector.rules.controls import Control, Controls, Errand
 from connector.rules.naming import names_people
 from connector.rules.question import plain
 from connector.rules.request import Request
+from connector.rules.wording import code
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +134,10 @@ def is_command(text: str, controls: Controls) -> bool:
     return read_any_command(text, controls) is not None
 
 
-def help_text(*, to_an_admin: bool = False) -> str:
+def help_text(projects_own: Sequence[str] = (), *, to_an_admin: bool = False) -> str:
     shown = [each for each in COMMANDS if to_an_admin or not each.for_admins]
     lines = [f"- `{c.name}{c.usage and f' [{c.usage}]'}`: {c.summary}" for c in shown]
+    if projects_own:
+        names = ", ".join(code(f"/{name}") for name in projects_own)
+        lines.append(f"- {names}: {PROJECTS_OWN.summary}")
     return "Alone in a message, these are commands:\n\n" + "\n".join(lines)

@@ -85,10 +85,11 @@ async def test_a_failure_gives_its_number_and_reason_and_retry_takes_it_up(pipel
 
 
 def test_help_names_the_project_the_model_and_when_to_mention(steps):
-    controls = {"": {"can": ["model"], "model": "small"}}
+    controls = {"": {"can": ["model", "commands"], "model": "small", "commands": ["ship", "lint"]}}
     steps.start(projects={"": "/srv/shop"}, controls=controls)
     helped = steps.mention("help").answer
     assert helped.startswith("I work here on `shop`, with the model `small`. Mention me")
+    assert helped.endswith("- `/ship`, `/lint`: run one of the project's own commands")
 
 
 def test_a_notice_names_people_and_no_setting(steps):

@@ -62,6 +62,7 @@ plugin = AgentPlugin(
     settings=AcpSettings,
     open=_open,
     controls=_controls,
+    not_in_sandbox=(Control.PLAN,),  # opencode needs its HTTP side for that, Codex its own sandbox
     asks=("command",),
     profiles={"codex": "Codex", "gemini": "Gemini CLI", "opencode": "opencode"},
     credentials=(
