@@ -8,7 +8,7 @@ from connector.chats.basecamp.chat import BasecampChat
 from connector.chats.matrix.chat import MatrixChat
 from connector.chats.slack.chat import SlackChat
 from connector.ledger.engine.async_ledger import AsyncLedger
-from connector.pipeline.turns import runner
+from connector.pipeline.turns import live_turn
 from tests.chaos.judge import DRAFT
 
 PREFIX = "step: "
@@ -23,7 +23,7 @@ def wrap(fatal, *, drafts):
             os.kill(os.getpid(), signal.SIGKILL)
 
     # So that the steps are the same however slow the machine is.
-    patch.object(runner, "_FIRST_DRAFT_AFTER", 0 if drafts else 3600).start()
+    patch.object(live_turn, "_FIRST_DRAFT_AFTER", 0 if drafts else 3600).start()
     AsyncLedger.write = _with_commit_steps(AsyncLedger.write, step)
     for chat in (MatrixChat, SlackChat, BasecampChat):
         for method in ("send", "edit", "react"):

@@ -129,7 +129,9 @@ def _help(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
     project = PurePath(policy.project_in(thread.chat, thread.channel) or "").name
     about = wording.about(project, model, follow_ups=thread.chat in policy.follow_ups)
     projects_own = controls.commands if Control.COMMANDS in controls.can else ()
-    return about + help_text(projects_own, to_an_admin=request.sender in policy.admins_in(request.chat))
+    return about + help_text(
+        projects_own, to_an_admin=request.sender in policy.admins_in(request.chat)
+    )
 
 
 HANDLERS: dict[str, Handler] = {
