@@ -68,7 +68,7 @@ def finish(tx, words, *, fail=False, send=True, thread=None):
     asking = posts.add(tx, request, Kind.QUESTION, words)
     questions.add(tx, request, Question(words), asking)
     briefs.add_upload(tx, asking, pack(File(words[:20], words.encode())))
-    threads.update(tx, request.thread_id, grants=[words])
+    threads.update(tx, request.thread_id, always_allowed=[words])
     if fail:
         queue.close(tx, request.id, Closing(Reason.AGENT_FAILED, words))
     else:
@@ -144,12 +144,12 @@ async def test_a_purged_mention_is_still_known_as_handled(ledger):
     ]
 
 
-async def test_a_live_thread_keeps_its_grants(ledger):
+async def test_a_live_thread_keeps_what_is_always_allowed(ledger):
     await ledger.write(finish, "make test", thread="t")
     ledger.clock.suspend(2 * MONTH.total_seconds())
     waiting = await ledger.write(ask, "again", thread="t")
     assert [request.purged for request in await sweep_after(ledger, timedelta(0))] == [True, False]
-    assert (await ledger.read(threads.as_seen_by, waiting)).grants == ["make test"]
+    assert (await ledger.read(threads.as_seen_by, waiting)).always_allowed == ["make test"]
 
 
 async def test_a_reader_only_delays_the_journal(ledger, tmp_path):

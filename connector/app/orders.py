@@ -19,7 +19,7 @@ log = structlog.get_logger()
 Handler = Callable[[Order], Awaitable[str]]
 
 
-class Inbox:
+class OrderInbox:
     """The orders that are given during this process's life."""
 
     def __init__(self, ledger: AsyncLedger, seen: set[str]) -> None:
@@ -32,10 +32,10 @@ class Inbox:
     async def open(cls, ledger: AsyncLedger) -> Self:
         return cls(ledger, set(await ledger.read(orders.given)))
 
-    async def pass_over_earlier(self) -> None:
+    async def drop_earlier(self) -> None:
         """As the new leader, tell whoever still waits for an earlier run's reply."""
         if self._seen:
-            await self._ledger.write(orders.pass_over, self._seen)
+            await self._ledger.write(orders.drop_earlier, self._seen)
 
     def _on_hangup(self) -> None:
         self._hung_up = True

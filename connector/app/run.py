@@ -13,7 +13,7 @@ from connector.app.channel_list import ChannelList
 from connector.app.channel_names import ChannelNames
 from connector.app.leader import Leader
 from connector.app.live import Agents, Live
-from connector.app.orders import Handler, Inbox
+from connector.app.orders import Handler, OrderInbox
 from connector.app.reload import RunReload
 from connector.app.shutdown import Shutdown
 from connector.clock import Clock
@@ -49,7 +49,7 @@ async def run(
     await preflight.require_sandbox(sources, settings, clock)
     async with lifetime.open_ledger(locations.ledger, clock, lease, stop, lambda: lease) as ledger:
         locations.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        leader, inbox = Leader(ledger), await Inbox.open(ledger)
+        leader, inbox = Leader(ledger), await OrderInbox.open(ledger)
         if not as_standby:
             await leader.take()
         elif await standby.wait_to_lead(ledger, leader, inbox, locations.state_dir, stop):
@@ -57,7 +57,7 @@ async def run(
         else:
             return
         async with lifetime.beside(leader.keep()):
-            await inbox.pass_over_earlier()
+            await inbox.drop_earlier()
             await _serve(ledger, Live(sources, settings, clock), leader, inbox, stop, on_ready)
 
 
@@ -65,7 +65,7 @@ async def _serve(
     ledger: AsyncLedger,
     live: Live,
     leader: Leader,
-    inbox: Inbox,
+    inbox: OrderInbox,
     stop: lifetime.Stop,
     on_ready: Callable[[Ledger], None],
 ) -> None:

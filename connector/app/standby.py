@@ -7,7 +7,7 @@ import structlog
 
 from connector.app import lifetime, preflight, timers
 from connector.app.leader import Leader
-from connector.app.orders import Inbox
+from connector.app.orders import OrderInbox
 from connector.app.shutdown import Shutdown
 from connector.clock import Clock
 from connector.config import loading
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 
 
 async def wait_to_lead(
-    ledger: AsyncLedger, leader: Leader, inbox: Inbox, state_dir: Path, stop: lifetime.Stop
+    ledger: AsyncLedger, leader: Leader, inbox: OrderInbox, state_dir: Path, stop: lifetime.Stop
 ) -> bool:
     """Returns False if the process is to end instead."""
     shutdown = Shutdown(ledger, stop, state_dir)

@@ -8,7 +8,7 @@ from pathlib import Path
 from connector import plugins
 from connector.app import adapters, lifetime, preflight, timers
 from connector.app.live import Agents, Live
-from connector.app.orders import Inbox
+from connector.app.orders import OrderInbox
 from connector.app.reload import WorkerReload
 from connector.app.shutdown import Shutdown
 from connector.clock import Clock
@@ -41,7 +41,7 @@ async def work(sources: Sources, settings: Settings, clock: Clock, stop: lifetim
         locations.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A container has the same pid at each start, and must not pass for the worker it replaces.
         name = f"{cluster.host}-{os.getpid()}-{secrets.token_hex(2)}"
-        live, inbox = Live(sources, settings, clock), await Inbox.open(ledger)
+        live, inbox = Live(sources, settings, clock), await OrderInbox.open(ledger)
         async with (
             adapters.open_chats(settings, ledger, locations.state_dir, only_forges=True) as forges,
             aclosing(Agents(sources, clock, name)) as agents,

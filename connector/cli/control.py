@@ -140,7 +140,7 @@ def _reply_of_the_run(ledger: Ledger, ticket: str) -> Reply:
             return reply
         if not is_there:
             break
-        if ledger.run_read(lambda tx: orders.passed_over(tx, ticket)):
+        if ledger.run_read(lambda tx: orders.was_dropped(tx, ticket)):
             raise ConnectorError("A new run took over meanwhile. Try again.")
     raise NotRunning(_DOWN)
 

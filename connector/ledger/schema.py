@@ -137,7 +137,7 @@ threads = sa.Table(
     _required("asked_at", Moment),
     sa.Column("speaker", Words),
     sa.Column("owner", Words),
-    sa.Column("grants", Json),
+    sa.Column("grants", Json, key="always_allowed"),
     _required("told_held", sa.Boolean, False),
     _required("turns", sa.Integer, 0),
     sa.Column("transcript_id", Words),

@@ -15,7 +15,7 @@ _LONGEST_NAME = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class Surroundings:
     """The messages around a request, each list oldest first."""
 
     thread: Sequence[Message] = ()
@@ -31,15 +31,15 @@ def fingerprint(attachment: Attachment) -> str:
 
 
 def earlier_files(
-    context: Context, thread: Thread, policy: Policy, known: Collection[str]
+    around: Surroundings, thread: Thread, policy: Policy, known: Collection[str]
 ) -> list[Attachment]:
     """The files that allowed people posted and the agent lacks, the most wanted first."""
     if policy.context == "none":
         return []
-    recent = [m for m in context.thread if thread.new_at is None or m.made_at > thread.new_at]
+    recent = [m for m in around.thread if thread.new_at is None or m.made_at > thread.new_at]
     files = {
         fingerprint(attachment): attachment
-        for said in filter(None, (context.replied_to, *reversed(recent)))
+        for said in filter(None, (around.replied_to, *reversed(recent)))
         if not said.ours and thread.owner in (None, said.sender)
         if is_trusted(said, thread, policy)
         for attachment in said.attachments
@@ -48,10 +48,10 @@ def earlier_files(
     return [attachment for key, attachment in files.items() if key not in known]
 
 
-def quotes(context: Context, handed_over: Collection[str]) -> list[Quote]:
+def quotes(around: Surroundings, handed_over: Collection[str]) -> list[Quote]:
     """Quote each message once, with the names of its files."""
-    target = context.replied_to
-    places = (("channel", context.channel), ("thread", context.thread))
+    target = around.replied_to
+    places = (("channel", around.channel), ("thread", around.thread))
     placed = [(place, said) for place, messages in places for said in messages if said != target]
     return [
         Quote(

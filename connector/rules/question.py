@@ -18,7 +18,7 @@ class Question:
     detail: str = ""  # shown to the letter: the command, the change
     options: tuple[Option, ...] = ()
     multiple: bool = False
-    rule: str | None = None  # what "always" grants: every later question with the same rule
+    rule: str | None = None  # what "always" allows: every later question with the same rule
     scope: str = ""  # that rule in plain words, such as "edits to the project's files"
     description: str = ""  # plain text: the model's own account of what it wants
     # Give this if `detail` is a file's content or a change to it. A long one is then cut, and

@@ -20,7 +20,7 @@ class Thread:
     asked_at: datetime  # when we took in its latest one
     speaker: str | None = None  # the only person who has spoken in it; None once there are more
     owner: str | None = None  # the sender to whom `1on1` has locked it
-    grants: list[str] | None = None  # rules that were answered with "always"
+    always_allowed: list[str] | None = None  # rules that were answered with "always"
     options: dict[str, str] | None = None  # for an agent that `TakesOptions`
     models: dict[str, list[str]] | None = None  # what its agent last offered, by kind of agent
     told_to_mention: bool = False  # it has been told that follow-ups are over

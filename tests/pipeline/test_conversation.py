@@ -149,7 +149,7 @@ async def test_where_approvers_are_set_only_they_may(pipeline):
     assert asking.result().granted
 
 
-async def test_always_grants_that_rule_in_that_thread_across_restarts(pipeline):
+async def test_always_allows_that_rule_in_that_thread_across_restarts(pipeline):
     await pipeline.start()
     await ask(pipeline)
     await pipeline.say("always", thread="t")

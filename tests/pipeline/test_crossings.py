@@ -10,7 +10,7 @@ from connector.pipeline.intake import admission
 from connector.pipeline.outbox import failures
 from connector.pipeline.turns import briefing, steering
 from connector.ports import Attachment, Edit, Failure, Reaction, Withdrawal
-from connector.rules.context import Context
+from connector.rules.context import Surroundings
 from connector.rules.post import Kind
 from connector.rules.question import Question
 from tests.support.steps import CHAT, STEERS, allow
@@ -139,7 +139,7 @@ def test_a_file_gets_its_own_turn_if_the_words_that_it_joined_are_withdrawn(step
     if words == "deleted":
         steps.hear(Withdrawal(joined.channel, joined.message_id))
     else:
-        steps.do(briefing._store, joined, Context([steps.message(by="ben")]), {}, [])
+        steps.do(briefing._store, joined, Surroundings([steps.message(by="ben")]), {}, [])
     steps.do(admission.hand_off_admitted)
     assert (steps.fate(file), steps.fate(joined)) == ("queued", "withdrawn")
 

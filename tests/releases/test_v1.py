@@ -85,7 +85,7 @@ async def test_it_opens_whole(pipeline):
     options = (Option("Red", "warm"), Option("Blue"))
     assert asked.question == Question("Which?", options=options, multiple=True)
     assert asked.decision is None
-    assert (locked.owner, locked.grants) == ("ana", ["Bash(make)"])
+    assert (locked.owner, locked.always_allowed) == ("ana", ["Bash(make)"])
     assert asking.ref == {"kept": ["slack", 1]}
     assert do(accounts.spent, found["answered"]).on_request == 0.25
     assert do(accounts.spent, found["answered"]).today == 0.75

@@ -59,7 +59,7 @@ class Approvals:
 def _rule(
     tool: str, arguments: dict[str, Any], context: ToolPermissionContext, workdir: Path
 ) -> str | None:
-    """The rule that "always" grants. It must cover the whole call, as later matches run unasked."""
+    """The rule that "always" allows. It must cover the whole call, as later matches run unasked."""
     suggested = [rule.rule_content for each in context.suggestions for rule in each.rules or ()]
     if tool == "Bash":
         return _command_rule(arguments, suggested)

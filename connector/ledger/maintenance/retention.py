@@ -50,7 +50,7 @@ def purge(tx: Tx, before: datetime, most: int) -> int:
     detail = sa.case((c.reason.in_(_PLAIN_REASONS), c.detail), else_="")
     emptied = sa.update(requests).where(c.id.in_(ids)).values(detail=detail)
     tx.execute(emptied, purged=True, text="", answer=None, attachments=None, ref=None)
-    _forget_grants(tx, ids)
+    _empty_threads(tx, ids)
     return len(ids)
 
 
@@ -65,14 +65,12 @@ def _delete_local_messages(tx: Tx, ids: Sequence[int]) -> None:
     tx.execute(sa.delete(local_messages).where(local_messages.c.id.in_(numbers)))
 
 
-def _forget_grants(tx: Tx, ids: Sequence[int]) -> None:
+def _empty_threads(tx: Tx, ids: Sequence[int]) -> None:
     """An "always" quotes a command, and a branch a request. Both go with the thread's words."""
     touched = threads.c.id.in_(sa.select(c.thread_id).where(c.id.in_(ids)))
     alive = sa.exists().where(c.thread_id == threads.c.id, c.purged.is_not(True))
-    granting = sa.update(threads).where(touched, threads.c.grants.is_not(None), ~alive)
-    tx.execute(granting, grants=None)
-    named = sa.update(threads).where(touched, threads.c.branch.is_not(None), ~alive)
-    tx.execute(named, branch=None)
+    quoting = threads.c.always_allowed.is_not(None) | threads.c.branch.is_not(None)
+    tx.execute(sa.update(threads).where(touched, quoting, ~alive), always_allowed=None, branch=None)
 
 
 def purged_among(tx: Tx, ids: Collection[int]) -> Sequence[int]:

@@ -67,7 +67,7 @@ def replies(tx: Tx, ticket: str) -> dict[str, Reply]:
     }
 
 
-def pass_over(tx: Tx, tickets: Iterable[str]) -> None:
+def drop_earlier(tx: Tx, tickets: Iterable[str]) -> None:
     """Drop these earlier orders, but for one that the last run accepted and is still read."""
     for ticket in tickets:
         accepted = replies(tx, ticket).get(RUN)
@@ -75,7 +75,7 @@ def pass_over(tx: Tx, tickets: Iterable[str]) -> None:
             forget(tx, ticket)
 
 
-def passed_over(tx: Tx, ticket: str) -> bool:
+def was_dropped(tx: Tx, ticket: str) -> bool:
     return notes.get(tx, _ORDERS, ticket) is None
 
 

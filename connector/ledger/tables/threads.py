@@ -27,7 +27,7 @@ class Changes(TypedDict, total=False):
     asked_at: datetime
     speaker: str | None
     owner: str | None
-    grants: list[str] | None
+    always_allowed: list[str] | None
     options: dict[str, str] | None
     told_held: bool
     told_to_mention: bool

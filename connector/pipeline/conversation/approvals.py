@@ -61,7 +61,7 @@ def _put(tx: Tx, attempt: Request, question: Question) -> Decision | None:
     if not (tx.policy.approvals and deciders):
         tx.log(attempt, "not asked", f"{question.title}\n{question.detail[:500]}".strip())
         return _NOBODY_TO_ASK
-    if question.rule in (threads.get(tx, threads.id_of(attempt)).grants or ()):
+    if question.rule in (threads.get(tx, threads.id_of(attempt)).always_allowed or ()):
         _record(tx, attempt, question, Decision(True), "an earlier `always`")
         return Decision(True)
     withdraw(tx, attempt, asking.NO_LONGER_NEEDED)  # a turn has one open question at most
@@ -117,7 +117,9 @@ def decide(tx: Tx, head: Request, asked: Asked, decision: Decision, sender: str,
     """Take a person's decision on the open question."""
     if decision.always and asked.question.rule:
         thread = threads.get(tx, threads.id_of(head))
-        threads.update(tx, thread.id, grants=[*(thread.grants or ()), asked.question.rule])
+        threads.update(
+            tx, thread.id, always_allowed=[*(thread.always_allowed or ()), asked.question.rule]
+        )
     _close(tx, head, asked, decision, asking.outcome(asked.question, decision, name or sender))
     _record(tx, head, asked.question, decision, person_id(head.chat, sender))
 

@@ -106,7 +106,7 @@ def _one_on_one(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
             "Whoever runs me can add them."
         )
     if thread.owner != request.sender:  # what guests allowed must not hold for the owner's tokens
-        threads.update(tx, thread.id, owner=request.sender, grants=None)
+        threads.update(tx, thread.id, owner=request.sender, always_allowed=None)
     head = requests.head(tx, thread.id)
     if head and head.state is State.RUNNING and head.sender != request.sender:
         queue.close(tx, head.id, gate.locked_to(request.sender_name or request.sender))
@@ -116,7 +116,7 @@ def _one_on_one(tx: Tx, request: Request, thread: Thread, argument: str) -> str:
 def _unlock(tx: Tx, thread: Thread) -> str:
     if thread.owner is None:
         return "This is not a 1on1 thread."
-    threads.update(tx, thread.id, owner=None, grants=None)
+    threads.update(tx, thread.id, owner=None, always_allowed=None)
     return "This thread is open again, and I work in it with the shared credentials."
 
 

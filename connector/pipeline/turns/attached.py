@@ -16,7 +16,7 @@ from connector.rules.units import AT_ONCE, duration
 
 
 def offered(tx: Tx) -> list[Request]:
-    """What `take` would grant."""
+    """What can be taken now."""
     return [r for r in requests.in_phase(tx, Phase.OFFERED) if not _refusal(tx, r)]
 
 

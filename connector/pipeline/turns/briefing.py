@@ -29,7 +29,7 @@ from connector.ports import (
     Unavailable,
 )
 from connector.rules import context, limits, wording
-from connector.rules.context import Context, fingerprint
+from connector.rules.context import Surroundings, fingerprint
 from connector.rules.message import Attachment
 from connector.rules.policy import Policy
 from connector.rules.post import Kind
@@ -97,7 +97,7 @@ class Briefing:
         await transfers.store_chunks(self._ledger, request, [*files.values()])
         await self._ledger.write(_store, request, around, files, unread)
 
-    async def _context(self, request: Request, policy: Policy) -> Context:
+    async def _context(self, request: Request, policy: Policy) -> Surroundings:
         chat, address, gaps = self._chat, request.address, []
 
         async def read(what: str, call: Callable[[], Awaitable[T]]) -> T | None:
@@ -121,10 +121,10 @@ class Briefing:
             if target is None and isinstance(chat, ReadsReplies):
                 fetch = partial(chat.replied_to, address, request.reply_to)
                 target = await read("the message that this replies to", fetch)
-        return Context(thread or (), channel or (), target, gaps)
+        return Surroundings(thread or (), channel or (), target, gaps)
 
     async def _earlier_files(
-        self, request: Request, policy: Policy, around: Context, own: Mapping[str, Packed]
+        self, request: Request, policy: Policy, around: Surroundings, own: Mapping[str, Packed]
     ) -> dict[str, Packed]:
         """Fetch what the thread posted before. A file that cannot be had is only named."""
         files: dict[str, Packed] = {}
@@ -183,7 +183,11 @@ def _handed_over(tx: Tx, request: Request) -> tuple[Thread, set[str]]:
 
 
 def _store(
-    tx: Tx, request: Request, around: Context, files: Mapping[str, Packed], unread: Sequence[str]
+    tx: Tx,
+    request: Request,
+    around: Surroundings,
+    files: Mapping[str, Packed],
+    unread: Sequence[str],
 ) -> None:
     if not _end(tx, request):
         return
