@@ -68,9 +68,10 @@ def draw(tx: Tx, span: str) -> Charts:
         return Chart(name, title, words(value(periods)), note, words(peak) if peak else "", bars)
 
     closed = f"{sum(period.closed for period in periods):,} closed"
+    waits = "on average" if any(period.answered for period in periods) else "answered yet"
     each = [
         chart("volume", "Requests", closed, _volume, "{:,.0f}".format, lambda p: p.closed),
-        chart("waiting", "Wait for an answer", "on average", _mean_wait, _wait_in_words),
+        chart("waiting", "Wait for an answer", waits, _mean_wait, _wait_in_words),
         chart("spend", "Spend", "in all", _cost, "${:,.2f}".format),
     ]
     return Charts(each, None if trend.whole else metrics.REACH)

@@ -30,6 +30,11 @@ def home(tx: Tx, chats: Mapping[str, Reading], view: View) -> str:
         state=state,
         health=verdict,
         failure=verdict.streak and _last_failure(tx, requests.get(tx, verdict.streak.latest)),
+        unread=[
+            (chat, channels.name_of(tx, chat, channel), why)
+            for chat, errors in state.channel_errors.items()
+            for channel, why in errors.items()
+        ],
         stopping=notes.is_stopping(tx),
         retryable={each: len(admin.lately_closed(tx, each)) for each in reasons if each},
         charts=charts.draw(tx, view.span),

@@ -4,13 +4,14 @@ from datetime import timedelta
 
 import pytest
 
-from connector.ledger.tables import accounts, runs
+from connector.ledger.tables import accounts, runs, streak
 from connector.reports import metrics, search, spend
 from connector.reports.search import Search
-from connector.rules.outcome import Usage
+from connector.rules.outcome import Failure, Usage
 from connector.rules.policy import Policy
 from connector.rules.request import Reason, State
 from tests.console.example import add
+from tests.support.steps import Steps
 
 HOUR = timedelta(hours=1)
 
@@ -129,3 +130,20 @@ def test_spend_adds_up_by_person_channel_and_day(ledger):
     assert costs(found.by_person) == [("matrix:ben", 1, 2), ("slack:ana", 1, 0.75)]
     assert costs(found.by_channel) == [("matrix:general", 1, 2), ("slack:general", 1, 0.75)]
     assert costs(found.by_day) == [(first_day, 2, 2.25), (first_day + 48 * HOUR, 1, 0.5)]
+
+
+def test_only_an_agents_turn_extends_or_ends_a_streak_of_failures(ledger, tmp_path):
+    steps = Steps(ledger, tmp_path)
+    steps.start()
+
+    def after(text, outcome=None):
+        steps.finish(steps.begin(steps.mention(text)), outcome)
+        found = steps.do(streak.current)
+        return found and (found.turns, found.unstarted)
+
+    assert after("a", Failure("the agent exited with code 1")) == (1, False)
+    assert after("b", Failure("the agent exited with code 126: Permission denied")) == (2, True)
+    assert after("diff") == after("diff", Failure("git failed")) == (2, True)
+    assert after("c", Failure("", notice="The branch is gone.")) == (2, True)
+    assert after("d") is None
+    assert after("e", Failure("again")) == (1, False)

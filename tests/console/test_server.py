@@ -100,7 +100,9 @@ async def test_the_page_names_failing_chats_and_workers(console, monkeypatch):
     console.feeds["slack"].error = Unavailable("no route")
     with console.ledger.write() as tx:
         feeds.update(tx, "slack", error="no route")
+        feeds.set_channel_error(tx, "matrix", "!ops", "we were removed")
     _, page = await console.get("/")
+    assert "<bdi>!ops</bdi> in matrix cannot be read: we were removed" in page
     for words in ("Needs attention", "slack cannot be read.", "no route", "0 of 4 busy on rack-2"):
         assert words in page
 

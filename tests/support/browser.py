@@ -56,7 +56,9 @@ class Page:
         return result["result"].get("value")
 
     async def until(self, expression):
-        return await eventually(lambda: self.value(f"Boolean({expression})"), patience=30)
+        return await eventually(
+            lambda: self.value(f"Boolean({expression})"), patience=30, every=0.1
+        )
 
     async def go(self, address):
         await self.value("window.left = true")

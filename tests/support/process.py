@@ -31,14 +31,14 @@ def toml(value):
     return "".join(f"{key} = {inline(each)}\n" for key, each in value.items())
 
 
-async def eventually(condition, patience=PATIENCE):
+async def eventually(condition, patience=PATIENCE, every=0.02):
     """Poll until `condition()` is true, and return it. For what another process does silently."""
     async with asyncio.timeout(patience):
         while True:
             value = condition()
             if value := await value if asyncio.iscoroutine(value) else value:
                 return value
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(every)
 
 
 @dataclass
