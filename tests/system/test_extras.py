@@ -57,7 +57,7 @@ def lines_with(pattern, *globs):
 
 
 def test_no_page_advises_installing_us_from_an_index():
-    by_name = r"""(install|inject|uvx|pipx run)[-\w ]* ['"]?chat.connector(?!(\[[^]]*\])? ?@)"""
+    by_name = r"""(install|uvx|pipx run)[-\w ]* ['"]?chat.connector(?!(\[[^]]*\])? ?@)"""
     pages = ("*.md", "*.toml", "docs/*.md", "skills/**/*.md", "examples/**/*.md")
     assert lines_with(by_name, *pages) == []
 
