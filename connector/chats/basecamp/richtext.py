@@ -16,7 +16,7 @@ from connector.ports.markup import to_markdown
 # Basecamp writes every attribute in quotes, between which there may be more HTML.
 _TAG = re.compile(
     r"""<(?P<closes>/?)(?P<name>[a-zA-Z][\w-]*+)"""
-    r"""(?P<attributes>(?:[^<>"']++|"[^"]*+"|'[^']*+')*+)(?:>|(?P<broken>))"""
+    r"""(?P<attributes>(?>(?:[^<>"']++|"[^"]*+"|'[^']*+')*))(?:>|(?P<broken>))"""
 )
 _ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'))?""")
 _QUOTES = ("blockquote", "q")

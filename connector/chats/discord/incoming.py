@@ -24,7 +24,7 @@ _CODE_OR_TAG = re.compile(
     r"|<(?P<kind>@[!&]?|#|a?:\w{1,32}:|t:)(?P<id>[0-9]{1,20})(?::[a-zA-Z])?>(?P<gap>[,:]? ?)",
     re.DOTALL,
 )
-_OPENING_MENTION = re.compile(r"(?:>.*+\n|\s)*+(?:<@[!&]?([0-9]{1,20})>|@everyone|@here)")
+_OPENING_MENTION = re.compile(r"(?>(?:>.*+\n|\s)*)(?:<@[!&]?([0-9]{1,20})>|@everyone|@here)")
 _VISIBLE_KEYS = ("title", "description", "name", "value", "text", "content", "label", "url")
 _DEEPEST = 8  # Discord's own layouts nest less than this
 

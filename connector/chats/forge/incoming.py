@@ -17,7 +17,7 @@ from connector.ports.markup import MAX_NESTING, MAX_PART
 
 _CODE, _QUOTED, _HIDDEN = "\x01", "\x02", "\x03"  # what a masked character is replaced with
 
-_MENTION = re.compile(r"(?<![\w/@.\\-])@([A-Za-z0-9](?:[\w-]|\.(?=\w))*+)(/[\w.-]+)?")
+_MENTION = re.compile(r"(?<![\w/@.\\-])@([A-Za-z0-9](?>(?:[\w-]|\.(?=\w))*))(/[\w.-]+)?")
 _INLINE = re.compile(r"\\[\\`<]|`+|<!--")
 _TAG = re.compile(r"<(/?)(blockquote|code|pre)(?:\s[^<>]*+)?>", re.IGNORECASE)
 _NO_WORDS = re.compile(rf"[\s*_(,{_QUOTED}{_HIDDEN}]*+")

@@ -10,9 +10,9 @@ from connector.ports import Attachment, markup
 _FILES = ("m.file", "m.image", "m.audio", "m.video")
 _LINK = re.compile(r"<a\s(?P<attributes>[^<>]*+)>[^<]*+</a>[:,]? ?")
 _PILL = re.compile(r"""href=["']https://matrix\.to/#/(?P<user>(?:@|%40)[^"'?]*+)""")
-_USER_ID = re.compile(r"(?<![\w/])@[\w.=/+-]{1,255}+:[\w-]++(?:\.[\w-]++)*+(?::\d++)?", re.ASCII)
+_USER_ID = re.compile(r"(?<![\w/])@[\w.=/+-]{1,255}+:[\w-]++(?>(?:\.[\w-]++)*)(?::\d++)?", re.ASCII)
 _QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
-_REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*+")
+_REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?>(?:>.*\n)*)")
 _OPENING_PILL = re.compile(r"[*_]{0,3}\[[^\]]*+\]\(https://matrix\.to/#/(?:@|%40)")
 _MOST_MENTIONS = 100
 

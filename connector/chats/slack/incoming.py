@@ -14,7 +14,7 @@ _PERSON = re.compile(r"<@(\w++)(?:\|[^<>]*+)?>")
 _MENTION = re.compile(rf"{_PERSON.pattern}[:,]? ?")
 # A person, a group or everyone, after any quoted lines.
 _FIRST_ADDRESSEE = re.compile(
-    r"(?:\s*+&gt;.*+)*+\s*+<(?:@(\w++)|!subteam|!here|!channel|!everyone)"
+    r"(?>(?:\s*+&gt;.*+)*)\s*+<(?:@(\w++)|!subteam|!here|!channel|!everyone)"
 )
 
 

@@ -14,7 +14,7 @@ _MAX_INDENTS = 100_000  # lines times depth: each level of a list or a quote rew
 
 # No pattern can fail after reading past the next "<", so each takes linear time.
 _HIDDEN = r"<!--.*?(?:-->|\Z)|<(?P<hidden>script|style)[\s>].*?(?:</(?P=hidden)>|\Z)"
-_TAG = r"""<(?P<end>/?)(?P<name>[a-z][a-z0-9-]*+)(?P<rest>(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+)>"""
+_TAG = r"""<(?P<end>/?)(?P<name>[a-z][a-z0-9-]*+)(?P<rest>(?>(?:"[^"<]*+"|'[^'<]*+'|[^<>])*))>"""
 _MARKUP = re.compile(f"{_HIDDEN}|{_TAG}|<", re.IGNORECASE | re.DOTALL | re.ASCII)
 _FORMATTING = re.compile(r"<(?!/?p>)")  # without any, there is nothing to convert
 _ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
