@@ -87,6 +87,12 @@ class Feed(Protocol):
         For a chat that must poll for reactions, or has missed some while it was not connected.
         """
 
+    async def question_on_its_way(self) -> bool:
+        """Whether a question may show already, though its id is not known yet.
+
+        A chat that passes over reactions to other posts must deliver them all meanwhile.
+        """
+
     async def report_gap(self, what: str) -> None:
         """Tell the operator of a stretch of the feed that can no longer be read."""
 

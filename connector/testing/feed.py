@@ -41,6 +41,7 @@ class MemoryFeed:
         self.caught_up = False
         self.events: list[FeedEvent] = []
         self.questions: list[tuple[Address, str]] = []  # what `open_questions` returns
+        self.is_posting_question = False  # what `question_on_its_way` returns
         self.gaps: list[str] = []
         self.skipped: list[tuple[str, str, str]] = []  # each with its channel, id and reason
         self.channel_errors: dict[str, str] = {}
@@ -82,6 +83,9 @@ class MemoryFeed:
 
     async def open_questions(self) -> list[tuple[Address, str]]:
         return list(self.questions)
+
+    async def question_on_its_way(self) -> bool:
+        return self.is_posting_question
 
     async def report_gap(self, what: str) -> None:
         self.gaps.append(what)

@@ -72,10 +72,10 @@ class Scene:
     """One connector after another, on the same state and in the same room."""
 
     def __init__(self, folder, world, agents, streamed):
-        self._world = world
+        self.world = world
         self._agents = agents
         self._streamed = streamed
-        self._people = People(agents, Moments())
+        self.people = People(agents, Moments())
         self._operator = operator_for(folder, [world], agents)
         self._fatal = folder / "fatal"
         self._connector = None
@@ -112,24 +112,24 @@ class Scene:
 
     async def _ask(self):
         """In a thread that someone else began, so that the turn needs its history."""
-        connector, home, say = self._connector, self._operator.home, self._people.say
+        connector, home, say = self._connector, self._operator.home, self.people.say
         kind, mark = "gated" if self._streamed else "quick", len(connector.log)
         for gate in GATES:
             (home / gate).unlink(missing_ok=True)
-        opener = await say(self._world, kind, by="ben", mention=False)
-        await say(self._world, kind, thread=opener.thread)
+        opener = await say(self.world, kind, by="ben", mention=False)
+        await say(self.world, kind, thread=opener.thread)
         for gate, awaited in GATES.items() if self._streamed else ():
             for step in awaited:
                 await eventually(lambda s=step: connector.code or s in connector.log[mark:])
             (home / gate).touch()
 
     async def _assert_one_answer_each(self, step):
-        asked = sum(mention.admitted for mention in self._people.mentions)
+        asked = sum(mention.admitted for mention in self.people.mentions)
         file = self._operator.state_dir / "ledger.db"
-        people, agents = self._people, self._agents
+        people, agents = self.people, self._agents
 
         async def look():
-            posts = {self._world.name: await self._world.posts()}
+            posts = {self.world.name: await self.world.posts()}
             return judge(people.mentions, posts, replies=people.replies)
 
         async def is_settled():
@@ -149,18 +149,18 @@ class SteeredScene(Scene):
     async def _ask(self):
         """The agent works until it has been told of a second job."""
         earlier_turns = len(self._agents.started)
-        first = await self._people.say(self._world, "gated")
+        first = await self.people.say(self.world, "gated")
         await eventually(lambda: self._connector.code or self._agents.started[earlier_turns:])
-        await self._people.say(self._world, "quick", thread=first.thread)
+        await self.people.say(self.world, "quick", thread=first.thread)
 
 
 class AskingScene(Scene):
     async def _ask(self):
-        await self._people.say(self._world, "asking")
+        await self.people.say(self.world, "asking")
 
     @asynccontextmanager
     async def replying(self, how):
-        replies = self._people.keep_answering(self._world, Random(1), asyncio.Lock(), {how: 1})
+        replies = self.people.keep_answering(self.world, Random(1), asyncio.Lock(), {how: 1})
         task = asyncio.create_task(replies)
         try:
             yield
@@ -213,6 +213,15 @@ async def test_a_crash_at_each_step_of_a_question(tmp_path, synapse):
         async with scene.replying("👍"):
             for step in around("commit granted"):
                 await scene.crash_at(step)
+
+
+async def test_a_boost_answers_a_question_whose_post_is_in_doubt(tmp_path):
+    async with scene_in(tmp_path, WORLDS["basecamp"](), AskingScene) as scene:
+        scene.world.server.lose_response("POST .*/comments")
+        async with scene.replying("👍"):
+            await scene.rehearse()
+
+        assert [reply.is_reaction for reply in scene.people.replies] == [True]
 
 
 @pytest.mark.parametrize("chat", ["slack", "basecamp"])

@@ -10,10 +10,12 @@ BOOSTED = "boost.created"
 
 
 async def read(api: Api, feed: Feed, events: Sequence[Event]) -> list[Reaction]:
-    """Fetch the boosts that these events tell of, if they are on a question that is open."""
+    """Fetch the boosts that these events tell of, if they may be on a question that is open."""
     boosts = [event for event in events if event.event_type == BOOSTED]
-    questions = {message_id for _, message_id in await feed.open_questions()} if boosts else ()
-    found = [await _fetch(api, feed, e) for e in boosts if str(e.recording_id) in questions]
+    if boosts and not await feed.question_on_its_way():
+        questions = {message_id for _, message_id in await feed.open_questions()}
+        boosts = [event for event in boosts if str(event.recording_id) in questions]
+    found = [await _fetch(api, feed, event) for event in boosts]
     return [reaction for reaction in found if reaction]
 
 

@@ -65,11 +65,21 @@ def _asked(row: Any) -> Asked:
 
 def open_in(tx: Tx, chat: str) -> list[tuple[Address, str]]:
     """Each open question that the chat shows: where it is, and its message's id."""
+    shown = ((request, asked) for request, asked in _open(tx, chat) if asked.messages)
+    return [(request.address, asked.messages[-1]) for request, asked in shown]
+
+
+def on_its_way(tx: Tx, chat: str) -> bool:
+    """Whether an open question's post is still in the outbox."""
+    return any(asked.posting for _, asked in _open(tx, chat))
+
+
+def _open(tx: Tx, chat: str) -> list[tuple[Request, Asked]]:
     return [
-        (request.address, asked.messages[-1])
+        (request, asked)
         for request in requests.in_phase(tx, Phase.WORKING)
         if request.asking and request.chat == chat
-        if (asked := latest(tx, request)) and asked.messages
+        if (asked := latest(tx, request))
     ]
 
 

@@ -223,6 +223,9 @@ class ChatFeed:
     async def open_questions(self) -> list[tuple[Address, str]]:
         return await self._ledger.read(questions.open_in, self.name)
 
+    async def question_on_its_way(self) -> bool:
+        return await self._ledger.read(questions.on_its_way, self.name)
+
     async def report_gap(self, what: str) -> None:
         log.error("part of the feed is lost", chat=self.name, gap=what)
         await self._ledger.write(feeds.update, self.name, gap=f"{iso(self._clock.now())} {what}")
