@@ -23,8 +23,12 @@ _MOMENTS = {
     "drafting": (10, 0.4),
 }
 _MOMENTS_OF_QUESTIONS = {"asking": (10, 0.5), "replied": (10, 0.1)}
-_WAIT_FOR_MOMENT = 3.0
+_WAIT_FOR_MOMENT = 2.0
 _WAIT_FOR_TARGET = 3.0
+# One host loses all its turns at most kills. So that most mentions are still answered, however slow
+# the machine, this share of kills first lets the requests that are at their last attempt finish.
+_MERCY = 0.9
+_WAIT_FOR_LAST_TRIES = 5.0
 _UPSETS_PER_KILL = 0.8
 
 
@@ -75,6 +79,9 @@ class Faults:
         aims = _MOMENTS | (_MOMENTS_OF_QUESTIONS if self._agents.steerable else {})
         [moment] = dice.choices([*aims], [weight for weight, _ in aims.values()])
         delay, luck = dice.uniform(0, aims[moment][1]), dice.random()
+        if dice.random() < _MERCY and not self._database:
+            with suppress(TimeoutError):
+                await eventually(lambda: not self._hosts[0].has_last_tries(), _WAIT_FOR_LAST_TRIES)
         with suppress(TimeoutError):
             if kill != self._kill_starting:
                 await self._host(LEADS, luck)

@@ -15,11 +15,12 @@ import psutil
 
 from tests.support.process import eventually
 
+_CHATS = ("matrix", "slack", "basecamp", "discord", "gitea")
 PRELOADED = [  # the fork server passes over a name that it cannot import, so a test tries each
     *(f"connector.{name}" for name in ("cli.run", "cli.cluster", "app.run", "app.worker")),
     *(f"connector.ledger.engine.{name}" for name in ("sqlite", "postgres")),
-    *(f"connector.chats.{name}.chat" for name in ("matrix", "slack", "basecamp", "gitea")),
-    *(f"connector.{name}" for name in ("chats.discord.chat", "cluster.worker", "system.janitor")),
+    *(f"connector.chats.{chat}.{name}" for chat in _CHATS for name in ("plugin", "chat")),
+    *(f"connector.{name}" for name in ("cluster.worker", "system.janitor")),
     *(f"connector.{name}" for name in ("agents.command", "agents.acp.agent", "app.sandbox")),
     *("alembic.migration", "alembic.operations", "sqlalchemy.dialects.sqlite", "httpcore"),
     *("anyio._backends._asyncio", "markdown_it", "markdownify", "pydantic.type_adapter"),

@@ -2,6 +2,8 @@
 
 import asyncio
 import signal
+import sqlite3
+from contextlib import closing, suppress
 from functools import partial
 
 from tests.chaos import clocks
@@ -10,6 +12,10 @@ from tests.support.process import Operator
 
 ATTEMPTS = 5
 LEADS, STANDS_BY, WORKS = "connector: running", "connector: standing by", "connector: working"
+_LAST_TRIES = f"""
+SELECT 1 FROM requests
+WHERE state = 'queued' AND attempt >= {ATTEMPTS - 1} OR state = 'running' AND attempt >= {ATTEMPTS}
+"""
 _HOPELESS = 100  # exits in a row; more than any outage of the database explains
 
 
@@ -57,6 +63,13 @@ class Host:
             return None
         log = self.life.log
         return next((role for role in (LEADS, WORKS, STANDS_BY) if role in log), None)
+
+    def has_last_tries(self):
+        """On SQLite. It only reads, so that it tidies up nothing that a kill left behind."""
+        file = f"{(self.operator.state_dir / 'ledger.db').as_uri()}?mode=ro"
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(file, uri=True)) as ledger:
+            return ledger.execute(_LAST_TRIES).fetchone() is not None
+        return False
 
     async def keep_up(self):
         in_a_row = 0

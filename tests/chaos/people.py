@@ -20,7 +20,7 @@ _CHATTER = 0.05
 _SHORT_QUEUE = 10
 _REPLIES = {"yes": 4, "go ahead!": 2, "no": 2, "👍": 5, "👎": 2}
 _STRANGER_SAYS_YES = 0.15
-_REACTION_UNHEARD = 20  # seconds, after which she says it in words
+_LOOKS_AT_A_REACTION = 80  # if the question is still open after these, she says it in words
 
 
 async def latest_posts(world):
@@ -78,8 +78,8 @@ class People:
 
     async def keep_answering(self, world, dice, server_up, replies=_REPLIES):
         """Reply to each question that shows. Words are said once, so any that are lost tell."""
-        patience = {}  # by question: when she would reply again
-        for look in itertools.count():
+        patience = {}  # by question: the look at which she would reply again
+        for look in itertools.count(1):
             await asyncio.sleep(0.25)
             asking = self._agents.asking()
             if not any(each.job in asking and each.chat == world.name for each in self.mentions):
@@ -87,14 +87,14 @@ class People:
             async with server_up:
                 for post in await (latest_posts(world) if look % 40 else world.posts()):
                     due = patience.get(post.message_id, 0)
-                    if OPEN_QUESTION.search(post.text) and due < time.monotonic():
+                    if OPEN_QUESTION.search(post.text) and due < look:
                         [how] = ["yes"] if due else dice.choices([*replies], replies.values())
                         self.unheard_reactions[world.name] += bool(due)
                         if dice.random() < _STRANGER_SAYS_YES:
                             await world.say("yes", by="ben", thread=post.thread)
                         await self.reply(world, post, how)
-                        wait = float("inf") if how.isascii() else _REACTION_UNHEARD
-                        patience[post.message_id] = time.monotonic() + wait
+                        wait = float("inf") if how.isascii() else _LOOKS_AT_A_REACTION
+                        patience[post.message_id] = look + wait
 
     def _restraint(self):
         """They ask less often while many wait, or a slow machine would never catch up."""
