@@ -22,7 +22,7 @@ from connector.reports import channels, history, people
 from connector.reports.listing import Filter, matching
 from connector.reports.status import Status, before_any_run, status_of
 from connector.rules.request import Request, State
-from connector.rules.units import iso
+from connector.rules.units import counted, iso
 
 
 def status(as_json: Json = False, config: Config = None, state_dir: StateDir = None) -> None:
@@ -63,6 +63,9 @@ def _in_words(state: Status) -> str:
     rows.append(("requests", _counted({"interrupted": state.interrupted} | counts) or "none yet"))
     if state.reasons:
         rows.append(("closed", _counted(state.reasons)))
+    if failed := state.failing:
+        see = f"see `connector why {failed.latest}`"
+        rows.append(("failing", f"{counted(failed.turns, 'turn')} since the last answer; {see}"))
     if state.oldest_unsent:
         rows.append(("outbox", f"{state.unsent} unsent, the oldest {iso(state.oldest_unsent)}"))
     if tokens := state.today.input_tokens + state.today.output_tokens:

@@ -43,8 +43,12 @@ def release(config: Config = None, state_dir: StateDir = None) -> None:
     """End a hold. Also tries an agent again at once that was held for its login or usage limit."""
     with open_ledger(config, state_dir, create=True) as ledger:
         with ledger.write() as tx:
+            lapsed = admin.lapsed(tx)
             admin.release(tx)
         show("Released.")
+        if lapsed:
+            numbers = ", ".join(map(str, lapsed))
+            remark(f"These were held too long, and close: {numbers}. `retry` takes each up again.")
         _mention_if_down(ledger)
 
 

@@ -8,11 +8,12 @@ import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx, WorkerStatus
 from connector.ledger.schema import posts, requests, spend
-from connector.ledger.tables import accounts, feeds, grants, notes, runs
+from connector.ledger.tables import accounts, feeds, grants, notes, runs, streak
 from connector.ledger.tables.feeds import FeedState, Skipped
 from connector.ledger.tables.grants import Grant
 from connector.ledger.tables.requests import in_phase
 from connector.ledger.tables.runs import Process
+from connector.ledger.tables.streak import Streak
 from connector.reports import channels
 from connector.reports.history import is_interrupted, waits_for
 from connector.rules import wording
@@ -41,6 +42,7 @@ class Status:
     workers: list[WorkerStatus] = field(default_factory=list)
     skipped: dict[str, list[Skipped]] = field(default_factory=dict)  # by chat
     channel_errors: dict[str, dict[str, str]] = field(default_factory=dict)  # by chat and channel
+    failing: Streak | None = None  # the turns that have failed since the last answer
     grants: dict[PersonId, Grant] = field(default_factory=dict)
     ignores_grants: bool = False
     interrupted: int = 0  # of those counted as running
@@ -137,6 +139,7 @@ def status_of(tx: Tx, *, running: bool) -> Status:
             if request.asking and running
         ],
         workers=tx.dispatcher.workers(tx) or [],
+        failing=streak.current(tx),
         grants=grants.every(tx),
         ignores_grants=running and tx.policy.ignores_grants,
         skipped=skipped,

@@ -60,6 +60,7 @@ async def test_a_notice_exits_1_and_retry_runs_it_again(operator):
     await operator.start()
     failed = await operator.command("say", "hi")
     assert (failed.code, "agent_failed" in failed.out) == (1, True)
+    assert "1 turn since the last answer" in (await operator.command("status")).out
     (operator.home / "answer").write_text("second time lucky")
     assert (await operator.command("retry", 1)).code == 0
     await operator.states("answered")
