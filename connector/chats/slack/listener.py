@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import structlog
@@ -112,13 +113,16 @@ class Listener:
     async def _sweep(self) -> bool:
         """Read the history, and return whether it held anything that the socket missed."""
         began = await self._sweeper.time()
-        await self._release_waiting_threads(began)
+        release_waiting = partial(self._release_waiting_threads, began, set())
+        await release_waiting()
         await self._read_questions(began)
         remembered = await self._sweeper.remembered(min([self._swept, *self._behind.values()]))
         newest, behind = self._since, {}
         for channel in await self._sweeper.channels():
             floor = self._floor(channel, began)
-            changes = await self._sweeper.read_channel(channel, floor, began, remembered[channel])
+            changes = await self._sweeper.read_channel(
+                channel, floor, began, remembered[channel], release_waiting
+            )
             newest = max(newest, await self._store_swept(changes))
             if changes.failure:
                 behind[channel] = self._behind.get(channel, self._swept)
@@ -134,13 +138,17 @@ class Listener:
         await self._feed.deliver([], self._checkpoint())
         return found_unheard
 
-    async def _release_waiting_threads(self, now: datetime) -> None:
+    async def _release_waiting_threads(self, now: datetime, failed: set[tuple[str, str]]) -> None:
         """First read the threads whose work waits to hear whether anyone said "stop"."""
         for channel, thread in await self._feed.waiting_threads():
+            if (channel, thread) in failed:  # in this sweep
+                continue
             floor = self._floor(channel, now)
             changes = await self._sweeper.read_thread(channel, thread, floor, now, whole=True)
             await self._store_swept(changes)
-            if not changes.failure:
+            if changes.failure:
+                failed.add((channel, thread))
+            else:
                 await self._feed.thread_caught_up(channel, thread)
 
     async def _read_questions(self, now: datetime) -> None:

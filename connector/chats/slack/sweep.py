@@ -6,7 +6,7 @@ changed. Every time here is by Slack's clock.
 """
 
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -86,9 +86,17 @@ class Sweeper:
         return threads
 
     async def read_channel(
-        self, channel: str, floor: datetime, now: datetime, remembered: set[str]
+        self,
+        channel: str,
+        floor: datetime,
+        now: datetime,
+        remembered: set[str],
+        meanwhile: Callable[[], Awaitable[None]] | None = None,
     ) -> Changes:
-        """Read what changed after `floor`, in the channel and in its threads."""
+        """Read what changed after `floor`, in the channel and in its threads.
+
+        That can take minutes, so more urgent reads, `meanwhile`, go before each thread.
+        """
         bot = await self._api.identity()
         changes, oldest = Changes(), floor - self._horizon
         threads = {ts for ts in remembered if from_ts(ts) <= oldest}
@@ -100,6 +108,8 @@ class Sweeper:
                 if replied and posted.reply_users != [bot.user_id]:
                     threads.add(posted.ts)
         for thread in sorted(threads):
+            if meanwhile:
+                await meanwhile()
             replies = await self.read_thread(channel, thread, floor, now)
             changes.found |= replies.found
             changes.failure = changes.failure or replies.failure

@@ -167,6 +167,27 @@ async def test_waiting_work_waits_only_for_its_own_thread(chat, feed, world, ser
 
 
 @pytest.mark.usefixtures("installed")
+async def test_work_that_begins_to_wait_during_a_long_sweep_goes_first(
+    chat, feed, world, server, clock
+):
+    clock.advance(HOUR)
+    for _ in range(60):
+        asked = await world.say("Deploy", ago=60)
+        await world.say("Now", thread=asked.thread, ago=30)
+    server.fail("conversations.replies", first := asyncio.Event())
+    listener = asyncio.create_task(chat.listen(feed))
+    await server.until(lambda: server.called("conversations.replies"))
+
+    feed.waiting = [(asked.channel, asked.thread)]  # as when the socket brings a missed event
+    first.set()
+    await server.until(lambda: len(server.called("conversations.replies")) >= 3)
+
+    assert feed.waiting == []
+    listener.cancel()
+    await asyncio.wait([listener])
+
+
+@pytest.mark.usefixtures("installed")
 async def test_a_swept_request_waits_only_for_its_own_channel(chat, feed, world, server, clock):
     world.workspace.add_channel()
     clock.advance(HOUR)
