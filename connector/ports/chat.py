@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -119,7 +119,7 @@ class Post:
     to: Address
     key: str  # unique to this message and the same at each try: the idempotency key, or the marker
     text: str  # Markdown from `Chat.split`. Nothing in it may ping anyone or act as HTML
-    created_at: datetime  # by our clock; no copy of it is older
+    created_at: datetime  # by our clock
     notify: bool = False  # ping `to.sender` on purpose
     expects_reply: bool = False  # `Sent.made_at` is needed, from `find` too
     file: File | None = None  # only for a chat that `CarriesFiles`; `text` is then its name
@@ -130,6 +130,13 @@ class Post:
     # A question's buttons, for a chat that has any. The text says how to answer without them. An
     # edit shows those of its own `Post`, so one with none takes them away.
     choices: tuple[Choice, ...] = ()
+    asked_at: datetime | None = None  # by the chat's clock: when its request was made
+
+    def earliest(self, our_time: datetime, chats_time: datetime) -> datetime:
+        """For `find`: the time, by the chat's clock, before which there is no copy of the post."""
+        by_age = chats_time - max(our_time - self.created_at, timedelta(0))
+        # Its age is wrong if our clock has been set since it was written.
+        return min(by_age, self.asked_at or by_age)
 
 
 @dataclass(frozen=True, slots=True)

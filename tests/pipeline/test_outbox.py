@@ -28,6 +28,15 @@ async def test_a_lost_response_leaves_one_copy(pipeline):
     assert pipeline.steps.posts()[0].due_at is None
 
 
+async def test_the_chat_is_told_when_a_posts_request_was_made(pipeline):
+    sent, send = [], pipeline.chat.send
+    pipeline.chat.send = lambda post: sent.append(post) or send(post)
+    await pipeline.start()
+    await pipeline.say()
+    await pipeline.wait(2)
+    assert [post.asked_at for post in sent] == [pipeline.steps.requests()[0].made_at]
+
+
 async def test_a_kill_before_the_send_is_recorded_leaves_one_copy(pipeline):
     send = pipeline.chat.send
 

@@ -71,9 +71,9 @@ class Poster:
 
     async def _find(self, post: Post) -> Sent | None:
         thread = await self._thread(post.to)
-        age = self._clock.now() - post.created_at
         me = (await self._api.me()).id
-        earliest = (await self._api.server_time() or self._clock.now()) - age - CLOCK_SLACK
+        server_time, now = await self._api.server_time(), self._clock.now()
+        earliest = post.earliest(now, server_time or now) - CLOCK_SLACK
         async for reply in self._recordings.newest_first(thread):
             if reply.created_at < earliest:
                 break

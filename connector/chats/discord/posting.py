@@ -75,8 +75,7 @@ class Poster:
         """Return an id that is below that of any copy of the post."""
         if post.to.thread:
             return int(post.to.message_id)
-        age = max(self._clock.now() - post.created_at, timedelta(0))
-        return snowflakes.at(self._api.now() - age - _SEARCH_MARGIN)
+        return snowflakes.at(post.earliest(self._clock.now(), self._api.now()) - _SEARCH_MARGIN)
 
     async def _create(self, channel: str, post: Post, **more: Any) -> Sent:
         body = outgoing.fields(post, ping=True) | more | {"enforce_nonce": True}

@@ -94,8 +94,7 @@ class Poster:
     def earliest(self, post: Post) -> str:
         """The server's time before which there is no copy of the post."""
         now = self.api.clock.now()
-        age = max(now - post.created_at, timedelta(0))
-        return timestamp((self.api.server_time or now) - age - _MARGIN)
+        return timestamp(post.earliest(now, self.api.server_time or now) - _MARGIN)
 
     def as_sent(self, post: Post, number: int, comment: Comment) -> Sent:
         thread = str(number) if post.to.thread is None else None

@@ -57,7 +57,7 @@ class Poster:
                     continue
             elif event.content.get(MARKER) == marker:
                 return Sent(event.id, event.made_at)
-            if event.made_at < post.created_at - CLOCK_SKEW:
+            if event.made_at < min(post.created_at, post.asked_at or post.created_at) - CLOCK_SKEW:
                 break
         return None
 

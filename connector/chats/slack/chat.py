@@ -161,10 +161,9 @@ class SlackChat:
         """List our messages since the post was made. Any app can copy a marker, but not these."""
         now = await self._api.time()
         bot = await self._api.identity()
-        age = max(self._clock.now() - post.created_at, timedelta(0))
         found = self._read(
             post.to,
-            oldest=to_ts(now - age - SEARCH_MARGIN),
+            oldest=to_ts(post.earliest(self._clock.now(), now) - SEARCH_MARGIN),
             latest=to_ts(now + SEARCH_MARGIN),
             include_all_metadata=True,
         )

@@ -73,6 +73,7 @@ class Delivery:
             claimed=self.claimed,
             mentions=self.mentions if index == 0 else (),
             choices=self.choices if is_last else (),
+            asked_at=None if self.request.scheduled else self.request.made_at,
         )
 
 

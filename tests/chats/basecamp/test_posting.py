@@ -78,6 +78,18 @@ async def test_our_comment_is_found_in_a_long_thread_though_our_clock_is_ahead(u
     assert await user.open(clock=ahead).find(replace(post, created_at=ahead.now())) == sent
 
 
+async def test_our_comment_is_found_though_our_clock_was_set_back_since(user):
+    asked = await ask(user)
+    post = user.post(asked, "Done", asked_at=asked.made_at)
+    sent = await user.chat.send(post)
+    user.clock.advance(3600)
+
+    assert (
+        await user.chat.find(replace(post, created_at=user.clock.now() + timedelta(hours=2)))
+        == sent
+    )
+
+
 async def test_a_campfire_answer_quotes_the_question_unless_that_is_gone(pipeline):
     asked = await ask(pipeline, "campfire")
     (question,) = pipeline.account.replies_to(pipeline.project.campfire)

@@ -1,6 +1,7 @@
 """Posts, files, and the threads that they go to."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 from aiohttp import web
@@ -55,6 +56,14 @@ async def test_a_lost_response_is_one_post_found_by_its_marker(
     found = await chat.find(post)
 
     assert [p.message_id for p in await world.posts()] == [found.message_id]
+
+
+async def test_our_post_is_found_though_our_clock_was_set_back_since(chat, clock, post):
+    post = replace(post, asked_at=clock.now(), created_at=clock.now() + timedelta(hours=3))
+    sent = await chat.send(post)
+    clock.advance(3600)
+
+    assert await chat.find(post) == sent
 
 
 async def test_someone_elses_copy_of_the_marker_is_not_our_post(chat, world, post):
