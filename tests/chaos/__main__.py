@@ -72,7 +72,10 @@ def summary(result):
         row("kills while an agent had a question", sum(bool(k.open_questions) for k in kills)),
         row("questions", len(verdict.questions)),
         tally("replies to them", replies),
-        tally("reactions unheard, and said again in words", result.unheard_reactions),
+        tally(
+            "reactions that showed no effect, and were said again in words",
+            result.unheard_reactions,
+        ),
         row("messages that must get nothing", len(result.mentions) - admitted),
         row("mentions by someone allowed", admitted),
         row("answered", verdict.answers, [f"{verdict.shared:4}  steered, and share an answer"]),

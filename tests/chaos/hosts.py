@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing, suppress
 from functools import partial
 
+from connector.chats.slack import sweep as slack_sweep
 from tests.chaos import clocks
 from tests.chaos.forked import Forked
 from tests.support.process import Operator
@@ -39,6 +40,11 @@ def operator_for(folder, worlds, agents, proxies=None, **settings):
     return operator
 
 
+def _prepare(clock_file):
+    clocks.follow(clock_file)
+    slack_sweep.CALLS_PER_MINUTE = 10**6  # the run writes faster than Slack would let anyone read
+
+
 class Host:
     def __init__(self, name, operator, *command):
         self.name = name
@@ -52,7 +58,7 @@ class Host:
 
     def _start(self):
         self.logs.append(self.operator.config.with_name(f"{len(self.logs):04}.log"))
-        prepare = partial(clocks.follow, self.clock.file)
+        prepare = partial(_prepare, self.clock.file)
         self.life = Forked(self.operator, *self._command, log=self.logs[-1], prepare=prepare)
         self._ended_by_us = False
 
