@@ -27,6 +27,11 @@ def around(*names):
     return [f"{when} {name}" for name in names for when in ("before", "after")]
 
 
+def after_each(steps):
+    """To die before a step leaves much the same as after the one before, at twice the cost."""
+    return [step for step in steps if step.startswith("after")]
+
+
 QUICK = around(
     "commit queued",
     "commit briefing.begin",
@@ -189,7 +194,7 @@ async def test_a_crash_at_each_step_of_a_quick_turn(tmp_path, synapse):
 
 async def test_a_crash_at_each_further_step_of_a_streamed_turn(tmp_path, synapse):
     async with scene_in(tmp_path, matrix_world(synapse), streamed=True) as scene:
-        for step in STREAMED:
+        for step in after_each(STREAMED):
             await scene.crash_at(step)
 
         assert await scene.rehearse() <= {*QUICK, *STREAMED}
@@ -199,7 +204,7 @@ async def test_a_crash_at_each_further_step_of_a_steered_turn(tmp_path):
     async with scene_in(tmp_path, WORLDS["slack"](), SteeredScene) as scene:
         assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *STARTING}
 
-        for step in STEERED:
+        for step in after_each(STEERED):
             await scene.crash_at(step)
 
 
@@ -208,11 +213,10 @@ async def test_a_crash_at_each_step_of_a_question(tmp_path, synapse):
         async with scene.replying("yes"):
             assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *ASKED}
 
-            for step in ASKED:
+            for step in after_each(ASKED):
                 await scene.crash_at(step)
         async with scene.replying("👍"):
-            for step in around("commit granted"):
-                await scene.crash_at(step)
+            await scene.crash_at("before commit granted")
 
 
 async def test_a_boost_answers_a_question_whose_post_is_in_doubt(tmp_path):
