@@ -54,7 +54,7 @@ def test_each_command_has_a_handler_and_a_line_in_the_help():
     at_once = {command.name for command in COMMANDS if not (command.queued or command.needs)}
     assert HANDLERS.keys() == at_once | {"model", "plan"}
     assert "- `1on1 [off]`: lock this thread" in help_text()
-    assert help_text().count("\n- ") == len(COMMANDS)
+    assert help_text(to_an_admin=True).count("\n- ") == len(COMMANDS)
 
 
 @pytest.mark.parametrize(
@@ -95,4 +95,4 @@ def test_a_draft_shows_no_part_of_a_key_at_either_end():
 @pytest.mark.parametrize("reason", Reason)
 def test_every_reason_has_words_for_the_thread_and_for_the_operator(reason):
     assert wording.closed(Closing(reason, "{x}.")).endswith(".")
-    assert CLOSED[reason].format(id=1, chat="c", detail="d").endswith(".")
+    assert CLOSED[reason].format(advice="", id=1, chat="c", detail="d").endswith(".")
