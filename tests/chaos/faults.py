@@ -26,7 +26,7 @@ _MOMENTS_OF_QUESTIONS = {"asking": (10, 0.5), "replied": (10, 0.1)}
 _WAIT_FOR_MOMENT = 2.0
 _WAIT_FOR_TARGET = 3.0
 # One host loses all its turns at most kills. So that most mentions are still answered, however slow
-# the machine, this share of kills first lets the requests that are at their last attempt finish.
+# the machine, this share of kills first lets the requests that are near their last attempt end.
 _MERCY = 0.9
 _WAIT_FOR_LAST_TRIES = 5.0
 _UPSETS_PER_KILL = 0.8

@@ -13,9 +13,9 @@ from tests.support.process import Operator
 
 ATTEMPTS = 5
 LEADS, STANDS_BY, WORKS = "connector: running", "connector: standing by", "connector: working"
+# A fetch is given up one death sooner than a turn, so its last try comes one sooner too.
 _LAST_TRIES = f"""
-SELECT 1 FROM requests
-WHERE state = 'queued' AND attempt >= {ATTEMPTS - 1} OR state = 'running' AND attempt >= {ATTEMPTS}
+SELECT 1 FROM requests WHERE state IN ('queued', 'running') AND deaths >= {ATTEMPTS - 2}
 """
 _HOPELESS = 100  # exits in a row; more than any outage of the database explains
 
