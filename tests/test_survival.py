@@ -139,7 +139,7 @@ async def test_a_request_that_kills_the_connector_gets_one_notice_and_holds_nobo
 
     await operator.start()
 
-    await room.reads("I was interrupted 3 times at this, and have given up.")
+    await room.reads("I was interrupted 3 times at this, and have given up. (Request 1)")
     await operator.states("too_many_attempts", "answered", "answered", "answered")
     assert [room.posts(life) for life in "abc"] == [["did a"], ["did b"], ["did c"]]
 

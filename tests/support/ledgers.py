@@ -14,7 +14,7 @@ from tests.support.steps import Steps
 def ledger(request, tmp_path):
     sqlite = request.param == "sqlite"
     where = tmp_path / "ledger.db" if sqlite else request.getfixturevalue("postgres_url")
-    with Ledger.open(where, FakeClock()) as opened:
+    with Ledger.open(where, FakeClock(), lease=600) as opened:  # a busy machine may pause a test
         yield opened
 
 

@@ -98,7 +98,7 @@ async def test_a_wrong_password_is_a_clear_error(world, bot):
 async def test_an_address_that_is_no_homeserver_is_named(bot, proxy):
     proxy.answer("/whoami", 404, "<h1>Not found</h1>")
 
-    with pytest.raises(Unavailable, match=r"check `chat\.matrix\.homeserver`"):
+    with pytest.raises(Unavailable, match=r"check the address \(`chat\.matrix\.homeserver`"):
         await bot.chat.whoami()
 
 
