@@ -11,7 +11,7 @@ from connector.ledger.engine.database import NoLedger
 from connector.ledger.engine.ledger import Ledger
 from connector.ports import Finding
 from connector.reports.status import Status, status_of
-from connector.rules.units import iso, size
+from connector.rules.units import counted, iso, size
 from connector.setup.trial import failure
 
 _LEAST_ROOM = 50_000_000
@@ -51,7 +51,7 @@ def check_ledger(
         return None, [Finding("ledger", True, "none yet; the first run will make it")]
     except ConnectorError as error:
         return None, [failure("ledger", error, "check `database` and `state_dir`")]
-    detail = f"{ledger.database.name}, with {sum(state.counts.values()):,} requests"
+    detail = f"{ledger.database.name}, with {counted(sum(state.counts.values()), 'request')}"
     return ledger, [Finding("ledger", True, detail), *_activity(state)]
 
 
