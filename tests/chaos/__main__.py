@@ -94,6 +94,7 @@ def _options():
     add = parser.add_argument
     add("--seed", type=int, default=secrets.randbelow(10**6), metavar="N", help="default: random")
     add("--kills", type=int, default=1000, metavar="N", help="default: %(default)s")
+    add("--minutes", type=float, default=float("inf"), metavar="N", help="stop killing after this")
     add("--chats", "--chat", type=_chats, default=USUAL_CHATS, help=f"from {', '.join(WORLDS)}")
     add("--cluster", action="store_true", help="three workers and a standby, on PostgreSQL")
     add("--sandbox", action="store_true", help="each turn in the sandbox; Linux only")

@@ -50,6 +50,7 @@ class Plan:
     sandbox: bool = False
     steering: bool = False
     only_kills: bool = False
+    minutes: float = float("inf")  # after which it injects no more, whatever the count
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,10 @@ class _Run:
             for name, world in self._worlds.items()
         ]
         dice = Random(plan.seed)
+        deadline = time.monotonic() + 60 * plan.minutes
         for goal in [*range(25, plan.kills, 25), plan.kills]:
+            if time.monotonic() > deadline:
+                break
             while faults.kills < goal:
                 await faults.inject(dice, self._moments, only_kills=plan.only_kills)
             said, turns = len(self._people.mentions), len(self._agents.started)

@@ -25,14 +25,14 @@ class LocalChat:
         with self._ledger.wakeup(Topic.LOCAL_MENTIONS) as wakeup:
             while True:
                 page = await self._ledger.read(_read, _page, position)
-                position = int(page[-1].message_id) if page else position
                 more = len(page) == _PAGE
+                if more and (ahead := await self._ledger.read(_read, overtaking.find, position)):
+                    await feed.deliver(ahead)
+                position = int(page[-1].message_id) if page else position
                 mentions = [message for message in page if not message.ours]
                 await feed.deliver(mentions, {"after": position}, more=more)
                 if not more:
                     await wakeup.wait(_HEARTBEAT)
-                elif overtakers := await self._ledger.read(_read, overtaking.find, position):
-                    await feed.deliver(overtakers)
 
     async def history(self, before: Address, limit: int) -> list[Message]:
         thread, message_id = before.thread or "", int(before.message_id)
