@@ -29,7 +29,8 @@ async def check(own: AgentSettings, launcher: Launcher) -> list[Finding]:
     checkout = await locate(replace(launcher, env=own.env), own.workdir, own.base)
     findings = [Finding("worktrees", True, f"each thread gets one of {checkout.repository}")]
     if checkout.base.remote:
-        return [*findings, Finding("base", True, f"each thread starts from {own.base}, fetched")]
+        detail = f"each new thread will fetch {own.base}, and start there"
+        return [*findings, Finding("base", True, detail)]
     if checkout.advised_base:
         start = f"your local {own.base}" if own.base else "whatever you have checked out"
         detail = f"threads start from {start}, so `push` would publish your unpushed commits"

@@ -41,7 +41,9 @@ async def push(tree: Tree, git: Git, forges: Forges, order: Order, base: str) ->
 async def pr(tree: Tree, git: Git, forges: Forges, order: Order, base: str) -> Reply:
     remote, pull = await _destination(tree, git, forges, order, base)
     if not (hosted := remote.hosted):
-        raise Declined(words.NO_FORGE, f"no forge lists the repository at {remote.name!r}")
+        why = f"no forge lists the repository at {remote.name!r}"
+        fix = "add it to a GitHub or Gitea chat's `repositories`, as docs/workspaces.md describes"
+        raise Declined(words.NO_FORGE, f"{why}; {fix}")
     work = await _bring_home(tree, git)
     if work.subjects:
         await _push(tree, git, remote, work)
