@@ -11,7 +11,8 @@ def test_a_bystander_overtakes_a_flood_but_never_their_own_words_or_their_thread
             steps.do(local.say, thread, sender, f"{sender} in {thread}")
         return [each.text for each in steps.do(overtaking.find, 0)]
 
-    assert len(say(*(("flood", f"f{number}") for number in range(30)))) == 10
-    assert say(("ana", "a"), ("eve", "e"), ("flood", "g")) == ["ana in a"]
+    flood = [("flood", f"f{number}") for number in range(99)]
+    assert say(*flood, ("ana", "a"), ("eve", "e")) == ["flood in f0", "ana in a"]
+    assert say(("flood", "g")) == []
     assert say(("ana", "b"), ("ben", "f29"), ("ben", "c")) == ["ana in b"]
     assert say(("cy", "d"), ("ana", "d")) == []  # the second may be a stop

@@ -9,7 +9,7 @@ from connector.ledger.tables import local
 from connector.ledger.tables.local import LocalMessage
 from connector.rules.ids import person_id
 
-_MOST_AT_ONCE = 10
+_MOST_AT_ONCE = 50
 
 
 class Overtaking:
@@ -19,14 +19,15 @@ class Overtaking:
 
     def find(self, tx: Tx, position: int) -> list[LocalMessage]:
         """The new messages after `position` that have none of their sender or thread in line."""
-        found: list[LocalMessage] = []
+        found: dict[str, LocalMessage] = {}  # by sender
         for message_id, sender in local.senders_after(tx, max(position, self._looked_until)):
             self._looked_until = message_id
             if person_id(local.CHAT, sender) not in tx.policy.allowed:
                 continue
-            is_next = self._latest_in_line.get(sender, 0) <= position and len(found) < _MOST_AT_ONCE
+            in_line = sender in found or self._latest_in_line.get(sender, 0) > position
+            is_next = not in_line and len(found) < _MOST_AT_ONCE
             if is_next and (message := local.if_alone_in_thread(tx, message_id, position)):
-                found.append(message)
+                found[sender] = message
             else:
                 self._latest_in_line[sender] = message_id
-        return found
+        return [*found.values()]
