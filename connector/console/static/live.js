@@ -131,7 +131,12 @@ addEventListener("popstate", ({ state }) => {
   refreshIn(0);
 });
 
-focusOn(location.hash.slice(1) || history.state?.focus);
+// Only once the page is shown: before that, the browser's own jump to a #fragment takes the focus.
+const fragment = location.hash.slice(1);
+addEventListener("pageshow", ({ persisted }) => {
+  if (document.activeElement !== document.body) return;
+  focusOn((!persisted && fragment) || history.state?.focus);
+});
 // The cookie has the token now. Keep it out of the address bar, and of bookmarks.
 const address = withField(location.href, { name: "token" });
 addEventListener("load", () => history.replaceState(history.state, "", address.href.split("#")[0]));

@@ -14,6 +14,14 @@ from tests.support.model import Step, script
 YES, NO = Decision(True), Decision(False)
 
 
+async def started(orphans, working):
+    """The tool's process. If the turn ends without it, fail with the turn's outcome."""
+    tool = asyncio.create_task(orphans.next())
+    await asyncio.wait([tool, working], return_when=asyncio.FIRST_COMPLETED)
+    assert not working.done(), working.result()
+    return tool.result()
+
+
 @pytest.mark.parametrize("real", [Opencode], indirect=True)
 async def test_a_conversation_through_a_cut_stream_steering_a_kill_a_1on1_and_a_stop(real, orphans):
     agent, model, opencode = real.open(), real.model, real.program
@@ -47,7 +55,7 @@ async def test_a_conversation_through_a_cut_stream_steering_a_kill_a_1on1_and_a_
     command = orphans.command("own-session", "waited-for")
     turn = real.turn(script(opencode.run(command)), transcript, decisions=[YES])
     working = asyncio.create_task(agent.take_turn(turn))
-    tool = await orphans.next()
+    tool = await started(orphans, working)
     assert [question.detail for question in turn.questions] == [command]
     assert key_of(model.calls[-1]) == {KEY}
     tool.leader().kill()
@@ -57,7 +65,7 @@ async def test_a_conversation_through_a_cut_stream_steering_a_kill_a_1on1_and_a_
     own = {opencode.key_name: "dummy-key-of-ana"}
     turn = real.turn(turn.text, transcript, decisions=[YES], credentials=own)
     working = asyncio.create_task(agent.take_turn(turn))
-    tool = await orphans.next()
+    tool = await started(orphans, working)
     assert key_of(model.calls[-1]) == {"dummy-key-of-ana"}
     assert "quince" in model.calls[-1].said("user")
     assert not any(turn.drafts)
