@@ -162,7 +162,7 @@ class _Run:
         for goal in [*range(25, plan.kills, 25), plan.kills]:
             if time.monotonic() > deadline:
                 break
-            while faults.kills < goal:
+            while faults.kills < goal and time.monotonic() < deadline:
                 await faults.inject(dice, self._moments, only_kills=plan.only_kills)
             said, turns = len(self._people.mentions), len(self._agents.started)
             self._progress(f"{faults.kills} kills, {said} messages, {turns} agents started")

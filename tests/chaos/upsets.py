@@ -26,7 +26,7 @@ _POISONS = (
 _POISONS_ON_MATRIX = (
     {"formatted_body": "<soup>" + "<blockquote>" * 3000},
     {"formatted_body": ["no", "text"]},
-    {"body": "\0", "m.mentions": {"user_ids": 7}},
+    {"body": "\0", "m.mentions": {"user_ids": ["", "@"]}},  # Synapse checks no more than its type
     {"msgtype": "m.file", "url": {}, "info": "large"},
     {"m.new_content": 1, "m.relates_to": {"rel_type": "m.replace"}},
 )
