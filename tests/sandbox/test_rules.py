@@ -84,7 +84,7 @@ def test_a_transcript_is_brought_in_by_its_id_alone_and_through_no_link(tmp_path
     with in_bare_environment(tmp_path):
         launcher = sandbox.sandboxed(make_launcher(tmp_path))
         own, elsewhere = launcher.thread_folder(1, "claude"), tmp_path / "elsewhere"
-        for name in (f"projects/work/{AN_ID}.jsonl", "history.jsonl"):
+        for name in (f"projects/shop/{AN_ID}.jsonl", "history.jsonl"):
             write(tmp_path / "home/.claude" / name, "{}")
         elsewhere.mkdir()
         (own / "projects").symlink_to(elsewhere)

@@ -20,7 +20,7 @@ class Reader(ABC):
         self.api = api
         self.repo = repo
         self.skipped: list[tuple[str, str]] = []  # each with its id and the reason
-        self.failure: ChatError | None = None  # what was read is incomplete, for now
+        self.failure: ChatError | None = None  # what was read is incomplete
 
     async def changed(self, since: datetime) -> list[Writing]:
         """Read all that was made or changed since then. Older writings may come with it."""
