@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -28,6 +29,10 @@ structlog.configure(
         ),
     ]
 )
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every module that the tests have imported
 
 
 @pytest.fixture(autouse=True)
