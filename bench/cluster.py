@@ -1,4 +1,4 @@
-"""Runner per second with 1, 2 and 4 workers, and an agent that only waits.
+"""Turns per second with 1, 2 and 4 workers, and an agent that only waits.
 
     python -m bench.cluster [--wait SECONDS] [--concurrency N] [--workers 1 2 4]
 
