@@ -5,6 +5,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
+# Without cached bytecode, each test process and each connector that it starts would compile anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 SYNAPSE := matrix-synapse==1.163.2
 GITEA := gitea=1.25.5
 OPENCODE := opencode-ai@1.19.5

@@ -44,6 +44,7 @@ class Remote(BuiltIn, RemoteChatSuite, ReactsSuite, FilesSuite, InspectsSuite, L
         assert await harness.chat.server_time() is not None
 
 
+@pytest.mark.slow
 class Hosted(
     Remote,
     testing.BotsSuite,

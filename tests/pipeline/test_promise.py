@@ -7,6 +7,7 @@ from collections import Counter, deque
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -261,6 +262,7 @@ class Promise(RuleBasedStateMachine):
                     assert self.chat.shown[int(post.messages[0])].text == post.text
 
 
+@pytest.mark.slow
 def test_the_promise_holds_whatever_happens(tmp_path):
     empty, history = tmp_path / "empty.db", set()
     with Ledger.open(empty, FakeClock()):

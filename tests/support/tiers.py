@@ -1,7 +1,8 @@
 """The two tiers of tests. `make check` runs `pytest --quick`, which leaves out the slow ones.
 
-A test is slow if it uses one of the fixtures or parameters below, or is marked `slow` by hand. One
-that asks for a shared server only as it runs is skipped in the quick tier.
+A test is slow if it uses one of the fixtures or parameters below, or is marked `slow` by hand: it
+drives a stand-in server at length, or takes seconds. One that asks for a shared server only as it
+runs is skipped in the quick tier.
 """
 
 import pytest
@@ -19,7 +20,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: needs a server, an agent program or an interpreter")
+    config.addinivalue_line("markers", "slow: needs a server or a program, or takes seconds")
     if config.getoption("quick"):
         chosen = config.option.markexpr
         config.option.markexpr = f"({chosen}) and not slow" if chosen else "not slow"

@@ -160,6 +160,7 @@ if sys.platform == "linux":
         assert theirs > int(Path("/proc/self/oom_score_adj").read_text())
 
 
+@pytest.mark.slow
 async def test_nothing_stays_open_after_fifty_programs(shell, tmp_path):
     async def turn():
         async with shell("true") as child:

@@ -7,6 +7,8 @@ from connector.chats.basecamp.watching import POLLED_FOR
 from connector.ports import Edit, Reaction, Throttled, Withdrawal
 from connector.testing import address_of
 
+pytestmark = pytest.mark.slow
+
 
 def of_kind(rig, kind):
     return [event for event in rig.feed.events if isinstance(event, kind)]

@@ -8,6 +8,8 @@ from structlog.testing import capture_logs
 
 from connector.ports import SignInRefused, Throttled, Unavailable
 
+pytestmark = pytest.mark.slow
+
 POLL = r"GET /\d+/(inbox|events)\.json"
 
 

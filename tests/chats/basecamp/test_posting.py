@@ -13,6 +13,8 @@ from connector.chats.basecamp.rendering import to_html
 from connector.ports import File, Refused, Signal, SignInRefused, Throttled, Unavailable
 from connector.testing import FakeClock, address_of
 
+pytestmark = pytest.mark.slow
+
 
 async def ask(pipeline, where="comment"):
     if where == "comment":

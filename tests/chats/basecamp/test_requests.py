@@ -7,6 +7,8 @@ from connector.chats.basecamp.reading import NOT_FOUND_TIMEOUT
 from connector.ports import Refused, Unavailable
 from connector.testing import address_of
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_mention_is_a_request_wherever_it_is_written(either):
     r, ask = either, f"{either.bot.tag} look"
