@@ -1,1 +1,1 @@
-"""Measures the connector from outside. docs/benchmarks.md has the method."""
+"""Measures the connector from outside. docs/benchmarks.md introduces the parts."""

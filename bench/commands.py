@@ -1,4 +1,9 @@
-"""What one person waits for at a terminal, and what a mention costs us."""
+"""What one person waits for at a terminal, and what a mention costs us.
+
+Each command is timed from its start to its exit, against a running connector. Most of that is the
+loading of SQLAlchemy and typer. A mention in the local chat is timed from before it is stored until
+its answer has been read, so it includes commits that in a remote chat are the server's work.
+"""
 
 import json
 import time

@@ -1,4 +1,8 @@
-"""Each load at its usual size and at ten times that, in the local chat."""
+"""Each load at its usual size and at ten times that, in the local chat.
+
+The loads are a steady stream, mentions stored while the connector is down, threads that wait for
+busy agents, and a long ledger. Time may grow by 1.25 times for each request, and memory by 1.1.
+"""
 
 import asyncio
 import time

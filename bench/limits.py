@@ -1,4 +1,8 @@
-"""Input past each limit, and markup made to be slow, while a bystander asks in the local chat."""
+"""Input past each limit, and markup made to be slow, while a bystander asks in the local chat.
+
+The input goes through the real adapters, to Synapse and to the stand-ins for Basecamp and Slack,
+with the connector's memory capped (`RLIMIT_DATA`). CPU time includes the bystander's requests.
+"""
 
 import sys
 import time
