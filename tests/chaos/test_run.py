@@ -3,9 +3,9 @@ import importlib.util
 import pytest
 
 from tests.chaos.__main__ import summary
-from tests.chaos.forked import PRELOADED
 from tests.chaos.run import Plan, run
 from tests.support import synapse
+from tests.support.forks import PRELOADED
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ from connector.ledger.tables import local, runs
 from connector.rules.policy import Policy
 from connector.rules.wording import DRAFT_SUPERSEDED, MOVED
 from connector.system.pulse import read_pulse
-from tests.support.process import Operator, eventually
+from tests.support.process import QuickOperator, eventually
 
 WORKING, STANDING_BY = "connector: working", "connector: standing by"
 
@@ -32,7 +32,7 @@ async def host(postgres_url, tmp_path):
     async with AsyncExitStack() as made:
 
         def make(name, **settings):
-            machine = Operator(tmp_path / name)
+            machine = QuickOperator(tmp_path / name)
             made.push_async_exit(aclosing(machine))
             usual = {
                 "database": postgres_url,

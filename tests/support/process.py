@@ -6,7 +6,9 @@ import json
 import os
 import signal
 import sys
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,7 @@ from connector.clock import Clock
 from connector.config.sources import Sources
 from connector.ledger.engine.ledger import Ledger
 from connector.ledger.tables import requests
+from tests.support.forks import fork
 
 PATIENCE = 60  # seconds; only a failing test waits this long
 
@@ -164,7 +167,26 @@ class Operator:
         await eventually(lambda: all(each.returncode is not None for each in self._started))
 
 
+class QuickOperator(Operator):
+    """Its short commands are forked, unless a PYTHON* variable calls for a new interpreter."""
+
+    async def command(self, *args, stdin=""):
+        if any(name.startswith("PYTHON") for name in self.env):
+            return await super().command(*args, stdin=stdin)
+        with tempfile.TemporaryDirectory() as folder:
+            given, out, err = (Path(folder, name) for name in ("in", "out", "err"))
+            given.write_text(stdin)
+            child = fork(self, args, stdin=given, stdout=out, stderr=err)
+            try:
+                await eventually(lambda: child.exitcode is not None)
+            finally:
+                child.kill()
+            done = Done(child.exitcode, out.read_bytes().decode(), err.read_bytes().decode())
+        assert "Traceback" not in done.err, done.err
+        return done
+
+
 @pytest.fixture
 async def operator(tmp_path):
-    async with contextlib.aclosing(Operator(tmp_path)) as made:
+    async with contextlib.aclosing(QuickOperator(tmp_path)) as made:
         yield made
