@@ -44,7 +44,7 @@ POST_TRANSITIONS: dict[tuple[PostState, PostState], str] = {
     (PostState.UNSENT, PostState.OUTDATED): "new words while sending",
     (PostState.UNSENT, PostState.ABANDONED): "give up",
     (PostState.IN_DOUBT, PostState.SENT): "look, then send if absent",
-    (PostState.IN_DOUBT, PostState.UNSENT): "parts are left",
+    (PostState.IN_DOUBT, PostState.UNSENT): "edit refused, or parts are left",
     (PostState.IN_DOUBT, PostState.OUTDATED): "new words while looking",
     (PostState.IN_DOUBT, PostState.ABANDONED): "give up",
     (PostState.OUTDATED, PostState.SENT): "edit",
@@ -143,7 +143,10 @@ class Remedy(Enum):
 
 def after_failure(post: Outgoing, tried_revision: int, fault: Fault, now: datetime) -> Remedy:
     """What to do after a call to the chat failed."""
-    replaces_draft = post.state is PostState.OUTDATED and post.kind not in PROGRESS
+    # A draft can be in the chat although we never learnt its id, if the chat's reply was lost.
+    draft_in_doubt = post.state is PostState.IN_DOUBT and post.revision > 0 and not post.delivered
+    has_draft = post.state is PostState.OUTDATED or draft_in_doubt
+    replaces_draft = has_draft and post.kind not in PROGRESS
     if replaces_draft and post.edit_in_doubt:
         return Remedy.SEND_ANEW
     if fault is Fault.REFUSAL:

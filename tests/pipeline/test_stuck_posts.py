@@ -112,6 +112,15 @@ async def test_the_answer_to_a_deleted_draft_is_a_new_post(pipeline):
     assert pipeline.chat.shown[1].versions == ["Done."]
 
 
+async def test_the_answer_to_a_deleted_draft_whose_id_we_never_learnt_is_a_new_post(pipeline):
+    pipeline.chat.faults["send"].append(LoseResponse())
+    await drafting(pipeline)
+    pipeline.chat.shown[0].deleted = True
+    await pipeline.end("Done.")
+    await pipeline.wait(10, steps=5)
+    assert [each.versions for each in pipeline.chat.shown[1:]] == [["Done."]]
+
+
 @pytest.mark.parametrize("fails", ["before the answer", "after it"])
 async def test_after_an_edit_of_unknown_outcome_the_answer_is_a_new_post(pipeline, fails):
     turn, timed_out = await drafting(pipeline), asyncio.Event()

@@ -65,6 +65,8 @@ def test_the_steps_for_one_part(changes, facts, expected):
         ({}, 0, Fault.REFUSAL, Remedy.GIVE_UP),
         (DRAFTED, 0, Fault.REFUSAL, Remedy.TRY_NEW_WORDS),
         (DRAFTED, 1, Fault.REFUSAL, Remedy.SEND_ANEW),
+        ({"revision": 1, "unsure": True}, 1, Fault.REFUSAL, Remedy.SEND_ANEW),
+        ({"unsure": True}, 0, Fault.REFUSAL, Remedy.GIVE_UP),
         (DRAFTED | {"kind": Kind.DRAFT}, 1, Fault.REFUSAL, Remedy.GIVE_UP),
         (DRAFTED | {"edit_in_doubt": True}, 0, Fault.TROUBLE, Remedy.SEND_ANEW),
         (failing(59), 0, Fault.TROUBLE, Remedy.WAIT),
