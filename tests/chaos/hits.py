@@ -39,9 +39,15 @@ class Hits:
 
 
 def in_true_time(history, clocks, since):
-    """Each step was at the first moment after the last at which some clock showed its time."""
-    for step in history:
-        reading = step.at.timestamp()
-        moments = [moment for clock in clocks for moment in clock.true_times(reading)]
-        since = min((moment for moment in moments if moment > since - 1), default=since)
-        yield since, step.what
+    """The history with true times, in each way that keeps its order. The earliest comes first.
+
+    There can be several, because a clock that was set wrong shows some times twice.
+    """
+    if not history:
+        yield []
+        return
+    step, reading = history[0], history[0].at.timestamp()
+    moments = {moment for clock in clocks for moment in clock.true_times(reading)}
+    for moment in sorted(each for each in moments if each > since - 1) or [since]:
+        for rest in in_true_time(history[1:], clocks, moment):
+            yield [(moment, step.what), *rest]

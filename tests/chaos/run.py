@@ -207,10 +207,11 @@ class _Run:
             for request in list(requests.listed(tx)):
                 mention = said.get((request.chat, request.message_id))
                 job, at = (mention.job, mention.at) if mention else (judge.NO_JOB, 0)
-                hits = Hits.of(job, in_true_time(requests.history(tx, request), clocks, at), faults)
+                histories = in_true_time(requests.history(tx, request), clocks, at)
+                hits = [Hits.of(job, history, faults) for history in histories]
                 jobs[request.id] = job
-                turns += hits.turns
-                if hits.justify_giving_up:
+                turns += hits[0].turns
+                if any(each.justify_giving_up for each in hits):
                     battered.add(job)
                 if mention and request.steered_into:
                     steered_into[job] = request.steered_into

@@ -210,4 +210,15 @@ def test_a_step_taken_by_a_wrong_clock_is_given_its_true_time(tmp_path):
     now = time.time() + 1
     step = SimpleNamespace(what="running", at=datetime.fromtimestamp(now - 300, UTC))
 
-    assert [*in_true_time([step], [clock], now - 1)] == [(pytest.approx(now, abs=0.01), "running")]
+    assert [*in_true_time([step], [clock], now - 1)] == [
+        [(pytest.approx(now, abs=0.01), "running")]
+    ]
+
+
+def test_a_time_that_a_clock_showed_twice_is_read_both_ways():
+    clock = SimpleNamespace(true_times=lambda reading: [reading, reading - 10])
+    steps = [SimpleNamespace(what="running", at=datetime.fromtimestamp(at, UTC)) for at in (20, 21)]
+
+    histories = in_true_time(steps, [clock], 0)
+
+    assert [[at for at, _ in each] for each in histories] == [[10, 11], [10, 21], [20, 21]]
