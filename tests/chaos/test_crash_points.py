@@ -61,7 +61,8 @@ ASKED = around(
     "edit question",
     "commit stub posted",
 )
-STARTING = around("commit catch_up.release")  # only for a mention that comes during the start
+# Steps of the start itself, which a mention that comes at once can overtake.
+STARTING = around("commit catch_up.release", "commit admission.hand_off_admitted")
 # The agent of a streamed turn waits at each gate, which opens after these steps.
 GATES = {
     "gate1": ["after commit draft posted", "after commit reactions.done"],
@@ -211,7 +212,7 @@ async def test_a_crash_at_each_further_step_of_a_steered_turn(tmp_path):
 async def test_a_crash_at_each_step_of_a_question(tmp_path, synapse):
     async with scene_in(tmp_path, matrix_world(synapse), AskingScene) as scene:
         async with scene.replying("yes"):
-            assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *ASKED}
+            assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *ASKED, *STARTING}
 
             for step in after_each(ASKED):
                 await scene.crash_at(step)

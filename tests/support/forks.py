@@ -46,10 +46,10 @@ def _main(args, env, home, stdin, stdout, stderr, prepare):
     os.chdir(home)
     os.environ.clear()
     os.environ.update(env)
-    streams = ((sys.stdin, stdin, "rb"), (sys.stdout, stdout, "ab"), (sys.stderr, stderr, "ab"))
-    for stream, path, mode in streams:
+    for descriptor, (path, mode) in enumerate([(stdin, "rb"), (stdout, "ab"), (stderr, "ab")]):
         with path.open(mode) as file:
-            os.dup2(file.fileno(), stream.fileno())
+            os.dup2(file.fileno(), descriptor)
+    sys.stdin = os.fdopen(0)  # multiprocessing has pointed it at the null device
     threading.Thread(target=_die_with_the_test, daemon=True).start()
     sys.argv = ["connector", *map(str, args)]
     if prepare:
