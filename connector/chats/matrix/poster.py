@@ -62,13 +62,17 @@ class Poster:
         return None
 
     async def edit(self, post: Post, message_id: str) -> None:
-        # A server takes an edit of a deleted message, but no reader sees it.
-        original = await self._timeline.event(post.to.channel, message_id)
-        if not (original and original.content):
-            raise Refused("the message to edit was deleted")
+        await self._refuse_if_deleted(post.to.channel, message_id)
         body = content.edit(post, message_id, await self._words(post))
         # Repeating an edit is harmless, while repeating its id would drop the new text.
         await self._say(post.to.channel, secrets.token_hex(16), body)
+        await self._refuse_if_deleted(post.to.channel, message_id)  # while the edit was on its way
+
+    async def _refuse_if_deleted(self, room: str, message_id: str) -> None:
+        """A server takes an edit of a deleted message, but no reader sees it."""
+        original = await self._timeline.event(room, message_id)
+        if not (original and original.content):
+            raise Refused("the message to edit was deleted")
 
     async def react(self, to: Address, signal: Signal) -> None:
         """Send a reaction, unencrypted: it is only a relation, and those are never encrypted."""

@@ -31,6 +31,19 @@ async def test_sending_again_after_a_lost_response_makes_no_copy(world, bot, pro
     assert [post.message_id for post in await world.posts()] == [sent.message_id]
 
 
+async def test_an_edit_that_a_deletion_overtakes_is_refused(world, bot, proxy, asked):
+    sent = await bot.chat.send(bot.post(asked, "Working"))
+
+    async def delete_first(forward):
+        await world.delete(*await world.posts())
+        return await forward()
+
+    proxy.spoil("/send/", delete_first)
+
+    with pytest.raises(Refused, match="deleted"):
+        await bot.chat.edit(bot.post(asked, "Done"), sent.message_id)
+
+
 @pytest.mark.parametrize("threaded", [True, False])
 async def test_a_post_is_found_from_another_device_after_an_edit(world, bot, asked, threaded):
     post = bot.post(asked if threaded else replace(asked, thread=None), "Working")
