@@ -103,7 +103,7 @@ class Scene:
         await self._ask()
         await self._assert_one_answer_each("no crash")
         taken = re.findall(f"{steps.PREFIX}(.*)", self._connector.log)
-        return set(taken[taken.index("before commit queued") :])
+        return set(taken[taken.index("before commit queued") :]) - {*STARTING}
 
     async def crash_at(self, step):
         """Returns how many times the agent ran."""
@@ -203,7 +203,7 @@ async def test_a_crash_at_each_further_step_of_a_streamed_turn(tmp_path, synapse
 
 async def test_a_crash_at_each_further_step_of_a_steered_turn(tmp_path):
     async with scene_in(tmp_path, WORLDS["slack"](), SteeredScene) as scene:
-        assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *STARTING}
+        assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED}
 
         for step in after_each(STEERED):
             await scene.crash_at(step)
@@ -212,7 +212,7 @@ async def test_a_crash_at_each_further_step_of_a_steered_turn(tmp_path):
 async def test_a_crash_at_each_step_of_a_question(tmp_path, synapse):
     async with scene_in(tmp_path, matrix_world(synapse), AskingScene) as scene:
         async with scene.replying("yes"):
-            assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *ASKED, *STARTING}
+            assert await scene.rehearse() <= {*QUICK, *STREAMED, *STEERED, *ASKED}
 
             for step in after_each(ASKED):
                 await scene.crash_at(step)
