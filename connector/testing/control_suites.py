@@ -17,18 +17,23 @@ class SteersSuite(ProgramSuite):
     async def test_the_model_sees_once_what_is_heard_and_never_what_is_taken_back(
         self, orphans: Orphans
     ) -> None:
-        turn = self.turn(self.run(f"{orphans.command()}; true"))
-        working = asyncio.create_task(self.open().take_turn(turn))
-        tool = await orphans.next()
-        inbox = turn.inbox
-        assert inbox
-        kept, deleted = str(uuid.uuid4()), str(uuid.uuid4())
-        await inbox.put(kept, "Call it quince.")
-        await inbox.put(deleted, "Call it medlar.")
-        taken_back = await inbox.take_back(deleted)
-        tool.process.kill()
+        for _ in range(3):  # the tool's end can overtake the words, which then come too late
+            turn = self.turn(self.run(f"{orphans.command()}; true"))
+            working = asyncio.create_task(self.open().take_turn(turn))
+            tool = await orphans.next()
+            inbox = turn.inbox
+            assert inbox
+            kept, deleted = str(uuid.uuid4()), str(uuid.uuid4())
+            await inbox.put(kept, "Call it quince.")
+            await inbox.put(deleted, "Call it medlar.")
+            taken_back = await inbox.take_back(deleted)
+            tool.process.kill()
 
-        assert isinstance(await working, Answer)
+            assert isinstance(await working, Answer)
+            if turn.heard_keys:
+                break
+            assert "quince" not in self.heard()
+
         assert {*turn.heard_keys} == ({kept} if taken_back else {kept, deleted})
         assert self.heard().count("Call it quince.") == 1
         assert ("medlar" in self.heard()) != taken_back
