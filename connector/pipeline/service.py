@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import structlog
 
+from connector.clock import JumpDetector
 from connector.errors import UsageError
 from connector.ledger import worklists
 from connector.ledger.engine.async_ledger import AsyncLedger
@@ -30,7 +31,6 @@ from connector.rules.units import AT_ONCE, duration
 log = structlog.get_logger()
 
 _SIGN_OFF = 2.0  # seconds; what is not edited by then is edited by the next run
-_SLEPT = timedelta(seconds=10)  # a smaller step of the date is taken for an adjusted clock
 
 
 def with_abilities(policy: Policy, chats: Mapping[str, Chat]) -> Policy:
@@ -66,7 +66,7 @@ class Service:
         self._tasks = asyncio.TaskGroup()
         self._serving: dict[str, asyncio.Task[None]] = {}
         self._state_dir = state_dir
-        self._last_upkeep = ledger.clock.now(), ledger.clock.monotonic()
+        self._jumps = JumpDetector(ledger.clock)
 
     async def run(self) -> NoReturn:
         async with self._tasks as tasks:
@@ -122,16 +122,14 @@ class Service:
 
     async def upkeep(self) -> None:
         """Notice sleep or a reset clock, and enforce deadlines. Call it every few seconds."""
-        ledger, (date, awake) = self._ledger, self._last_upkeep
-        self._last_upkeep = ledger.clock.now(), ledger.clock.monotonic()
-        asleep = self._last_upkeep[0] - date - timedelta(seconds=self._last_upkeep[1] - awake)
-        if asleep > _SLEPT:
+        ledger, asleep = self._ledger, self._jumps.jump()
+        if asleep > timedelta(0):
             log.info("woke from sleep; reconnecting", asleep=duration(asleep))
             await ledger.write(attached.extend, asleep)
             for feed in self.feeds:
                 feed.reconnect()
             await ledger.wake_all()
-        elif asleep < -_SLEPT:
+        elif asleep < timedelta(0):
             log.info("the clock was set back", by=duration(-asleep))
             await ledger.write(_follow_the_clock_back, -asleep)
             await ledger.wake_all()

@@ -56,6 +56,25 @@ async def test_later_posts_pass_a_stuck_one_after_a_minute_and_it_ends_after_an_
     assert "the chat refused it" in pipeline.chat.texts()[3]
 
 
+async def test_a_jump_of_the_clock_is_not_time_spent_failing(pipeline, disliked):
+    await pipeline.start()
+    await pipeline.say("DROP TABLE")
+    pipeline.clock.suspend(300)
+    await pipeline.wait(30, steps=3)
+    assert pipeline.chat.texts() == []
+    await pipeline.wait(120, steps=4)
+    assert pipeline.chat.texts() == [wording.POST_STUCK]
+
+
+async def test_a_stuck_post_is_not_given_up_because_the_machine_slept(pipeline, disliked):
+    request = await stuck(pipeline)
+    pipeline.clock.suspend(2 * 3600)
+    await pipeline.wait(60)
+    disliked.clear()
+    await pipeline.wait(60)
+    assert (pipeline.fate(request), pipeline.chat.texts()[2:]) == ("answered", ["re: DROP TABLE"])
+
+
 async def test_the_operator_can_drop_a_stuck_post(pipeline, disliked):
     request = await stuck(pipeline)
     assert "403 from a gateway" in pipeline.steps.do(history.of, request).now
@@ -119,6 +138,15 @@ async def test_the_answer_to_a_deleted_draft_whose_id_we_never_learnt_is_a_new_p
     await pipeline.end("Done.")
     await pipeline.wait(10, steps=5)
     assert [each.versions for each in pipeline.chat.shown[1:]] == [["Done."]]
+
+
+async def test_an_answer_sent_in_place_of_a_draft_in_doubt_needs_no_edit(pipeline):
+    pipeline.chat.faults["send"].append(Unavailable("504"))
+    pipeline.chat.faults["edit"].append(Refused("this workspace allows no edits"))
+    await drafting(pipeline)
+    await pipeline.end("Done.")
+    await pipeline.wait(10, steps=5)
+    assert pipeline.chat.texts() == ["Done."]
 
 
 @pytest.mark.parametrize("fails", ["before the answer", "after it"])

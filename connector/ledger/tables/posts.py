@@ -158,6 +158,12 @@ def others_sent_since(tx: Tx, post: Outgoing, since: datetime) -> bool:
     return bool(tx.execute(sa.select(sa.exists().where(*later, c.delivered > 0))).scalar())
 
 
+def forget_failing_since(tx: Tx, chat: str) -> None:
+    """Count from its next failure how long each of the chat's posts has been failing."""
+    unsent = sa.update(posts).where(c.due_at.is_not(None), c.chat == chat)
+    tx.execute(unsent, failing_since=None)
+
+
 def doubt_unsent(tx: Tx, chat: str | None = None) -> None:
     """Put every unsent post in doubt: it may have gone out just as its sender was ended."""
     unsent = sa.update(posts).where(c.due_at.is_not(None), c.chat == chat if chat else sa.true())

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import structlog
 
+from connector.clock import JumpDetector
 from connector.ledger import worklists
 from connector.ledger.engine.async_ledger import AsyncLedger
 from connector.ledger.engine.transaction import Topic, Tx
@@ -83,6 +84,7 @@ class Outbox:
     def __init__(self, ledger: AsyncLedger, name: str, chat: Chat, secrets: Secrets) -> None:
         self._ledger = ledger
         self._clock = ledger.clock
+        self._jumps = JumpDetector(ledger.clock)
         self._name = name
         self._chat = chat
         self._splitter = Splitter(ledger, chat, secrets)
@@ -137,6 +139,8 @@ class Outbox:
             if not self.throttled_for():  # one line for each pause, however many met it
                 log.warning("cannot post", request=post.request_id, error=str(error))
             self.heed(error, pause)
+            if self._jumps.jump():  # or the jump would count as time spent failing
+                await self._ledger.write(posts.forget_failing_since, self._name)
             await self._ledger.write(failures.record, post, error, timedelta(seconds=pause))
 
     async def _show(self, delivery: Delivery, index: int, text: str, is_last: bool) -> Sent | None:
@@ -145,7 +149,8 @@ class Outbox:
         sent = Sent(post.messages[0]) if post.messages and index == 0 else None
         step, forbidden = None, delivery.forbidden is not None
         while True:
-            step = next_step(post, index, step, in_chat=sent is not None, forbidden=forbidden)
+            last = step
+            step = next_step(post, index, last, in_chat=sent is not None, forbidden=forbidden)
             if step in (Step.SEND, Step.EDIT):
                 await self._ledger.confirm_leadership()
             match step:
@@ -154,7 +159,12 @@ class Outbox:
                 case Step.SEND:
                     sent = await chat.send(part)
                 case Step.EDIT if sent and isinstance(chat, Edits):
-                    await chat.edit(part, sent.message_id)
+                    try:
+                        await chat.edit(part, sent.message_id)
+                    except Refused:
+                        # If it was absent before our send and is there now, it has these words.
+                        if last is not Step.SEND or not await self._find(part):
+                            raise
                 case Step.DONE:
                     return sent
                 case Step.GIVE_UP:
