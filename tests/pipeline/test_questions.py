@@ -205,6 +205,18 @@ async def test_an_outcome_is_shown_at_once_however_slow_the_drafts_are(pipeline_
     assert draft.startswith("Reading") and question.endswith("Approved by Ana.")
 
 
+async def test_an_outcome_does_not_wait_for_a_slow_post_in_another_thread(pipeline):
+    await pipeline.start()
+    await pipeline.say("slow", thread="t")
+    await ask(pipeline)
+    pipeline.chat.faults["send"].append(slow_send := asyncio.Event())
+    await pipeline.say("hello", thread="other")
+    await pipeline.say("yes", thread="t")
+    [question] = pipeline.chat.texts()
+    assert question.endswith("Approved by Ana.")
+    slow_send.set()
+
+
 async def test_after_a_restart_the_old_question_says_so_and_one_new_one_is_asked(pipeline_on_both):
     pipeline = pipeline_on_both
     await pipeline.start()

@@ -180,12 +180,16 @@ class Outbox:
 def _next_batch(
     tx: Tx, chat: str, busy: frozenset[int], room: int, waits: Mapping[Kind, float]
 ) -> Batch[Delivery]:
-    """The posts to send now. Progress goes only while nothing else does, to spare rate limits."""
+    """The posts to send now.
+
+    To spare rate limits, progress lets all other posts start first. A draft also lets them end.
+    """
     replies = worklists.replies.next(tx, busy, room, chat)
     progress = worklists.progress.next(tx, busy, 1, chat)
-    if progress.items and (replies.items or busy):
+    kind = progress.items[0].kind if progress.items else None
+    if kind and (replies.items or (busy and kind is Kind.DRAFT)):
         progress = Batch([], more=True)
-    elif progress.items and (wait := waits[progress.items[0].kind]) > 0:
+    elif kind and (wait := waits[kind]) > 0:
         progress = Batch([], min(wait, progress.wait or wait))
     return Batch(
         [_prepare(tx, post) for post in replies.items + progress.items],
