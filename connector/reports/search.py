@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from connector.ledger.engine.transaction import Tx
 from connector.ledger.schema import requests, storable
+from connector.ledger.tables import channels
 from connector.rules.ids import ThreadId
 from connector.rules.request import Reason, State
 
@@ -23,6 +24,7 @@ _TERM = re.compile(rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?|(\S+)")
 
 c = requests.c
 _PERSON = c.chat + ":" + c.sender + " " + c.sender_name
+_CHANNEL = c.chat + ":" + c.channel
 _SEARCHED = _PERSON + " " + c.channel + " " + c.message_id + " " + c.url + " " + c.text
 
 
@@ -64,7 +66,7 @@ _MATCHES = sa.select(
 
 def find(tx: Tx, search: Search) -> Found:
     """List a page of matches. A search for `#17` lists that request first, however old it is."""
-    tests, out_of_reach = _tests(search), None
+    tests, out_of_reach = _tests(tx, search), None
     if tests:  # no index serves them, so they are tried on a limited number of requests
         ids = _newest(sa.select(c.id), search, REACH + 1)
         out_of_reach = tx.execute(ids.offset(REACH).limit(1)).scalar()
@@ -83,7 +85,7 @@ def count(tx: Tx, search: Search) -> dict[State, int]:
     """Count the matches in each state, among the newest `REACH` requests."""
     newest = tx.execute(sa.select(sa.func.max(c.id))).scalar() or 0
     state = sa.type_coerce(c.state, sa.Text).concat("").label("kind")  # so SQLite reads by id
-    rows = sa.select(state, sa.func.count()).where(c.id > newest - REACH, *_tests(search))
+    rows = sa.select(state, sa.func.count()).where(c.id > newest - REACH, *_tests(tx, search))
     counts = dict.fromkeys(State, 0)
     for name, matches in tx.execute(rows.group_by("kind")):
         counts[State(name)] = matches
@@ -92,16 +94,24 @@ def count(tx: Tx, search: Search) -> dict[State, int]:
     return counts
 
 
-def _tests(search: Search) -> list[sa.ColumnElement[bool]]:
+def _tests(tx: Tx, search: Search) -> list[sa.ColumnElement[bool]]:
     """What a match must pass besides its state. The request that `_numbered` finds never does."""
     found = _TERM.findall(storable(search.words))
     terms = [" ".join((phrase or word).split()) for phrase, word in found]
-    tests = [_SEARCHED.icontains(term, autoescape=True) for term in terms[:_MOST_WORDS] if term]
+    names = channels.every(tx) if terms else {}
+    tests = [_has(term, names) for term in terms[:_MOST_WORDS] if term]
     if number := _number(search):
         tests.append(c.id != number)
     if search.chat:
         tests.append(c.chat.concat("") == storable(search.chat))  # or SQLite picks a poor index
     return tests
+
+
+def _has(term: str, channel_names: dict[str, str]) -> sa.ColumnElement[bool]:
+    """The term is in the request, or in its channel's name, which people type with a "#" too."""
+    in_request = _SEARCHED.icontains(term, autoescape=True)
+    named = [key for key, name in channel_names.items() if term.casefold() in f"#{name}".casefold()]
+    return in_request | _CHANNEL.in_(named) if named else in_request
 
 
 def _number(search: Search) -> int | None:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from connector.ledger.tables import accounts, runs, streak
+from connector.ledger.tables import accounts, channels, runs, streak
 from connector.reports import metrics, search, spend
 from connector.reports.search import Search
 from connector.rules.outcome import Failure, Usage
@@ -33,6 +33,7 @@ def test_search_and_filters_find_what_they_name(ledger):
         add(tx, "login is 100% broken", State.QUEUED, chat="matrix", name="Ben Okri")
         add(tx, "rename a_b", Reason.NOT_ALLOWED)
         add(tx, "1000 times axb, it's said", Reason.STOPPED, chat="matrix")
+        channels.record(tx, "slack", {"general": "Shop-Front"})
     for wanted, ids in [
         ({}, [4, 3, 2, 1]),
         ({"words": "Login"}, [2, 1]),
@@ -44,6 +45,8 @@ def test_search_and_filters_find_what_they_name(ledger):
         ({"words": "#3", "state": State.QUEUED}, []),
         ({"words": "#3", "chat": "matrix"}, []),
         ({"words": "okri"}, [2]),
+        ({"words": "#shop-front"}, [3, 1]),
+        ({"words": "front login"}, [1]),
         ({"words": "matrix:ana"}, [4]),
         ({"words": "https://chat.example/p17"}, [1]),
         ({"words": "100%"}, [2]),
