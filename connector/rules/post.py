@@ -21,6 +21,8 @@ PROGRESS = (Kind.DRAFT, Kind.STUB)  # these give way to all others, and hold non
 
 # A chat may store a post a moment after we gave up on it. We look for it no sooner than this.
 SETTLING = timedelta(seconds=2)
+# A stub in doubt is looked for once more, so that a question or draft stored later is reworded too.
+SECOND_LOOK = timedelta(seconds=30)
 
 # While the chat takes other calls, a post may fail for so long before it is parked or given up.
 PARK_AFTER = timedelta(minutes=1)
@@ -82,7 +84,7 @@ class Outgoing:
     tries: int = 0
     error: str | None = None
     failing_since: datetime | None = None  # while the chat was taking other calls
-    parked: bool = False  # it has failed for so long that the thread's later posts go past it
+    parked: bool = False  # it may take so long that the thread's later posts go past it
     edit_in_doubt: bool = False  # an edit may yet land, over whatever the message says by then
     blob: str | None = None  # in place of `parts`, where those are too many to keep in the row
     made_at: datetime | None = None  # when it was posted: by the chat's clock, where it has told us

@@ -217,6 +217,28 @@ async def test_an_outcome_does_not_wait_for_a_slow_post_in_another_thread(pipeli
     slow_send.set()
 
 
+async def test_a_question_that_the_chat_stores_late_is_not_left_standing(pipeline_on_both):
+    pipeline, on_the_way = pipeline_on_both, []
+    await pipeline.start()
+    await pipeline.say("slow", thread="t")
+    send = pipeline.chat.send
+
+    async def never_returns(post):
+        on_the_way.append(post)
+        await asyncio.Event().wait()
+
+    pipeline.chat.send = never_returns
+    await ask(pipeline)
+    await pipeline.crash()
+    pipeline.chat.send = send
+    await pipeline.start()
+    await pipeline.wait(10, steps=5)
+    await send(on_the_way[0])
+    await pipeline.wait(30)
+    [question] = (text for text in pipeline.chat.texts() if "left-pad" in text)
+    assert question.endswith(asking.RESTARTED)
+
+
 async def test_after_a_restart_the_old_question_says_so_and_one_new_one_is_asked(pipeline_on_both):
     pipeline = pipeline_on_both
     await pipeline.start()

@@ -11,11 +11,13 @@ from connector.rules import wording
 from connector.rules.ids import PostId
 from connector.rules.post import (
     PROGRESS,
+    SECOND_LOOK,
     SETTLING,
     WHOLE_ANSWER,
     Fault,
     Kind,
     Outgoing,
+    PostState,
     Remedy,
     after_failure,
 )
@@ -109,6 +111,8 @@ def withhold(tx: Tx, post_id: PostId, forbidden: Closing | None) -> None:
         post = posts.update(tx, post, rank=None, parts=None, blob=None)
         posts.revise(tx, post, Kind.STUB, wording.DRAFT_GIVEN_UP)
         _close_answered(tx, post, forbidden)
+    elif post.kind is Kind.STUB and post.state is PostState.IN_DOUBT and not post.parked:
+        posts.update(tx, post, parked=True, due_at=tx.now + SECOND_LOOK)
     else:
         posts.settle(tx, post)
         briefs.forget_upload(tx, post)
